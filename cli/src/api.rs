@@ -1,0 +1,104 @@
+//! A client of the HTTP API, for the operator's commands.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use firstcome_common::page::{MAX_PAGE_ROWS, Page};
+use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
+use serde_json::Value;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Above the gateway's own longest limit.
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(330);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Gateway")]
+#[group(skip)]
+pub struct Settings {
+    /// Where a gateway is
+    #[arg(long, env = "FIRSTCOME_URL", global = true, default_value = "http://127.0.0.1:8080")]
+    url: Url,
+
+    /// The admin key, or any key whose role is enough
+    #[arg(long, env = "FIRSTCOME_ADMIN_KEY", global = true, hide_env_values = true)]
+    admin_key: Option<String>,
+}
+
+pub struct Api {
+    client: reqwest::Client,
+    url: Url,
+    key: String,
+}
+
+impl Settings {
+    pub fn connect(self) -> Result<Api> {
+        let key =
+            self.admin_key.context("FIRSTCOME_ADMIN_KEY is not set; `firstcome dev` writes one to its `env` file")?;
+        anyhow::ensure!(self.url.scheme().starts_with("http"), "FIRSTCOME_URL must start with http:// or https://");
+        let client =
+            reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).read_timeout(SILENCE_TIMEOUT).build()?;
+        Ok(Api { client, url: self.url, key })
+    }
+}
+
+impl Api {
+    /// `path` is the segments after `/v1`. Each is escaped.
+    pub fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        let mut url = self.url.clone();
+        url.path_segments_mut().expect("an http URL has a path").pop_if_empty().push("v1").extend(path);
+        self.client.request(method, url).bearer_auth(&self.key)
+    }
+
+    pub async fn get(&self, path: &[&str]) -> Result<Value> {
+        self.json(self.request(Method::GET, path)).await
+    }
+
+    pub async fn send(&self, method: Method, path: &[&str], body: Value) -> Result<Value> {
+        self.json(self.request(method, path).json(&body)).await
+    }
+
+    /// Every page of a list.
+    pub async fn list(&self, path: &[&str]) -> Result<Vec<Value>> {
+        let (mut rows, mut cursor) = (Vec::new(), Some(String::new()));
+        while let Some(after) = cursor {
+            let request =
+                self.request(Method::GET, path).query(&[("cursor", after), ("limit", MAX_PAGE_ROWS.to_string())]);
+            let page: Page<Value> = serde_json::from_value(self.json(request).await?)?;
+            rows.extend(page.data);
+            cursor = page.next_cursor;
+        }
+        Ok(rows)
+    }
+
+    pub async fn json(&self, request: RequestBuilder) -> Result<Value> {
+        let response = self.succeed(request).await?;
+        if response.status() == StatusCode::NO_CONTENT { Ok(Value::Null) } else { Ok(response.json().await?) }
+    }
+
+    /// An answer that is not a success becomes an error, in the gateway's words.
+    pub async fn succeed(&self, request: RequestBuilder) -> Result<Response> {
+        let response = self.answer(request).await?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let problem: Value = response.json().await.unwrap_or_default();
+        match (problem["detail"].as_str(), problem["code"].as_str()) {
+            (Some(detail), Some(code)) => bail!("{detail} ({code})"),
+            _ => bail!("{} answered {status}; is FIRSTCOME_URL a gateway?", self.url),
+        }
+    }
+
+    pub async fn answer(&self, request: RequestBuilder) -> Result<Response> {
+        request.send().await.map_err(|error| {
+            let cause = anyhow::Error::new(error).root_cause().to_string();
+            anyhow::anyhow!("no answer from the gateway at {} (check FIRSTCOME_URL): {cause}", self.url)
+        })
+    }
+}
+
+/// One object from several. Nulls are left out, so an option that was not given means the API's default.
+pub fn fields(objects: impl IntoIterator<Item = Value>) -> Value {
+    let all = objects.into_iter().flat_map(|object| object.as_object().cloned().unwrap_or_default());
+    all.filter(|(_, value)| !value.is_null()).collect()
+}

@@ -1,0 +1,133 @@
+use anyhow::Result;
+use firstcome_common::campaign::Access;
+use firstcome_common::time::Time;
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::api::{self, Api};
+use crate::output::{Consent, Exit, Format};
+
+pub const EXAMPLES: &str = "Examples:
+  firstcome campaign create spring --quantity 100 --access users --opens-at 2030-03-01T10:00:00+09:00
+  firstcome campaign edit spring --quantity 120
+  firstcome campaign list --json";
+
+const COLUMNS: [&str; 7] = ["id", "name", "state", "quantity", "admitted", "issued", "remaining"];
+const DETAILS: [&str; 6] = ["gate", "access", "per_user_limit", "opens_at", "closes_at", "metadata"];
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(subcommand)]
+    action: Action,
+
+    #[command(flatten)]
+    format: Format,
+
+    #[command(flatten)]
+    api: api::Settings,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Create one; the same again is harmless
+    Create {
+        id: String,
+        #[arg(long)]
+        quantity: i64,
+        /// `users` lets users claim with their own tokens [default: server]
+        #[arg(long)]
+        access: Option<Access>,
+        /// Coupons for one user, or `none` for no limit
+        #[arg(long, default_value = "1", value_parser = limit)]
+        per_user_limit: Value,
+        #[command(flatten)]
+        details: Details,
+    },
+    /// Show all
+    List,
+    /// Show one
+    #[command(alias = "get")]
+    Show { id: String },
+    /// Change the quantity, the name, the dates or the metadata
+    Edit {
+        id: String,
+        /// The new total; lowering it pauses claims for a few seconds
+        #[arg(long)]
+        quantity: Option<i64>,
+        #[command(flatten)]
+        details: Details,
+    },
+    /// Turn claims away for now
+    Pause { id: String },
+    /// Take claims again
+    Resume { id: String },
+    /// End it for good; its coupons stay good
+    Close {
+        id: String,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// End it for good, and revoke its unspent coupons
+    Cancel {
+        id: String,
+        #[command(flatten)]
+        consent: Consent,
+    },
+}
+
+#[derive(clap::Args, serde::Serialize)]
+struct Details {
+    /// What people call it [default: its id]
+    #[arg(long)]
+    name: Option<String>,
+    /// RFC 3339, as in 2030-03-01T10:00:00+09:00
+    #[arg(long)]
+    opens_at: Option<Time>,
+    /// RFC 3339
+    #[arg(long)]
+    closes_at: Option<Time>,
+    /// A JSON object of your own
+    #[arg(long, value_parser = |text: &str| serde_json::from_str::<Value>(text))]
+    metadata: Option<Value>,
+}
+
+fn limit(text: &str) -> Result<Value, &'static str> {
+    if text == "none" {
+        Ok(Value::Null)
+    } else {
+        text.parse::<i64>().map(Value::from).map_err(|_| "give a number or `none`")
+    }
+}
+
+pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
+    let api = api.connect()?;
+    let campaign = match action {
+        Action::List => return format.print(&api.list(&["campaigns"]).await?, &COLUMNS),
+        Action::Show { id } => api.get(&["campaigns", &id]).await?,
+        Action::Create { id, quantity, access, per_user_limit, mut details } => {
+            details.name.get_or_insert_with(|| id.clone());
+            let mut body = api::fields([json!(details), json!({ "id": id, "quantity": quantity, "access": access })]);
+            body["per_user_limit"] = per_user_limit;
+            api.send(Method::POST, &["campaigns"], body).await?
+        }
+        Action::Edit { id, quantity, details } => {
+            api.send(Method::PATCH, &["campaigns", &id], api::fields([json!(details), json!({ "quantity": quantity })]))
+                .await?
+        }
+        Action::Pause { id } => steer(&api, &id, "pause").await?,
+        Action::Resume { id } => steer(&api, &id, "resume").await?,
+        Action::Close { id, consent } => end(&api, &id, "close", "", consent).await?,
+        Action::Cancel { id, consent } => end(&api, &id, "cancel", ", and revoke its unspent coupons", consent).await?,
+    };
+    format.print(&campaign, &[&COLUMNS[..], &DETAILS].concat())
+}
+
+async fn steer(api: &Api, id: &str, verb: &str) -> Result<Value> {
+    api.json(api.request(Method::POST, &["campaigns", id, verb])).await
+}
+
+async fn end(api: &Api, id: &str, verb: &str, effect: &str, consent: Consent) -> Result<Value> {
+    let campaign = api.get(&["campaigns", id]).await?;
+    let plan = format!("{verb} `{id}` for good, with {} coupons issued{effect}", campaign["issued"]);
+    if consent.to(&plan)? { steer(api, id, verb).await } else { Ok(campaign) }
+}

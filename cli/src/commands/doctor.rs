@@ -1,0 +1,27 @@
+use anyhow::Result;
+use firstcome_common::ServerSettings;
+use firstcome_common::recovery::doctor::{self, Grade};
+
+use crate::output::{Exit, Format, say};
+
+pub const EXAMPLES: &str = "Exits 1 if any check fails. A warning is fine for a trial, and not for production.";
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    format: Format,
+
+    #[command(flatten)]
+    servers: ServerSettings,
+}
+
+pub async fn run(Arguments { format, servers }: Arguments) -> Result<Exit> {
+    let checks = doctor::examine(&servers).await?;
+    format.print(&checks, &["server", "name", "grade", "found"])?;
+    if !format.json {
+        for check in &checks {
+            check.fix.iter().for_each(|fix| say!("{}: {} {}: {fix}", check.grade, check.server, check.name));
+        }
+    }
+    Ok(if checks.iter().any(|check| check.grade == Grade::Failure) { Exit::Failure } else { Exit::Success })
+}

@@ -1,0 +1,42 @@
+use std::net::SocketAddr;
+
+use anyhow::{Context, Result};
+use firstcome_common::{ServerSettings, Stores};
+use tokio::net::TcpListener;
+
+use crate::output::Exit;
+use crate::process::stop_signal;
+
+pub const EXAMPLES: &str = "Example:
+  FIRSTCOME_ADMIN_KEY=$(openssl rand -hex 32) firstcome gateway --listen 0.0.0.0:8080";
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    gateway: Gateway,
+
+    #[command(flatten)]
+    servers: ServerSettings,
+}
+
+#[derive(clap::Args)]
+pub struct Gateway {
+    /// The address of the HTTP API
+    #[arg(long, env = "FIRSTCOME_LISTEN", default_value = "127.0.0.1:8080")]
+    pub listen: SocketAddr,
+
+    #[command(flatten)]
+    pub settings: firstcome_gateway::Settings,
+}
+
+pub fn listen(address: SocketAddr, setting: &str) -> Result<TcpListener> {
+    firstcome_gateway::listen(address).with_context(|| format!("cannot listen on {address} (check {setting})"))
+}
+
+pub async fn run(Arguments { gateway, servers }: Arguments) -> Result<Exit> {
+    let serve = firstcome_gateway::start(Stores::connect(&servers).await?, &gateway.settings).await?;
+    let (stopping, listener) = (stop_signal()?, listen(gateway.listen, "FIRSTCOME_LISTEN")?);
+    tracing::info!("the gateway is listening on http://{}", listener.local_addr()?);
+    serve.until(stopping, listener).await;
+    Ok(Exit::Success)
+}

@@ -1,0 +1,61 @@
+use anyhow::Result;
+use firstcome_common::access::key::Role;
+use reqwest::Method;
+use serde_json::json;
+
+use crate::api;
+use crate::output::{Consent, Exit, Format, say};
+
+pub const EXAMPLES: &str = "Example:
+  firstcome key create --role server --name checkout";
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(subcommand)]
+    action: Action,
+
+    #[command(flatten)]
+    format: Format,
+
+    #[command(flatten)]
+    api: api::Settings,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Make a key; it is shown this once
+    Create {
+        /// read, server or admin
+        #[arg(long)]
+        role: Role,
+        /// What it is for
+        #[arg(long)]
+        name: Option<String>,
+    },
+    /// Show the keys that work
+    List,
+    /// Stop a key from working
+    Revoke {
+        id: String,
+        #[command(flatten)]
+        consent: Consent,
+    },
+}
+
+pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
+    let api = api.connect()?;
+    match action {
+        Action::Create { role, name } => {
+            let key = api.send(Method::POST, &["keys"], json!({ "role": role, "name": name })).await?;
+            format.print(&key, &["id", "name", "role", "key"])
+        }
+        Action::List => format.print(&api.list(&["keys"]).await?, &["id", "name", "role", "created_at"]),
+        Action::Revoke { id, consent } => {
+            if consent.to(&format!("revoke the key {id} for good"))? {
+                api.json(api.request(Method::DELETE, &["keys", &id])).await?;
+                say!("Revoked.");
+            }
+            Ok(Exit::Success)
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! A file for each command.
+
+mod audit;
+mod campaign;
+mod dead_letters;
+mod dev;
+mod doctor;
+mod drop;
+mod gateway;
+mod key;
+mod migrate;
+mod rebuild;
+mod replay;
+mod token;
+mod worker;
+
+use crate::output::Exit;
+
+macro_rules! commands {
+    ($($(#[$help:meta])* $name:ident = $module:ident,)+) => {
+        #[derive(clap::Subcommand)]
+        pub enum Command {
+            $($(#[$help])* #[command(after_help = $module::EXAMPLES)] $name($module::Arguments),)+
+        }
+
+        impl Command {
+            pub async fn run(self) -> anyhow::Result<Exit> {
+                match self {
+                    $(Self::$name(arguments) => $module::run(arguments).await,)+
+                }
+            }
+        }
+    };
+}
+
+commands! {
+    /// Run PostgreSQL, Redis, Kafka, a gateway and a worker on this machine, until Ctrl-C
+    Dev = dev,
+    /// Rehearse a drop through the HTTP API, and audit it
+    Drop = drop,
+    /// Create or upgrade the schema and the topics
+    Migrate = migrate,
+    /// Serve the HTTP API
+    Gateway = gateway,
+    /// Settle claims into PostgreSQL, and keep the stores together
+    Worker = worker,
+    /// Create, read and steer campaigns
+    Campaign = campaign,
+    /// Create, list and revoke API keys
+    Key = key,
+    /// Sign a user's token with the shared secret
+    Token = token,
+    /// Check the three servers for what the promises need
+    Doctor = doctor,
+    /// Compare Redis, Kafka and PostgreSQL, user by user
+    Audit = audit,
+    /// Refill gates from the ledger
+    Rebuild = rebuild,
+    /// Bring a restored or empty database up to date from Kafka
+    Replay = replay,
+    /// List and retry records that no worker could use
+    DeadLetters = dead_letters,
+}

@@ -1,0 +1,50 @@
+use anyhow::Result;
+use firstcome_common::campaign::{Edit, store};
+use firstcome_common::ids::CampaignId;
+use firstcome_common::page::{self, MAX_PAGE_ROWS};
+use firstcome_common::recovery::rebuild;
+use firstcome_common::{ServerSettings, Stores};
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use crate::output::{Consent, Exit, say};
+
+pub const EXAMPLES: &str =
+    "Workers do this by themselves when a gate is lost. It is safe during a drop, and needs no worker.
+
+Example:
+  firstcome rebuild --campaign spring --yes";
+
+const AT_ONCE: usize = 100;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Only this campaign [default: all that are not archived]
+    #[arg(long)]
+    campaign: Option<CampaignId>,
+
+    #[command(flatten)]
+    consent: Consent,
+
+    #[command(flatten)]
+    servers: ServerSettings,
+}
+
+pub async fn run(Arguments { campaign, consent, servers }: Arguments) -> Result<Exit> {
+    let stores = Stores::connect(&servers).await?;
+    let ledger = &stores.ledger;
+    ledger.check().await?;
+    let campaigns = match &campaign {
+        Some(id) => vec![store::get(ledger, id).await?],
+        None => page::walk(MAX_PAGE_ROWS, async |paging| store::list_live(ledger, &paging).await).try_concat().await?,
+    };
+    let which = campaign.map_or_else(|| format!("{} campaigns", campaigns.len()), |id| format!("`{id}`"));
+    if consent.to(&format!("rebuild the gate of {which}, answering claims 503 for a few seconds"))? {
+        let rebuilds =
+            stream::iter(&campaigns).map(|campaign| rebuild::with_edit(&stores, &campaign.id, Edit::default()));
+        let mut rebuilds = rebuilds.buffer_unordered(AT_ONCE);
+        while let Some(rebuilt) = rebuilds.try_next().await? {
+            say!("Rebuilt `{}` with {} holders.", rebuilt.id, rebuilt.progress.issued);
+        }
+    }
+    Ok(Exit::Success)
+}

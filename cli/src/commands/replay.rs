@@ -1,0 +1,58 @@
+use anyhow::Result;
+use firstcome_common::claim::offsets::Offsets;
+use firstcome_common::connect::kafka::Topic;
+use firstcome_common::recovery::replay::Replay;
+use firstcome_common::{ServerSettings, Stores};
+
+use crate::output::{Consent, Exit, progress_bar, say};
+
+pub const EXAMPLES: &str =
+    "It goes on from where the ledger ends. It is safe to repeat, to interrupt, and to run beside workers.
+
+Example, after restoring a backup or creating an empty database:
+  firstcome migrate
+  firstcome replay --dry-run
+  firstcome replay --yes";
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    consent: Consent,
+
+    #[command(flatten)]
+    servers: ServerSettings,
+}
+
+pub async fn run(Arguments { consent, servers }: Arguments) -> Result<Exit> {
+    let stores = Stores::connect(&servers).await?;
+    let replay = Replay::plan(&stores).await?;
+    let bar = progress_bar("Facts", replay.records());
+    let plan = if consent.dry_run {
+        let found = replay.survey(|records| bar.inc(records)).await?;
+        bar.finish_and_clear();
+        let extent = stores.kafka.extent(Topic::Claims).await?;
+        let unsettled = Offsets::read(&stores.ledger, extent.id).await?.unsettled(&extent);
+        let records: i64 = unsettled.iter().map(|(_, offsets)| offsets.end - offsets.start).sum();
+        format!(
+            "apply {} transactions with {} coupons, then settle what they leave of {records} records of claims",
+            found.entries, found.coupons
+        )
+    } else {
+        format!(
+            "apply what the ledger lacks of {} records of facts, then settle the remaining claims",
+            replay.records()
+        )
+    };
+    if consent.to(&plan)? {
+        let applied = replay.apply(|records| bar.inc(records)).await?;
+        bar.finish_and_clear();
+        say!("Applied {} transactions with {} coupons.", applied.entries, applied.coupons);
+        let rest = replay.settle_the_rest().await?;
+        say!(
+            "Settled the remaining claims: {} issued, {} refused. The ledger is level with Kafka.",
+            rest.issued,
+            rest.refused
+        );
+    }
+    Ok(Exit::Success)
+}

@@ -1,0 +1,60 @@
+//! What every command needs from the process: logs, a runtime, signals and an exit code.
+
+use std::io::IsTerminal;
+use std::num::NonZeroUsize;
+
+use anyhow::Result;
+use tokio::runtime::Builder;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use tracing_subscriber::EnvFilter;
+
+use crate::output::Exit;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Process")]
+#[group(skip)]
+pub struct Settings {
+    /// Threads that do the work [default: half the cores, as the Kafka client and the kernel need the rest]
+    #[arg(long, env = "FIRSTCOME_THREADS", global = true)]
+    threads: Option<NonZeroUsize>,
+
+    /// What to log: error, warn, info or debug, or a tracing filter
+    #[arg(long, env = "FIRSTCOME_LOG", global = true, default_value = "info")]
+    log: String,
+}
+
+impl Settings {
+    pub fn run(&self, command: impl Future<Output = Result<Exit>>) -> ! {
+        // The clients repeat, many times a second, what our own messages already say.
+        let filter = format!("librdkafka=off,rdkafka=off,redis=off,sqlx=error,{}", self.log);
+        let logs = tracing_subscriber::fmt().with_env_filter(EnvFilter::new(filter)).with_target(false);
+        logs.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
+
+        let half_the_cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get() / 2);
+        let runtime = match self.threads.map_or_else(half_the_cores, NonZeroUsize::get) {
+            0 | 1 => Builder::new_current_thread().enable_all().build(),
+            threads => Builder::new_multi_thread().worker_threads(threads).enable_all().build(),
+        };
+        let runtime = runtime.expect("the runtime starts");
+        let exit = runtime.block_on(command).unwrap_or_else(|error| {
+            eprintln!("firstcome: {error:#}");
+            Exit::Failure
+        });
+        // Without unwinding, because closing a Kafka client can wait for ever on a broker that is gone.
+        std::process::exit(exit as i32)
+    }
+}
+
+/// Cancelled by Ctrl-C or SIGTERM.
+pub fn stop_signal() -> Result<CancellationToken> {
+    let stopping = CancellationToken::new();
+    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
+        let (mut signal, stopping) = (signal(kind)?, stopping.clone());
+        tokio::spawn(async move {
+            signal.recv().await;
+            stopping.cancel();
+        });
+    }
+    Ok(stopping)
+}

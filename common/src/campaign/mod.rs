@@ -1,0 +1,148 @@
+//! A campaign: how many coupons there are, for whom, and when.
+
+mod create;
+mod steer;
+pub mod store;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+pub use self::create::{NewCampaign, create};
+pub use self::steer::{Edit, edit, switch};
+use crate::ids::CampaignId;
+use crate::text::{check_line, check_range, json, words};
+use crate::time::Time;
+use crate::{Error, Result};
+
+pub const MAX_QUANTITY: i64 = 1_000_000_000;
+pub const MAX_PER_USER_LIMIT: i64 = 1_000_000;
+pub const MAX_NAME_BYTES: usize = 600;
+pub const MAX_METADATA_BYTES: usize = 8 << 10;
+
+words!(
+    /// Whether users may call with their own tokens.
+    #[derive(Default)]
+    Access { #[default] Server = "server", Users = "users" }
+);
+words!(
+    /// What an operator last asked for. Closed and cancelled are final, except that closed can be cancelled.
+    Switch { Running = "running", Paused = "paused", Closed = "closed", Cancelled = "cancelled" }
+);
+words!(
+    /// What a new claim would meet. The earliest that applies wins; `admit.lua` keeps the same order.
+    State {
+        Cancelled = "cancelled",
+        Closed = "closed",
+        Paused = "paused",
+        Scheduled = "scheduled",
+        SoldOut = "sold_out",
+        Open = "open",
+    }
+);
+
+pub type Metadata = Map<String, Value>;
+
+#[derive(Debug, Clone, Serialize, Deserialize, sqlx::FromRow)]
+pub struct Campaign {
+    pub id: CampaignId,
+    pub name: String,
+    #[sqlx(json)]
+    pub metadata: Metadata,
+    fingerprint: String,
+    #[sqlx(flatten)]
+    #[serde(flatten)]
+    pub rules: Rules,
+    /// Claims from earlier epochs are refused.
+    pub oldest_open_epoch: i64,
+    #[sqlx(flatten)]
+    #[serde(skip)]
+    pub progress: Progress,
+}
+
+/// The part of a campaign that decides claims. Gateways keep it in memory.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, sqlx::FromRow)]
+pub struct Rules {
+    pub access: Access,
+    pub quantity: i64,
+    pub per_user_limit: Option<i32>,
+    pub created_at: Time,
+    pub opens_at: Time,
+    pub closes_at: Option<Time>,
+    pub switch: Switch,
+    /// Rises with every change.
+    pub revision: i64,
+    /// The newest arming of the gate. A gate with an older one is not believed.
+    pub epoch: i64,
+    /// It has no gate, and the ledger answers for it.
+    pub archived: bool,
+}
+
+/// What the ledger works out by itself, and so is no part of the fact.
+#[derive(Debug, Clone, Copy, Default, sqlx::FromRow)]
+pub struct Progress {
+    pub issued: i64,
+    pub changed_at: Time,
+    /// The gate admitted a claim that the ledger's limits refused.
+    pub gate_doubted: bool,
+    pub rebuilding: bool,
+}
+
+impl Rules {
+    pub fn state(&self, admitted: i64, now: Time) -> State {
+        match self.switch {
+            Switch::Cancelled => State::Cancelled,
+            Switch::Closed => State::Closed,
+            _ if self.closes_at.is_some_and(|closes_at| now >= closes_at) => State::Closed,
+            Switch::Paused => State::Paused,
+            _ if self.waits_until().is_some_and(|opens_at| now < opens_at) => State::Scheduled,
+            _ if admitted >= self.quantity => State::SoldOut,
+            _ => State::Open,
+        }
+    }
+
+    /// `None` if it was open from the start, so that a slow clock elsewhere cannot delay it.
+    pub fn waits_until(&self) -> Option<Time> {
+        Some(self.opens_at).filter(|opens_at| *opens_at > self.created_at)
+    }
+
+    /// With any limit but one, a user's claims are told apart by their `Idempotency-Key`.
+    pub fn is_keyed(&self) -> bool {
+        self.per_user_limit != Some(1)
+    }
+}
+
+impl Campaign {
+    fn check(&self) -> Result<()> {
+        check_line("name", &self.name, MAX_NAME_BYTES)?;
+        check_range("quantity", self.rules.quantity, 1..=MAX_QUANTITY)?;
+        if let Some(limit) = self.rules.per_user_limit {
+            check_range("per_user_limit", limit.into(), 1..=MAX_PER_USER_LIMIT)?;
+        }
+        if self.rules.closes_at.is_some_and(|closes_at| closes_at <= self.rules.opens_at) {
+            return Err(Error::Invalid(format!(
+                "closes_at must be after opens_at ({})",
+                crate::time::rfc3339(self.rules.opens_at)
+            )));
+        }
+        check_metadata(&self.metadata)
+    }
+}
+
+fn check_metadata(metadata: &Metadata) -> Result<()> {
+    const MAX_DEPTH: usize = 16;
+    fn problem(value: &Value, depth: usize) -> Option<&'static str> {
+        let nul = |text: &String| text.contains('\0').then_some("contains a NUL character");
+        match value {
+            _ if depth > MAX_DEPTH => Some("is nested more than 16 levels deep"),
+            Value::String(text) => nul(text),
+            Value::Array(items) => items.iter().find_map(|item| problem(item, depth + 1)),
+            Value::Object(fields) => fields.iter().find_map(|(key, value)| nul(key).or(problem(value, depth + 1))),
+            _ => None,
+        }
+    }
+    if json(metadata).len() > MAX_METADATA_BYTES {
+        return Err(Error::Invalid(format!("metadata is larger than {MAX_METADATA_BYTES} bytes")));
+    }
+    problem(&Value::Object(metadata.clone()), 0)
+        .map_or(Ok(()), |problem| Err(Error::Invalid(format!("metadata {problem}"))))
+}

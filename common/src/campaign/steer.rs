@@ -1,0 +1,98 @@
+//! Changes a campaign while it runs. Each change is in force at the gate when its call returns.
+
+use serde::{Deserialize, Deserializer};
+
+use super::{Campaign, Metadata, Switch, store};
+use crate::gate::Health;
+use crate::ids::CampaignId;
+use crate::ledger::Change;
+use crate::recovery::rebuild;
+use crate::time::{self, Time};
+use crate::{Error, Result, Stores};
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Edit {
+    name: Option<String>,
+    quantity: Option<i64>,
+    opens_at: Option<Time>,
+    /// `null` takes the closing time away.
+    #[serde(default, deserialize_with = "present")]
+    closes_at: Option<Option<Time>>,
+    metadata: Option<Metadata>,
+}
+
+fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<Time>>, D::Error> {
+    Option::deserialize(deserializer).map(Some)
+}
+
+impl Edit {
+    /// The campaign as this edit leaves it, given how many places are taken.
+    pub(crate) fn applied_to(&self, campaign: &Campaign, out: i64) -> Result<Campaign> {
+        let mut edited = campaign.clone();
+        edited.name = self.name.clone().unwrap_or(edited.name);
+        edited.metadata = self.metadata.clone().unwrap_or(edited.metadata);
+        let rules = &mut edited.rules;
+        rules.quantity = self.quantity.unwrap_or(rules.quantity);
+        rules.opens_at = time::checked("opens_at", self.opens_at.unwrap_or(rules.opens_at))?;
+        let closes_at = self.closes_at.unwrap_or(rules.closes_at);
+        rules.closes_at = closes_at.map(|time| time::checked("closes_at", time)).transpose()?;
+        edited.check()?;
+
+        if changes_supply(campaign, &edited) && campaign.rules.switch >= Switch::Closed {
+            return Err(is_final(campaign));
+        }
+        if edited.rules.quantity < out {
+            return Err(Error::Conflict(format!("the quantity cannot go below the {out} that are already out")));
+        }
+        Ok(edited)
+    }
+}
+
+fn changes_supply(before: &Campaign, after: &Campaign) -> bool {
+    let supply = |campaign: &Campaign| (campaign.rules.quantity, campaign.rules.opens_at, campaign.rules.closes_at);
+    supply(before) != supply(after)
+}
+
+fn is_final(campaign: &Campaign) -> Error {
+    Error::Conflict(format!("the campaign `{}` is {}, which is final", campaign.id, campaign.rules.switch))
+}
+
+pub async fn edit(stores: &Stores, id: &CampaignId, edit: Edit) -> Result<Campaign> {
+    let mut change = stores.ledger.change().await?;
+    let campaign = store::lock(&mut change, id).await?;
+    let edited = edit.applied_to(&campaign, campaign.progress.issued)?;
+
+    let lowers = edited.rules.quantity < campaign.rules.quantity;
+    let revives = campaign.rules.archived && changes_supply(&campaign, &edited);
+    if !lowers && !revives {
+        return put_in_force(stores, change, edited).await;
+    }
+    // Places that the gate gave out may still be on their way, so only a rebuild knows how many are out.
+    // The gate's count spares a running drop the pause when the answer is plainly no.
+    drop(change);
+    if let Health::Open(gate) = stores.gates.inspect(id).await? {
+        edit.applied_to(&campaign, gate.admitted)?;
+    }
+    rebuild::with_edit(stores, id, edit).await
+}
+
+pub async fn switch(stores: &Stores, id: &CampaignId, to: Switch) -> Result<Campaign> {
+    let mut change = stores.ledger.change().await?;
+    let mut campaign = store::lock(&mut change, id).await?;
+    if campaign.rules.switch >= Switch::Closed && to < campaign.rules.switch {
+        return Err(is_final(&campaign));
+    }
+    campaign.rules.switch = to;
+    put_in_force(stores, change, campaign).await
+}
+
+/// A gate that is closed gets the rules when it is opened.
+async fn put_in_force(stores: &Stores, mut change: Change, mut campaign: Campaign) -> Result<Campaign> {
+    campaign.save(&mut change).await?;
+    change.commit().await?;
+    if !campaign.rules.archived {
+        stores.gates.update(&campaign.id, &campaign.rules, &[]).await?;
+    }
+    Ok(campaign)
+}

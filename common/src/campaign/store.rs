@@ -1,0 +1,118 @@
+//! Campaign rows.
+
+use sqlx::{PgConnection, PgExecutor};
+
+use super::{Campaign, Rules};
+use crate::fact::Fact;
+use crate::ids::CampaignId;
+use crate::ledger::{Change, Ledger};
+use crate::page::{Page, Paging};
+use crate::{Error, Result};
+
+macro_rules! select {
+    ($rest:literal) => {
+        sqlx::query_as(concat!(
+            "SELECT *, coalesce(rebuilding_until > now(), false) AS rebuilding FROM campaigns ",
+            $rest
+        ))
+    };
+}
+
+impl Campaign {
+    pub(crate) async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
+        sqlx::query(
+            "WITH stored AS (
+                 INSERT INTO campaigns AS old (id, name, access, quantity, per_user_limit, opens_at, closes_at, switch,
+                     metadata, fingerprint, created_at, revision, epoch, oldest_open_epoch, archived)
+                 SELECT id, name, access, quantity, per_user_limit, opens_at, closes_at, switch,
+                     metadata, fingerprint, created_at, revision, epoch, oldest_open_epoch, archived
+                 FROM jsonb_populate_record(NULL::campaigns, $1)
+                 ON CONFLICT (id) DO UPDATE SET name = excluded.name, quantity = excluded.quantity,
+                     opens_at = excluded.opens_at, closes_at = excluded.closes_at, switch = excluded.switch,
+                     metadata = excluded.metadata, revision = excluded.revision, epoch = excluded.epoch,
+                     oldest_open_epoch = excluded.oldest_open_epoch, archived = excluded.archived, changed_at = now(),
+                     gate_doubted = old.gate_doubted AND old.oldest_open_epoch = excluded.oldest_open_epoch
+                 RETURNING id, epoch
+             )
+             INSERT INTO epochs (campaign, id) SELECT id, epoch FROM stored ON CONFLICT DO NOTHING",
+        )
+        .bind(sqlx::types::Json(self))
+        .execute(connection)
+        .await?;
+        Ok(())
+    }
+
+    /// Stores it under a new revision. The caller holds its row lock.
+    pub(crate) async fn save(&mut self, change: &mut Change) -> Result<()> {
+        self.rules.revision = change.next_revision().await?;
+        change.record(&Fact::Campaign(Box::new(self.clone()))).await
+    }
+
+    /// Like [`Campaign::save`], and no gate that was armed before is believed any more.
+    pub(crate) async fn save_in_new_epoch(&mut self, change: &mut Change) -> Result<()> {
+        self.rules.epoch = change.next_revision().await?;
+        self.save(change).await
+    }
+}
+
+pub fn not_found(id: &str) -> Error {
+    Error::NotFound(format!("there is no campaign `{id}`"))
+}
+
+pub(crate) async fn find(executor: impl PgExecutor<'_>, id: &CampaignId) -> Result<Option<Campaign>> {
+    Ok(select!("WHERE id = $1").bind(id).fetch_optional(executor).await?)
+}
+
+pub async fn get(ledger: &Ledger, id: &CampaignId) -> Result<Campaign> {
+    find(ledger.reader()?, id).await?.ok_or_else(|| not_found(id))
+}
+
+/// Whoever holds this lock is the only one to settle, edit or fence the campaign.
+pub(crate) async fn lock(change: &mut Change, id: &CampaignId) -> Result<Campaign> {
+    lock_all(change, &[id]).await?.pop().ok_or_else(|| not_found(id))
+}
+
+/// Locks those that exist, in id order so that two batches cannot deadlock.
+pub(crate) async fn lock_all(change: &mut Change, ids: &[&CampaignId]) -> Result<Vec<Campaign>> {
+    Ok(select!("WHERE id = ANY($1) ORDER BY id FOR NO KEY UPDATE").bind(ids).fetch_all(&mut **change).await?)
+}
+
+pub async fn list(ledger: &Ledger, paging: &Paging) -> Result<Page<Campaign>> {
+    page(select!("WHERE id > coalesce($1, '') ORDER BY id LIMIT $2"), ledger, paging).await
+}
+
+/// The campaigns that should have a gate.
+pub async fn list_live(ledger: &Ledger, paging: &Paging) -> Result<Page<Campaign>> {
+    page(select!("WHERE NOT archived AND id > coalesce($1, '') ORDER BY id LIMIT $2"), ledger, paging).await
+}
+
+async fn page(
+    query: sqlx::query::QueryAs<'_, sqlx::Postgres, Campaign, sqlx::postgres::PgArguments>,
+    ledger: &Ledger,
+    paging: &Paging,
+) -> Result<Page<Campaign>> {
+    let campaigns = query.bind(paging.after::<CampaignId>()?).bind(paging.fetch()).fetch_all(ledger.reader()?).await?;
+    Ok(paging.page(campaigns, |campaign| campaign.id.clone()))
+}
+
+pub async fn rules_changed_since(ledger: &Ledger, revision: i64) -> Result<Vec<(CampaignId, Rules)>> {
+    #[derive(sqlx::FromRow)]
+    struct Row {
+        id: CampaignId,
+        #[sqlx(flatten)]
+        rules: Rules,
+    }
+    let rows: Vec<Row> = sqlx::query_as(
+        "SELECT id, access, quantity, per_user_limit, created_at, opens_at, closes_at, switch, revision, epoch, archived
+         FROM campaigns WHERE revision > $1",
+    )
+    .bind(revision)
+    .fetch_all(ledger.reader()?)
+    .await?;
+    Ok(rows.into_iter().map(|row| (row.id, row.rules)).collect())
+}
+
+pub(crate) async fn doubt_gate(change: &mut Change, id: &CampaignId) -> Result<()> {
+    sqlx::query("UPDATE campaigns SET gate_doubted = true WHERE id = $1").bind(id).execute(&mut **change).await?;
+    Ok(())
+}

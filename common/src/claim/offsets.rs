@@ -1,0 +1,74 @@
+//! How far each partition of the claims topic is settled. Kept in the ledger, so that it commits with
+//! the rows and is restored with them.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use sqlx::PgConnection;
+use uuid::Uuid;
+
+use crate::Result;
+use crate::connect::kafka::Extent;
+use crate::ledger::{Change, Ledger};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Settled {
+    pub topic: Uuid,
+    pub partition: i32,
+    pub next: i64,
+}
+
+impl Settled {
+    pub(crate) async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
+        sqlx::query("INSERT INTO offsets VALUES ($1, $2, $3) ON CONFLICT (topic, partition) DO UPDATE SET next = $3")
+            .bind(self.topic)
+            .bind(self.partition)
+            .bind(self.next)
+            .execute(connection)
+            .await?;
+        Ok(())
+    }
+}
+
+pub struct Offsets(HashMap<i32, i64>);
+
+impl Offsets {
+    pub async fn read(ledger: &Ledger, topic: Uuid) -> Result<Self> {
+        let rows = sqlx::query_as("SELECT partition, next FROM offsets WHERE topic = $1").bind(topic);
+        Ok(Self(rows.fetch_all(ledger.reader()?).await?.into_iter().collect()))
+    }
+
+    pub fn next(&self, partition: i32) -> i64 {
+        self.0.get(&partition).copied().unwrap_or(0)
+    }
+
+    /// What is left of `extent`, for each partition that has anything left.
+    pub fn unsettled(&self, extent: &Extent) -> Vec<(i32, Range<i64>)> {
+        let left = (0..).zip(&extent.partitions).map(|(partition, held)| (partition, self.next(partition)..held.end));
+        left.filter(|(_, offsets)| !offsets.is_empty()).collect()
+    }
+}
+
+/// The partition's next offset, locked: a second consumer of the same records waits here.
+pub(super) async fn lock(change: &mut Change, topic: Uuid, partition: i32) -> Result<i64> {
+    let next = sqlx::query_scalar(
+        "INSERT INTO offsets VALUES ($1, $2, 0)
+         ON CONFLICT (topic, partition) DO UPDATE SET next = offsets.next RETURNING next",
+    );
+    Ok(next.bind(topic).bind(partition).fetch_one(&mut **change).await?)
+}
+
+/// Starts over on each partition that ends before the ledger's offset, as when a lone broker lost its
+/// tail in a power cut. New claims would be skipped otherwise; old ones are only redeliveries.
+pub async fn rewind_truncated(ledger: &Ledger, before: &Offsets, extent: &Extent) -> Result<()> {
+    for (partition, held) in
+        (0..).zip(&extent.partitions).filter(|(partition, held)| before.next(*partition) > held.end)
+    {
+        tracing::error!(partition, "Kafka has lost records that it acknowledged; reading the partition again");
+        let mut change = ledger.change().await?;
+        change.record(&crate::fact::Fact::Settled(Settled { topic: extent.id, partition, next: held.start })).await?;
+        change.commit().await?;
+    }
+    Ok(())
+}

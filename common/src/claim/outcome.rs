@@ -1,0 +1,113 @@
+//! What the ledger has decided about claims.
+
+use std::collections::HashSet;
+
+use sqlx::PgConnection;
+
+use super::refusal::Reason;
+use super::{Holder, Ticket};
+use crate::Result;
+use crate::access::Scope;
+use crate::coupon::{Coupon, coupon_columns};
+use crate::ids::{CampaignId, RequestKey, UserId};
+use crate::ledger::Ledger;
+
+#[derive(Debug, Clone)]
+pub enum Outcome {
+    Issued(Box<Coupon>),
+    /// The holder's latest refusal. The holder may have won a new place since.
+    Refused(Reason),
+}
+
+/// The tickets that are new to the ledger, each once and in order. The others are redeliveries.
+pub(crate) async fn without_one(
+    connection: &mut PgConnection,
+    epoch: i64,
+    mut tickets: Vec<Ticket>,
+) -> Result<Vec<Ticket>> {
+    tickets.sort_unstable_by(|a, b| (a.sequence, &a.holder.user_id).cmp(&(b.sequence, &b.holder.user_id)));
+    tickets.dedup_by(|a, b| (a.sequence, &a.holder.user_id) == (b.sequence, &b.holder.user_id));
+
+    // A batch is a few unbroken runs of sequences, so this is a few index probes and not one a claim.
+    let runs = tickets.chunk_by(|a, b| b.sequence.abs_diff(a.sequence) <= 1);
+    let (firsts, lasts): (Vec<_>, Vec<_>) = runs.map(|run| (run[0].sequence, run[run.len() - 1].sequence)).collect();
+    let known: Vec<(i64, UserId)> = sqlx::query_as(
+        "SELECT known.* FROM unnest($2::bigint[], $3::bigint[]) AS run(first, last), LATERAL (
+             (SELECT sequence, user_id FROM coupons WHERE epoch = $1 AND sequence BETWEEN first AND last
+              ORDER BY sequence LIMIT last - first + 1)
+             UNION ALL
+             (SELECT sequence, user_id FROM refusals WHERE epoch = $1 AND sequence BETWEEN first AND last
+              ORDER BY sequence)
+         ) known",
+    )
+    .bind(epoch)
+    .bind(firsts)
+    .bind(lasts)
+    .fetch_all(connection)
+    .await?;
+
+    if !known.is_empty() {
+        let known: HashSet<_> = known.iter().map(|(sequence, user)| (*sequence, user)).collect();
+        tickets.retain(|ticket| !known.contains(&(ticket.sequence, &ticket.holder.user_id)));
+    }
+    Ok(tickets)
+}
+
+/// One answer for each claim, in order.
+pub async fn of(ledger: &Ledger, claims: &[(CampaignId, Holder)]) -> Result<Vec<Option<Outcome>>> {
+    #[derive(sqlx::FromRow)]
+    struct Row {
+        reason: Option<Reason>,
+        coupon: Option<sqlx::types::Json<Box<Coupon>>>,
+    }
+    let (campaigns, users, keys): (Vec<_>, Vec<_>, Vec<_>) =
+        claims.iter().map(|(campaign, holder)| (campaign, &holder.user_id, &holder.request_key)).collect();
+    let rows: Vec<Row> = sqlx::query_as(concat!(
+        "SELECT (SELECT to_json(found) FROM (SELECT ",
+        coupon_columns!(),
+        " FROM coupons
+                 WHERE (user_id, campaign, request_key) = (asked.user_id, asked.campaign, asked.request_key)) found
+                ) AS coupon,
+                (SELECT reason FROM refusals
+                 WHERE (user_id, campaign, request_key) = (asked.user_id, asked.campaign, asked.request_key)
+                 ORDER BY refused_at DESC LIMIT 1) AS reason
+         FROM unnest($1::text[], $2::text[], $3::text[]) WITH ORDINALITY AS asked(campaign, user_id, request_key, place)
+         ORDER BY place"
+    ))
+    .bind(campaigns)
+    .bind(users)
+    .bind(keys)
+    .fetch_all(ledger.reader()?)
+    .await?;
+    let outcome = |row: Row| row.coupon.map(|coupon| Outcome::Issued(coupon.0)).or(row.reason.map(Outcome::Refused));
+    Ok(rows.into_iter().map(outcome).collect())
+}
+
+/// The claims of one user that have an outcome, in order.
+pub async fn claims_of_user(
+    ledger: &Ledger,
+    Scope { user, campaign, as_user }: &Scope,
+    after: Option<&(CampaignId, RequestKey)>,
+    most: i64,
+) -> Result<Vec<(CampaignId, RequestKey)>> {
+    macro_rules! from {
+        ($table:literal) => {
+            concat!(
+                "(SELECT DISTINCT campaign, request_key FROM ",
+                $table,
+                " WHERE user_id = $1 AND campaign BETWEEN coalesce($2, '') AND coalesce($2, '~')
+                    AND (campaign, request_key) > (coalesce($3, ''), coalesce($4, ''))
+                    AND (NOT $6 OR (SELECT access FROM campaigns WHERE id = campaign) = 'users')
+                  ORDER BY 1, 2 LIMIT $5)"
+            )
+        };
+    }
+    let claims = sqlx::query_as(concat!(from!("coupons"), " UNION ", from!("refusals"), " ORDER BY 1, 2 LIMIT $5"))
+        .bind(user)
+        .bind(campaign)
+        .bind(after.map(|(campaign, _)| campaign))
+        .bind(after.map(|(_, key)| key))
+        .bind(most)
+        .bind(as_user);
+    Ok(claims.fetch_all(ledger.reader()?).await?)
+}

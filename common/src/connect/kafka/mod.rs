@@ -1,0 +1,193 @@
+//! The installation's Kafka topics, and one producer for all of them.
+
+mod admin;
+mod describe;
+mod properties;
+mod reader;
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Mutex, RwLock};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::producer::{FutureProducer, FutureRecord, Producer};
+use rdkafka::{ClientConfig, ClientContext};
+use uuid::Uuid;
+
+pub use self::admin::TopicLayout;
+pub use self::reader::{Reader, Record};
+use crate::ids::Namespace;
+use crate::{Error, Result, Server, ServerSettings};
+
+/// Room for the largest record: a dead letter that wraps another producer's 1 MB of garbage.
+pub const MAX_RECORD_BYTES: usize = 4 << 20;
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Topic {
+    Claims,
+    Facts,
+    DeadLetters,
+}
+
+impl Topic {
+    pub const ALL: [Self; 3] = [Self::Claims, Self::Facts, Self::DeadLetters];
+
+    pub fn name(self, namespace: &Namespace) -> String {
+        let suffix = match self {
+            Self::Claims => "claims",
+            Self::Facts => "facts",
+            Self::DeadLetters => "dead-letters",
+        };
+        format!("{namespace}.{suffix}")
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Description {
+    /// Kafka draws a new one when a topic is deleted and made again.
+    pub id: Uuid,
+    pub partitions: i32,
+}
+
+/// The offsets that a topic holds, by partition.
+#[derive(Debug, Clone)]
+pub struct Extent {
+    pub id: Uuid,
+    pub partitions: Vec<Range<i64>>,
+}
+
+/// Keeps librdkafka's last complaint, which says more than the time-out that follows from it.
+#[derive(Clone, Default)]
+struct Complaints(Arc<Mutex<Option<String>>>);
+
+impl ClientContext for Complaints {
+    fn error(&self, error: KafkaError, reason: &str) {
+        if error.rdkafka_error_code() != Some(RDKafkaErrorCode::AllBrokersDown) {
+            *self.0.lock() = Some(reason.to_owned());
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Kafka(Arc<Shared>);
+
+struct Shared {
+    config: ClientConfig,
+    namespace: Namespace,
+    complaints: Complaints,
+    producer: RwLock<FutureProducer<Complaints>>,
+}
+
+impl Kafka {
+    pub fn new(settings: &ServerSettings) -> Result<Self> {
+        let config = properties::client_config(settings)?;
+        let complaints = Complaints::default();
+        let producer = RwLock::new(new_producer(&config, &complaints)?);
+        Ok(Self(Arc::new(Shared { config, namespace: settings.namespace.clone(), complaints, producer })))
+    }
+
+    pub fn namespace(&self) -> &Namespace {
+        &self.0.namespace
+    }
+
+    pub fn name(&self, topic: Topic) -> String {
+        topic.name(&self.0.namespace)
+    }
+
+    /// The options that every consumer shares. Offsets that matter are kept in the ledger.
+    pub fn consumer_config(&self) -> ClientConfig {
+        let mut config = self.0.config.clone();
+        config
+            .set("group.id", format!("{}.workers", self.0.namespace))
+            .set("group.protocol", "classic")
+            .set("enable.auto.offset.store", "false")
+            .set("auto.offset.reset", "earliest")
+            .set("fetch.max.bytes", MAX_RECORD_BYTES.to_string())
+            .set("queued.max.messages.kbytes", "4096")
+            .set("fetch.queue.backoff.ms", "10")
+            .set("fetch.error.backoff.ms", "100");
+        config
+    }
+
+    /// The number of brokers, or an error fit for start-up.
+    pub async fn reach(&self) -> Result<usize> {
+        let metadata = self.blocking(|producer| Ok(producer.client().fetch_metadata(None, REQUEST_TIMEOUT)?)).await;
+        metadata.map(|metadata| metadata.brokers().len()).map_err(|error| {
+            Server::Kafka.unusable(self.0.complaints.0.lock().take().unwrap_or_else(|| error.to_string()))
+        })
+    }
+
+    pub async fn describe(&self, topic: Topic) -> Result<Description> {
+        let name = self.name(topic);
+        self.blocking(move |producer| describe::topic(producer.client(), &name, REQUEST_TIMEOUT)).await
+    }
+
+    pub async fn extent(&self, topic: Topic) -> Result<Extent> {
+        let name = self.name(topic);
+        self.blocking(move |producer| {
+            let Description { id, partitions } = describe::topic(producer.client(), &name, REQUEST_TIMEOUT)?;
+            let range = |partition| producer.client().fetch_watermarks(&name, partition, REQUEST_TIMEOUT);
+            let partitions = (0..partitions).map(|partition| range(partition).map(|(low, high)| low..high));
+            Ok(Extent { id, partitions: partitions.collect::<Result<_, _>>()? })
+        })
+        .await
+    }
+
+    /// Queues the record at once. The future gives its offset when every in-sync replica has it.
+    /// After an error the record may be in the topic all the same.
+    pub fn publish(&self, topic: Topic, key: &str, payload: &[u8]) -> impl Future<Output = Result<i64>> + use<> {
+        let name = self.name(topic);
+        let mut record = FutureRecord::to(&name).key(key).payload(payload);
+        if topic == Topic::Facts {
+            // Facts need one order, even if somebody adds partitions.
+            record = record.partition(0);
+        }
+        let queued = self.0.producer.read().send_result(record).map_err(|(error, _)| error);
+        let kafka = self.clone();
+        async move {
+            let delivered = async { queued?.await.map_err(|_| KafkaError::Canceled)?.map_err(|(error, _)| error) };
+            delivered.await.map(|delivery| delivery.offset).map_err(|error| kafka.after_failure(error))
+        }
+    }
+
+    /// A producer that had a fatal error refuses everything from then on.
+    fn after_failure(&self, error: KafkaError) -> Error {
+        let mut producer = self.0.producer.write();
+        if let Some((_, reason)) = producer.client().fatal_error()
+            && let Ok(fresh) = new_producer(&self.0.config, &self.0.complaints)
+        {
+            tracing::warn!(reason, "replacing the Kafka producer");
+            let broken = std::mem::replace(&mut *producer, fresh);
+            tokio::task::spawn_blocking(|| drop(broken));
+        }
+        error.into()
+    }
+
+    async fn blocking<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(FutureProducer<Complaints>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let producer = self.0.producer.read().clone();
+        tokio::task::spawn_blocking(|| call(producer)).await.map_err(|error| Error::Kafka(error.to_string()))?
+    }
+}
+
+fn new_producer(config: &ClientConfig, complaints: &Complaints) -> Result<FutureProducer<Complaints>> {
+    config
+        .clone()
+        .set("acks", "all")
+        .set("enable.idempotence", "true")
+        .set("partitioner", "murmur2_random")
+        // Callers batch, so waiting here would only add latency.
+        .set("linger.ms", "0")
+        .set("message.timeout.ms", "10000")
+        .set("queue.buffering.max.kbytes", "65536")
+        .create_with_context(complaints.clone())
+        .map_err(|error| match error {
+            // Its own message would repeat the value, which may be a password.
+            KafkaError::ClientConfig(_, _, key, _) => Server::Kafka.unusable(format!("librdkafka refuses `{key}`")),
+            other => Server::Kafka.unusable(other),
+        })
+}

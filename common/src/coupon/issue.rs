@@ -1,0 +1,116 @@
+//! Inserts coupons, and finds the few rows of a batch that the database will not take.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+use sqlx::PgConnection;
+
+use super::code;
+use crate::campaign::Campaign;
+use crate::claim::refusal::{Reason, Refusal};
+use crate::claim::{Ticket, columns};
+use crate::fact::Fact;
+use crate::ids::{CampaignId, UserId};
+use crate::ledger::Change;
+use crate::time::{self, Time};
+use crate::{Error, Result};
+
+/// Keeps the largest such fact well inside a Kafka record.
+const COUPONS_PER_FACT: usize = 2000;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Issued {
+    pub campaign: CampaignId,
+    pub epoch: i64,
+    pub at: Time,
+    /// Each with its slot and its code.
+    pub coupons: Vec<(Ticket, i32, String)>,
+}
+
+impl Issued {
+    pub(crate) async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
+        let (sequences, users, keys) = columns(self.coupons.iter().map(|(ticket, ..)| ticket));
+        let (slots, codes): (Vec<_>, Vec<_>) = self.coupons.iter().map(|(_, slot, code)| (*slot, &**code)).collect();
+        let inserted = sqlx::query(
+            "INSERT INTO coupons (campaign, epoch, issued_at, sequence, user_id, request_key, slot, code)
+             SELECT $1, $2, $3, unnest($4::bigint[]), unnest($5::text[]), unnest($6::text[]), unnest($7::int[]),
+                    unnest($8::text[])",
+        )
+        .bind(&self.campaign)
+        .bind(self.epoch)
+        .bind(self.at)
+        .bind(sequences)
+        .bind(users)
+        .bind(keys)
+        .bind(slots)
+        .bind(codes)
+        .execute(connection)
+        .await?;
+        if inserted.rows_affected() != self.coupons.len() as u64 {
+            return Err(Error::Conflict("a trigger on `coupons` skipped the row".into()));
+        }
+        Ok(())
+    }
+}
+
+/// Issues a coupon for each ticket, and returns those that were refused. The caller holds the campaign's lock.
+///
+/// The limits are left to the constraints. A group that fails is halved until the culprits stand alone.
+pub(crate) async fn issue(
+    change: &mut Change,
+    campaign: &Campaign,
+    epoch: i64,
+    tickets: Vec<Ticket>,
+) -> Result<Vec<Refusal>> {
+    let mut groups: Vec<&[Ticket]> = tickets.chunks(COUPONS_PER_FACT).rev().collect();
+    let mut refusals = Vec::new();
+    while let Some(group) = groups.pop() {
+        let slots = slots(change, campaign, group).await?;
+        let coupons = group.iter().zip(slots).map(|(ticket, slot)| (ticket.clone(), slot, code::generate())).collect();
+        let issued = Issued { campaign: campaign.id.clone(), epoch, at: time::now(), coupons };
+        let Err(rejection) = change.attempt(&Fact::Issued(issued)).await? else { continue };
+
+        let [ticket] = group else {
+            let (first, second) = group.split_at(group.len() / 2);
+            groups.extend([second, first]);
+            continue;
+        };
+        let reason = match rejection.constraint.as_deref() {
+            Some("coupons_one_per_code") => {
+                groups.push(group);
+                continue;
+            }
+            Some(
+                "campaigns_within_quantity"
+                | "coupons_within_user_limit"
+                | "coupons_one_per_holder"
+                | "coupons_one_per_slot"
+                | "coupons_one_per_ticket",
+            ) => Reason::OverLimit,
+            _ => Reason::Rejected,
+        };
+        refusals.push(Refusal { ticket: ticket.clone(), reason, detail: Some(rejection.message) });
+    }
+    Ok(refusals)
+}
+
+/// Which of its user's coupons each ticket would be.
+async fn slots(connection: &mut PgConnection, campaign: &Campaign, tickets: &[Ticket]) -> Result<Vec<i32>> {
+    if !campaign.rules.is_keyed() {
+        return Ok(vec![1; tickets.len()]);
+    }
+    let users: Vec<_> = tickets.iter().map(|ticket| &ticket.holder.user_id).collect();
+    let taken: Vec<(UserId, i32)> = sqlx::query_as(
+        "SELECT asked, slot FROM unnest($2::text[]) asked, LATERAL (
+             SELECT slot FROM coupons WHERE user_id = asked AND campaign = $1 AND request_key <> ''
+             ORDER BY slot DESC LIMIT 1
+         ) last",
+    )
+    .bind(&campaign.id)
+    .bind(&users)
+    .fetch_all(connection)
+    .await?;
+
+    let mut taken: HashMap<_, _> = taken.into_iter().collect();
+    Ok(users.into_iter().map(|user| *taken.entry(user.clone()).and_modify(|slot| *slot += 1).or_insert(1)).collect())
+}

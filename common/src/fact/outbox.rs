@@ -1,0 +1,64 @@
+//! The table where facts wait for Kafka, and the ledger's place in the facts topic.
+
+use sqlx::PgConnection;
+use uuid::Uuid;
+
+use crate::Result;
+
+/// An entry, and a record of several, stays near this size. One large fact may take it past.
+pub(super) const ENTRY_BYTES: usize = 512 << 10;
+
+/// Stores facts, already in JSON, as one entry unless they are too large for one.
+pub(crate) async fn enqueue(connection: &mut PgConnection, mut facts: &[String]) -> Result<()> {
+    while !facts.is_empty() {
+        let mut bytes = 0;
+        let fitting = facts.iter().take_while(|fact| {
+            bytes += fact.len();
+            bytes <= ENTRY_BYTES
+        });
+        let (entry, rest) = facts.split_at(fitting.count().max(1));
+        sqlx::query("INSERT INTO outbox (entry, bytes, facts) VALUES ($1, octet_length($2), $2)")
+            .bind(Uuid::new_v4())
+            .bind(entry.join(","))
+            .execute(&mut *connection)
+            .await?;
+        facts = rest;
+    }
+    Ok(())
+}
+
+#[derive(sqlx::FromRow)]
+pub(crate) struct Bookmark {
+    pub position: i64,
+    facts_topic: Option<Uuid>,
+    facts_offset: i64,
+}
+
+impl Bookmark {
+    pub async fn read(connection: &mut PgConnection) -> Result<Self> {
+        Ok(sqlx::query_as("SELECT * FROM ledger").fetch_one(connection).await?)
+    }
+
+    pub async fn lock(connection: &mut PgConnection) -> Result<Self> {
+        Ok(sqlx::query_as("SELECT * FROM ledger FOR UPDATE").fetch_one(connection).await?)
+    }
+
+    /// Where the records that the ledger may not know begin.
+    pub fn offset_in(&self, topic: Uuid) -> i64 {
+        if self.facts_topic == Some(topic) { self.facts_offset } else { 0 }
+    }
+
+    /// Notes that the topic has every entry up to `position`, and nothing else before `offset`.
+    pub async fn advance(connection: &mut PgConnection, topic: Uuid, offset: i64, position: i64) -> Result<()> {
+        sqlx::query(
+            "WITH published AS (DELETE FROM outbox WHERE position <= $3)
+             UPDATE ledger SET facts_topic = $1, facts_offset = $2, position = greatest(position, $3)",
+        )
+        .bind(topic)
+        .bind(offset)
+        .bind(position)
+        .execute(connection)
+        .await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,83 @@
+//! Carries facts from the outbox to the facts topic, in order.
+//!
+//! Positions are committed before their entries are published. So the topic can be ahead of the
+//! ledger only if the ledger lost commits, which is how a restore is noticed.
+
+use std::time::Duration;
+
+use uuid::Uuid;
+
+use super::outbox::{Bookmark, ENTRY_BYTES};
+use super::record;
+use crate::connect::kafka::Topic;
+use crate::ledger::Change;
+use crate::{Error, Result, Server, Stores};
+
+/// Below the time for which a transaction may sit idle, as this one waits for Kafka under a lock.
+const PUBLISH_TIMEOUT: Duration = Duration::from_secs(3);
+const WAIT_FOR_OTHER_RELAY: Duration = Duration::from_millis(10);
+const MAX_ENTRIES: i64 = 1000;
+
+/// Returns once Kafka has every fact that was committed before the call.
+pub async fn flush(stores: &Stores) -> Result<()> {
+    let pool = stores.ledger.reader()?;
+    let Some(last): Option<i64> = sqlx::query_scalar("SELECT max(id) FROM outbox").fetch_one(pool).await? else {
+        return Ok(());
+    };
+    loop {
+        if run_once(stores).await? == 0 {
+            tokio::time::sleep(WAIT_FOR_OTHER_RELAY).await;
+        }
+        let first: Option<i64> = sqlx::query_scalar("SELECT min(id) FROM outbox").fetch_one(pool).await?;
+        if first.is_none_or(|first| first > last) {
+            return Ok(());
+        }
+    }
+}
+
+/// Publishes one record. Returns how many entries it held: none while another process relays.
+async fn run_once(stores: &Stores) -> Result<usize> {
+    let topic = stores.kafka.describe(Topic::Facts).await?.id;
+    let Some(numbering) = take_turn(stores).await? else { return Ok(0) };
+    number(numbering).await?;
+
+    let Some(mut change) = take_turn(stores).await? else { return Ok(0) };
+    let entries: Vec<(i64, Uuid, String)> =
+        sqlx::query_as("SELECT position, entry, facts FROM outbox WHERE position IS NOT NULL ORDER BY position")
+            .fetch_all(&mut *change)
+            .await?;
+    let Some(&(last, ..)) = entries.last() else { return Ok(0) };
+    let publishing = stores.kafka.publish(Topic::Facts, "", record::encode(&entries).as_bytes());
+    let offset = Server::Kafka.within::<_, Error>(PUBLISH_TIMEOUT, publishing).await?;
+    Bookmark::advance(&mut change, topic, offset + 1, last).await?;
+    change.commit().await?;
+    Ok(entries.len())
+}
+
+async fn take_turn(stores: &Stores) -> Result<Option<Change>> {
+    let mut change = stores.ledger.change().await?;
+    let turn = sqlx::query("SELECT FROM ledger FOR UPDATE SKIP LOCKED").fetch_optional(&mut *change).await?;
+    Ok(turn.map(|_| change))
+}
+
+/// Numbers one record's worth of entries, unless the last such group is still unpublished.
+async fn number(mut change: Change) -> Result<()> {
+    sqlx::query(
+        "WITH waiting AS (
+             SELECT id, row_number() OVER earlier AS place, sum(bytes) OVER earlier AS total
+             FROM (SELECT id, bytes FROM outbox ORDER BY id LIMIT $1) oldest
+             WHERE NOT EXISTS (SELECT FROM outbox WHERE position IS NOT NULL)
+             WINDOW earlier AS (ORDER BY id)
+         ), numbered AS (
+             UPDATE outbox SET position = (SELECT position FROM ledger) + place
+             FROM waiting WHERE outbox.id = waiting.id AND (place = 1 OR total <= $2)
+             RETURNING 1
+         )
+         UPDATE ledger SET position = position + (SELECT count(*) FROM numbered)",
+    )
+    .bind(MAX_ENTRIES)
+    .bind(ENTRY_BYTES as i64)
+    .execute(&mut *change)
+    .await?;
+    change.commit().await
+}

@@ -1,0 +1,123 @@
+//! All that Redis holds: for each live campaign, a fast copy of who has a place.
+//!
+//! `prelude.lua` describes the keys. Every script first checks that they can be believed; if not, the
+//! gate is [`Closed`] until it is rebuilt from the ledger. It is never refilled on its own.
+
+mod admit;
+mod arm;
+mod read;
+
+use redis::{Cmd, FromRedisValue, RedisError, Value};
+
+pub use self::admit::{Admission, Call, MAX_BATCH, Verdict};
+pub use self::arm::LOAD_BATCH;
+pub use self::read::{Health, OpenGate, Place};
+use crate::campaign::Rules;
+use crate::connect::redis::{Redis, Script};
+use crate::ids::{CampaignId, Namespace};
+use crate::text::words;
+use crate::{Error, Result, Server, ServerSettings};
+
+/// A script file, behind the prelude. With a shebang Redis refuses a script before its first line
+/// when it is out of memory or read-only, and never half way.
+macro_rules! script {
+    ($file:literal $(, $flags:literal)?) => {{
+        static SCRIPT: std::sync::LazyLock<$crate::connect::redis::Script> = std::sync::LazyLock::new(|| {
+            let source = concat!("#!lua", $(" flags=", $flags,)? "\n", include_str!("prelude.lua"), include_str!($file));
+            $crate::connect::redis::Script::new(source.into())
+        });
+        &*SCRIPT
+    }};
+}
+use script;
+
+words!(
+    /// Why a gate cannot be believed.
+    Closed {
+        Missing = "missing",
+        /// Redis restarted or failed over, and may have lost writes.
+        Restarted = "restarted",
+        Loading = "loading",
+        /// Its keys disagree with each other, or with what a gateway has seen.
+        Inconsistent = "inconsistent",
+        Superseded = "superseded",
+    }
+);
+
+impl Closed {
+    pub fn error(self, campaign: &CampaignId) -> Error {
+        Error::NotReady(format!("the gate of `{campaign}` is closed ({self}) until a worker has rebuilt it"))
+    }
+}
+
+#[derive(Clone)]
+pub struct Gates {
+    redis: Redis,
+    namespace: Namespace,
+}
+
+impl Gates {
+    /// Refuses a Redis on which loss could go unnoticed.
+    pub async fn connect(settings: &ServerSettings) -> Result<Self> {
+        let gates = Self { redis: Redis::connect(&settings.redis_url).await?, namespace: settings.namespace.clone() };
+        let probe = Script::new("#!lua flags=no-writes\nreturn redis.call('INFO', 'replication')".into());
+        match gates.redis.run::<String>(&probe, &gates.keys("probe")[..1], |_| ()).await {
+            Ok(info) if info.contains("role:master") && info.contains("master_replid:") => Ok(gates),
+            Ok(_) => Err(Server::Redis.unusable("it is a replica, or its INFO has no master_replid")),
+            Err(Error::Redis(error)) if error.code().is_some() && !error.is_cluster_error() => Err(Server::Redis
+                .unusable(format!(
+                    "Firstcome notices lost writes by calling INFO in a script, which needs Redis 7 or Valkey, \
+                     and a user with `+info +@scripting`; Redis Cloud and Redis Software bar it. Redis said: {error}"
+                ))),
+            Err(error) => Err(Server::Redis.unusable(error)),
+        }
+    }
+
+    pub fn redis(&self) -> &Redis {
+        &self.redis
+    }
+
+    /// In the order of `prelude.lua`.
+    fn keys(&self, campaign: &str) -> [String; 5] {
+        ["meta", "count", "holders", "outbox", "by_user"].map(|key| format!("{}:{{{campaign}}}:{key}", self.namespace))
+    }
+
+    /// Every script answers with a word if the gate is closed.
+    async fn run<T: FromRedisValue>(
+        &self,
+        script: &Script,
+        campaign: &CampaignId,
+        arguments: impl Fn(&mut Cmd),
+    ) -> Result<Result<T, Closed>> {
+        Ok(match self.redis.run(script, &self.keys(campaign), arguments).await? {
+            why @ Value::BulkString(_) => Err(parse::<String>(why)?.parse()?),
+            reply => Ok(parse(reply)?),
+        })
+    }
+
+    /// For callers that can do nothing with a closed gate.
+    async fn run_open<T: FromRedisValue>(
+        &self,
+        script: &Script,
+        campaign: &CampaignId,
+        arguments: impl Fn(&mut Cmd),
+    ) -> Result<T> {
+        self.run(script, campaign, arguments).await?.map_err(|closed| closed.error(campaign))
+    }
+}
+
+fn parse<T: FromRedisValue>(value: Value) -> Result<T> {
+    Ok(T::from_redis_value(value).map_err(RedisError::from)?)
+}
+
+/// The six arguments that `write_rules` reads.
+fn write_rules(command: &mut Cmd, rules: &Rules) {
+    let millis = |time: Option<crate::time::Time>| time.map_or(0, |time| time.timestamp_millis().max(1));
+    command
+        .arg(rules.revision)
+        .arg(rules.quantity)
+        .arg(rules.per_user_limit.unwrap_or(0))
+        .arg(millis(rules.waits_until()))
+        .arg(millis(rules.closes_at))
+        .arg(rules.switch.as_str());
+}

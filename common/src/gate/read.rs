@@ -1,0 +1,94 @@
+//! Looks at a gate without changing it.
+
+use super::{Closed, Gates, script};
+use crate::Result;
+use crate::claim::{Holder, Ticket};
+use crate::ids::{CampaignId, UserId};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Health {
+    Open(OpenGate),
+    Closed(Closed),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct OpenGate {
+    pub epoch: i64,
+    pub sequence: i64,
+    pub admitted: i64,
+    pub revision: i64,
+    pub quantity: i64,
+    pub unpublished: i64,
+}
+
+pub struct Place {
+    pub holder: Holder,
+    /// Its sequence, while Kafka may not have the claim.
+    pub unpublished: Option<i64>,
+}
+
+impl Gates {
+    pub async fn inspect(&self, campaign: &CampaignId) -> Result<Health> {
+        Ok(match self.run(script!("inspect.lua", "no-writes"), campaign, |_| ()).await? {
+            Ok((epoch, sequence, admitted, revision, quantity, unpublished)) => {
+                Health::Open(OpenGate { epoch, sequence, admitted, revision, quantity, unpublished })
+            }
+            Err(closed) => Health::Closed(closed),
+        })
+    }
+
+    /// Part of the outbox, with its epoch. `cursor` starts at 0, and is 0 again after the last part.
+    pub async fn scan_outbox(&self, campaign: &CampaignId, cursor: &mut u64) -> Result<(i64, Vec<Ticket>)> {
+        let scan = self.run_open(script!("outbox.lua", "no-writes"), campaign, |command| {
+            command.arg(*cursor);
+        });
+        let (epoch, next, entries): (_, _, Vec<(String, i64)>) = scan.await?;
+        *cursor = next;
+        let ticket = |(member, sequence): (String, _)| Some(Ticket { sequence, holder: Holder::from_member(&member)? });
+        Ok((epoch, entries.into_iter().filter_map(ticket).collect()))
+    }
+
+    /// Part of the holders, with a cursor like the outbox's. One may come twice.
+    pub(crate) async fn scan_holders(&self, campaign: &CampaignId, cursor: &mut u64) -> Result<Vec<Holder>> {
+        let [_, _, holders_key, ..] = self.keys(campaign);
+        let mut scan = redis::cmd("SSCAN");
+        let (next, members): (_, Vec<String>) =
+            self.redis.query(scan.arg(holders_key).arg(*cursor).arg("COUNT").arg(2000)).await?;
+        *cursor = next;
+        Ok(members.iter().filter_map(|member| Holder::from_member(member)).collect())
+    }
+
+    pub async fn has_place(&self, campaign: &CampaignId, holder: &Holder) -> Result<bool> {
+        self.run_open(script!("has_place.lua", "no-writes"), campaign, |command| {
+            command.arg(holder);
+        })
+        .await
+    }
+
+    /// Whether each is in the keys, even those of a gate that is closed.
+    pub(crate) async fn holds(&self, campaign: &CampaignId, holders: &[Holder]) -> Result<Vec<bool>> {
+        if holders.is_empty() {
+            return Ok(Vec::new());
+        }
+        let [_, _, holders_key, ..] = self.keys(campaign);
+        self.redis.query(redis::cmd("SMISMEMBER").arg(holders_key).arg(holders)).await
+    }
+
+    /// The gate's epoch, and the user's places in the order of their request keys.
+    pub async fn places(
+        &self,
+        campaign: &CampaignId,
+        user: &UserId,
+        after: Option<&Holder>,
+        most: i64,
+    ) -> Result<(i64, Vec<Place>)> {
+        let listing = self.run_open(script!("places.lua", "no-writes"), campaign, |command| {
+            command.arg(&**user).arg(after.map(Holder::member).unwrap_or_default().as_ref()).arg(most);
+        });
+        let (epoch, places): (_, Vec<redis::Value>) = listing.await?;
+        let places = places.into_iter().map(super::parse::<(String, Option<i64>)>).collect::<Result<Vec<_>>>()?;
+        let place =
+            |(member, unpublished): (String, _)| Some(Place { holder: Holder::from_member(&member)?, unpublished });
+        Ok((epoch, places.into_iter().filter_map(place).collect()))
+    }
+}

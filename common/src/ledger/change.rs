@@ -1,0 +1,65 @@
+//! A transaction that tells Kafka what it did.
+
+use std::ops::{Deref, DerefMut};
+
+use sqlx::{Executor, PgConnection, Postgres, Transaction};
+
+use super::Rejection;
+use crate::Result;
+use crate::fact::{Fact, outbox};
+use crate::text::json;
+
+/// Writes go through [`Change::record`], which both applies a fact and queues it, so that live
+/// traffic and replay run the same code. Dropping a change rolls it back.
+pub struct Change {
+    transaction: Transaction<'static, Postgres>,
+    facts: Vec<String>,
+}
+
+impl Change {
+    pub(super) fn new(transaction: Transaction<'static, Postgres>) -> Self {
+        Self { transaction, facts: Vec::new() }
+    }
+
+    pub async fn record(&mut self, fact: &Fact) -> Result<()> {
+        fact.apply(&mut self.transaction).await?;
+        self.facts.push(json(fact));
+        Ok(())
+    }
+
+    /// Like [`Change::record`], but a fact that the database refuses leaves the transaction usable.
+    pub async fn attempt(&mut self, fact: &Fact) -> Result<Result<(), Rejection>> {
+        self.transaction.execute("SAVEPOINT attempt").await?;
+        let (outcome, ending) = match self.record(fact).await {
+            Ok(()) => (Ok(()), "RELEASE attempt"),
+            Err(error) => (Err(Rejection::of(error)?), "ROLLBACK TO attempt; RELEASE attempt"),
+        };
+        self.transaction.execute(ending).await?;
+        Ok(outcome)
+    }
+
+    /// Holds a lock that all edits share until the commit, so take it after any other lock.
+    pub async fn next_revision(&mut self) -> Result<i64> {
+        Ok(sqlx::query_scalar("SELECT next_revision()").fetch_one(&mut *self.transaction).await?)
+    }
+
+    /// After an error the transaction may have committed all the same.
+    pub async fn commit(mut self) -> Result<()> {
+        outbox::enqueue(&mut self.transaction, &self.facts).await?;
+        Ok(self.transaction.commit().await?)
+    }
+}
+
+impl Deref for Change {
+    type Target = PgConnection;
+
+    fn deref(&self) -> &PgConnection {
+        &self.transaction
+    }
+}
+
+impl DerefMut for Change {
+    fn deref_mut(&mut self) -> &mut PgConnection {
+        &mut self.transaction
+    }
+}

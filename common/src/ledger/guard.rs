@@ -1,0 +1,105 @@
+//! Notices a database that went back in time: restored from a backup, or failed over to a standby
+//! that lagged. Settling on it would issue old claims again under new codes.
+
+use parking_lot::Mutex;
+use sqlx::PgConnection;
+
+use crate::connect::kafka::{Kafka, Topic};
+use crate::fact::outbox::Bookmark;
+use crate::fact::record;
+use crate::{Error, Result};
+
+/// Changes whenever the data may have been swapped: a restart, another server, a recreated table.
+#[derive(Debug, Clone, PartialEq, Eq, sqlx::Type)]
+#[sqlx(transparent)]
+pub struct Incarnation(String);
+
+#[derive(Clone)]
+struct Verdict {
+    incarnation: Incarnation,
+    position: i64,
+    behind: bool,
+}
+
+pub(super) struct Guard {
+    kafka: Kafka,
+    verdict: Mutex<Option<Verdict>>,
+    comparing: tokio::sync::Mutex<()>,
+}
+
+impl Guard {
+    pub fn new(kafka: Kafka) -> Self {
+        Self { kafka, verdict: Mutex::default(), comparing: Default::default() }
+    }
+
+    pub fn is_behind(&self) -> bool {
+        self.verdict.lock().as_ref().is_some_and(|verdict| verdict.behind)
+    }
+
+    /// One small query, unless something changed; only then is Kafka asked.
+    pub async fn check(&self, connection: &mut PgConnection) -> Result<Incarnation> {
+        let (incarnation, position): (Incarnation, i64) = sqlx::query_as(
+            "SELECT concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()), pg_relation_filepath(tableoid)),
+                    position
+             FROM ledger WHERE NOT pg_is_in_recovery()",
+        )
+        .fetch_optional(&mut *connection)
+        .await?
+        .ok_or_else(|| Error::NotReady("PostgreSQL is a standby, or is being restored".into()))?;
+
+        let behind = match self.recall(&incarnation, position) {
+            Some(behind) => behind,
+            None => self.judge(connection, &incarnation, position).await?,
+        };
+        if behind { Err(Error::Behind) } else { Ok(incarnation) }
+    }
+
+    fn recall(&self, incarnation: &Incarnation, position: i64) -> Option<bool> {
+        let verdict = self.verdict.lock();
+        let verdict = verdict.as_ref().filter(|verdict| verdict.incarnation == *incarnation)?;
+        // A ledger that is behind moves only by replay, and may have caught up by now.
+        let holds = if verdict.behind { position == verdict.position } else { position >= verdict.position };
+        holds.then_some(verdict.behind)
+    }
+
+    async fn judge(&self, connection: &mut PgConnection, incarnation: &Incarnation, position: i64) -> Result<bool> {
+        let _alone = self.comparing.lock().await;
+        if let Some(behind) = self.recall(incarnation, position) {
+            return Ok(behind);
+        }
+        require_whole(connection).await?;
+        let behind = self.topic_is_ahead(connection).await?;
+        *self.verdict.lock() = Some(Verdict { incarnation: incarnation.clone(), position, behind });
+        Ok(behind)
+    }
+
+    async fn topic_is_ahead(&self, connection: &mut PgConnection) -> Result<bool> {
+        // In this order: an entry gets its position before it is published.
+        let extent = self.kafka.extent(Topic::Facts).await?;
+        let bookmark = Bookmark::read(connection).await?;
+
+        let (start, held) = (bookmark.offset_in(extent.id), &extent.partitions[0]);
+        if start < held.start && held.is_empty() {
+            return Ok(true);
+        }
+        let mut reader = self.kafka.read(Topic::Facts, 0, start.max(held.start)..held.end);
+        while let Some(records) = reader.next().await? {
+            for record in records {
+                if record::positions(&record.payload)?.any(|position| position > bookmark.position) {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// A restore loads the rows first, then the indexes, and the triggers and foreign keys last.
+pub(crate) async fn require_whole(connection: &mut PgConnection) -> Result<()> {
+    let whole: bool = sqlx::query_scalar(
+        "SELECT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = to_regclass('coupons') AND tgname = 'coupons_count')",
+    )
+    .fetch_one(connection)
+    .await?;
+    if whole { Ok(()) } else { Err(Error::NotReady("the database is being restored".into())) }
+}

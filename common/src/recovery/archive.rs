@@ -1,0 +1,42 @@
+//! Frees the Redis keys of a finished campaign. The ledger answers for it from then on, and an edit
+//! that reopens it rebuilds its gate.
+
+use chrono::TimeDelta;
+
+use crate::campaign::{Campaign, State, Switch, store};
+use crate::gate::OpenGate;
+use crate::time::Time;
+use crate::{Result, Stores};
+
+/// Long enough for the crowd's last repeats to be answered from the gate.
+const AFTER_CLOSING: TimeDelta = TimeDelta::seconds(10);
+/// Longer, because shops often raise the quantity of a drop that sold out.
+const AFTER_SELLING_OUT: TimeDelta = TimeDelta::hours(1);
+
+pub fn is_due(campaign: &Campaign, gate: &OpenGate, now: Time) -> bool {
+    let Campaign { rules, progress, .. } = campaign;
+    let at_rest = gate.unpublished == 0 && gate.admitted == progress.issued;
+    let closed_at = rules.closes_at.filter(|_| rules.switch < Switch::Closed).unwrap_or_default();
+    let quiet = now - progress.changed_at.max(closed_at.min(now));
+    match rules.state(progress.issued, now) {
+        State::Closed | State::Cancelled => at_rest && quiet >= AFTER_CLOSING,
+        State::SoldOut => at_rest && now - progress.changed_at >= AFTER_SELLING_OUT,
+        State::Paused | State::Scheduled | State::Open => false,
+    }
+}
+
+/// Archives unless the campaign has changed since `seen` was read. Its epochs stay open, so a claim
+/// that is still on its way from a deposed Redis is settled as usual.
+pub async fn unless_overtaken(stores: &Stores, seen: &Campaign) -> Result<bool> {
+    let mut change = stores.ledger.change().await?;
+    let mut campaign = store::lock(&mut change, &seen.id).await?;
+    if campaign.rules.revision != seen.rules.revision {
+        return Ok(false);
+    }
+    // The keys go first: a crash then leaves a gate to rebuild, not keys that nobody looks at.
+    stores.gates.remove(&campaign.id).await?;
+    campaign.rules.archived = true;
+    campaign.save(&mut change).await?;
+    change.commit().await?;
+    Ok(true)
+}

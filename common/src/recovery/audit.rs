@@ -1,0 +1,244 @@
+//! Compares Redis, Kafka and PostgreSQL holder by holder. It only reads, and can run under load.
+//!
+//! A claim moves from the gate's outbox to Kafka to the ledger. The audit looks in that order, so a
+//! claim that is on its way is always seen somewhere. That is lag; all else is drift.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::pin::pin;
+
+use futures_util::TryStreamExt;
+use serde::{Deserialize, Serialize};
+
+use super::diagnose;
+use crate::campaign::{Campaign, store};
+use crate::claim::offsets::Offsets;
+use crate::claim::outcome::{self, Outcome};
+use crate::claim::record::{ClaimRecord, Decoded};
+use crate::claim::{Holder, Ticket, compensate};
+use crate::connect::kafka::Topic;
+use crate::gate::{Health, MAX_BATCH};
+use crate::ids::{CampaignId, UserId};
+use crate::text::words;
+use crate::{Result, Stores, coupon, page};
+
+const PAGE_ROWS: i64 = 5000;
+const MAX_NAMED_USERS: usize = 100;
+
+words!(Verdict { Agree = "agree", Lag = "lag", Drift = "drift" });
+words!(Finding {
+    /// Has a place, which a gateway or the sweeper is about to publish.
+    Unpublished = "unpublished",
+    /// In Kafka, waiting for a worker.
+    Unsettled = "unsettled",
+    /// Refused, and the place is about to go back.
+    Uncompensated = "uncompensated",
+    /// Has a place in the gate and nothing anywhere else.
+    Stranded = "stranded",
+    /// Has a coupon, or a claim in Kafka, that the gate does not know.
+    Forgotten = "forgotten",
+});
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Users {
+    pub count: usize,
+    /// The first hundred.
+    pub named: Vec<UserId>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Report {
+    pub campaign: CampaignId,
+    pub verdict: Verdict,
+    pub quantity: i64,
+    /// `None` for a gate that is closed or archived.
+    pub admitted: Option<i64>,
+    pub issued: i64,
+    /// What is wrong with the campaign as a whole.
+    pub problem: Option<String>,
+    pub findings: BTreeMap<Finding, Users>,
+}
+
+impl Report {
+    fn note(&mut self, finding: Finding, holder: &Holder) {
+        let drift = matches!(finding, Finding::Stranded | Finding::Forgotten);
+        self.verdict = self.verdict.max(if drift { Verdict::Drift } else { Verdict::Lag });
+        let users = self.findings.entry(finding).or_default();
+        users.count += 1;
+        if users.named.len() < MAX_NAMED_USERS {
+            users.named.push(holder.user_id.clone());
+        }
+    }
+
+    fn condemn(&mut self, problem: String) {
+        (self.verdict, self.problem) = (Verdict::Drift, Some(problem));
+    }
+}
+
+struct Audit {
+    campaign: Campaign,
+    report: Report,
+    /// Holders in the gate who had no coupon and were not in the outbox.
+    suspects: HashSet<Holder>,
+}
+
+/// One report for each campaign, or for the one named.
+pub async fn audit(stores: &Stores, only: Option<&CampaignId>) -> Result<Vec<Report>> {
+    stores.ledger.check().await?;
+    let ledger = &stores.ledger;
+    let campaigns = match only {
+        Some(id) => vec![store::get(ledger, id).await?],
+        None => page::walk(PAGE_ROWS, async |paging| store::list(ledger, &paging).await).try_concat().await?,
+    };
+    let mut audits = Vec::new();
+    for campaign in campaigns {
+        audits.push(Audit::begin(stores, store::get(ledger, &campaign.id).await?).await?);
+    }
+    let mut in_kafka = unsettled_claims(stores, only).await?;
+    let mut reports = Vec::new();
+    for audit in audits {
+        let records = in_kafka.remove(&audit.campaign.id).unwrap_or_default();
+        reports.push(audit.finish(stores, records).await?);
+    }
+    Ok(reports)
+}
+
+/// By campaign, then by epoch.
+async fn unsettled_claims(
+    stores: &Stores,
+    only: Option<&CampaignId>,
+) -> Result<HashMap<CampaignId, HashMap<i64, Vec<Ticket>>>> {
+    let extent = stores.kafka.extent(Topic::Claims).await?;
+    let mut claims: HashMap<_, HashMap<_, Vec<_>>> = HashMap::new();
+    for (partition, offsets) in Offsets::read(&stores.ledger, extent.id).await?.unsettled(&extent) {
+        let mut reader = stores.kafka.read(Topic::Claims, partition, offsets);
+        while let Some(records) = reader.next().await? {
+            for record in records {
+                if let Decoded::Claims(batch) = ClaimRecord::decode(&record.payload)
+                    && only.is_none_or(|only| *only == batch.campaign)
+                {
+                    claims.entry(batch.campaign).or_default().entry(batch.epoch).or_default().extend(batch.tickets);
+                }
+            }
+        }
+    }
+    Ok(claims)
+}
+
+impl Audit {
+    async fn begin(stores: &Stores, campaign: Campaign) -> Result<Self> {
+        let report = Report {
+            campaign: campaign.id.clone(),
+            verdict: Verdict::Agree,
+            quantity: campaign.rules.quantity,
+            admitted: None,
+            issued: campaign.progress.issued,
+            problem: None,
+            findings: BTreeMap::new(),
+        };
+        let mut audit = Self { campaign, report, suspects: HashSet::new() };
+        if audit.campaign.rules.archived {
+            audit.compare_ledger(stores).await?;
+            return Ok(audit);
+        }
+        let health = stores.gates.inspect(&audit.campaign.id).await?;
+        if let Err(problem) = diagnose::at_a_glance(&audit.campaign, health) {
+            audit.report.condemn(problem);
+        }
+        let rows = audit.compare_ledger(stores).await?;
+        if let Health::Open(gate) = health {
+            audit.report.admitted = Some(gate.admitted);
+            // The gate has every coupon's holder, so with equal counts it has nobody else.
+            if gate.admitted == rows && audit.report.verdict == Verdict::Agree {
+                return Ok(audit);
+            }
+        }
+        audit.compare_gate(stores, matches!(health, Health::Open(_))).await?;
+        Ok(audit)
+    }
+
+    /// Returns how many coupons there are.
+    async fn compare_ledger(&mut self, stores: &Stores) -> Result<i64> {
+        let Self { campaign, report, .. } = self;
+        let mut pages = pin!(page::walk(PAGE_ROWS, |paging| coupon::holders(&stores.ledger, &campaign.id, paging)));
+        let mut rows = 0;
+        while let Some(holders) = pages.try_next().await? {
+            rows += holders.len() as i64;
+            if !campaign.rules.archived {
+                let held = stores.gates.holds(&campaign.id, &holders).await?;
+                holders
+                    .iter()
+                    .zip(held)
+                    .filter(|(_, held)| !held)
+                    .for_each(|(lost, _)| report.note(Finding::Forgotten, lost));
+            }
+        }
+        let issued_since = store::get(&stores.ledger, &campaign.id).await?.progress.issued;
+        if !(report.issued..=issued_since).contains(&rows) {
+            report.condemn(format!("the campaign counts {issued_since} coupons but has {rows} rows"));
+        }
+        Ok(rows)
+    }
+
+    async fn compare_gate(&mut self, stores: &Stores, is_open: bool) -> Result<()> {
+        let id = &self.campaign.id;
+        let mut cursor = 0;
+        loop {
+            let holders = stores.gates.scan_holders(id, &mut cursor).await?;
+            self.suspects.extend(without_coupon(stores, id, holders).await?.into_iter().map(|(holder, _)| holder));
+            if cursor == 0 {
+                break;
+            }
+        }
+        if !is_open {
+            return Ok(());
+        }
+        loop {
+            for ticket in stores.gates.scan_outbox(id, &mut cursor).await?.1 {
+                if self.suspects.remove(&ticket.holder) {
+                    self.report.note(Finding::Unpublished, &ticket.holder);
+                }
+            }
+            if cursor == 0 {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn finish(mut self, stores: &Stores, in_kafka: HashMap<i64, Vec<Ticket>>) -> Result<Report> {
+        let id = &self.campaign.id;
+        for (epoch, tickets) in in_kafka.into_iter().filter(|(epoch, _)| *epoch >= self.campaign.oldest_open_epoch) {
+            for tickets in tickets.chunks(MAX_BATCH) {
+                // The gate first: a place that goes back has its refusal in the ledger by then.
+                let holders: Vec<_> = tickets.iter().map(|ticket| ticket.holder.clone()).collect();
+                let held = stores.gates.holds(id, &holders).await?;
+                let held: HashMap<_, _> = holders.iter().zip(held).collect();
+                let mut connection = stores.ledger.reader()?.acquire().await?;
+                for Ticket { holder, .. } in outcome::without_one(&mut connection, epoch, tickets.to_vec()).await? {
+                    let known = held[&holder] || self.campaign.rules.archived;
+                    self.suspects.remove(&holder);
+                    self.report.note(if known { Finding::Unsettled } else { Finding::Forgotten }, &holder);
+                }
+            }
+        }
+
+        let suspects: Vec<_> = self.suspects.into_iter().collect();
+        for suspects in suspects.chunks(MAX_BATCH) {
+            let (holders, refused): (Vec<_>, Vec<_>) =
+                without_coupon(stores, id, suspects.to_vec()).await?.into_iter().collect();
+            let owing = compensate::debt(&stores.ledger, id).await? > 0;
+            let held = stores.gates.holds(id, &holders).await?;
+            for ((holder, refused), _) in holders.iter().zip(refused).zip(held).filter(|(_, held)| *held) {
+                self.report.note(if refused && owing { Finding::Uncompensated } else { Finding::Stranded }, holder);
+            }
+        }
+        Ok(self.report)
+    }
+}
+
+/// Each with whether it has been refused.
+async fn without_coupon(stores: &Stores, campaign: &CampaignId, holders: Vec<Holder>) -> Result<Vec<(Holder, bool)>> {
+    let claims: Vec<_> = holders.into_iter().map(|holder| (campaign.clone(), holder)).collect();
+    let outcomes = outcome::of(&stores.ledger, &claims).await?;
+    let open = claims.into_iter().zip(outcomes).filter(|(_, outcome)| !matches!(outcome, Some(Outcome::Issued(_))));
+    Ok(open.map(|((_, holder), outcome)| (holder, outcome.is_some())).collect())
+}

@@ -1,0 +1,50 @@
+//! Settles the claims topic up to a fixed end, with or without workers.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use crate::claim::offsets::Offsets;
+use crate::claim::settle::{Span, Tally, settle};
+use crate::connect::kafka::{Extent, Topic};
+use crate::{Error, Result, Stores};
+
+/// How long the workers may make no progress before the caller does their work.
+const PATIENCE: Duration = Duration::from_millis(150);
+
+/// Returns once the ledger has settled all of `extent`, with what this call settled itself.
+pub async fn to(stores: &Stores, extent: &Extent) -> Result<Tally> {
+    let mut left_before = Vec::new();
+    loop {
+        let left = Offsets::read(&stores.ledger, extent.id).await?.unsettled(extent);
+        if left.is_empty() || left == left_before {
+            let mut tally = Tally::default();
+            for (partition, offsets) in left {
+                tally += settle_range(stores, extent, partition, offsets).await?;
+            }
+            return Ok(tally);
+        }
+        left_before = left;
+        tokio::time::sleep(PATIENCE).await;
+    }
+}
+
+async fn settle_range(stores: &Stores, extent: &Extent, partition: i32, mut offsets: Range<i64>) -> Result<Tally> {
+    let oldest_held = extent.partitions[partition as usize].start;
+    let mut reader = stores.kafka.read(Topic::Claims, partition, offsets.start.max(oldest_held)..offsets.end);
+    let mut tally = Tally::default();
+    while !offsets.is_empty() {
+        let records = reader.next().await?.unwrap_or_default();
+        if stores.kafka.describe(Topic::Claims).await?.id != extent.id {
+            return Err(Error::NotReady("the claims topic was recreated".into()));
+        }
+        let end = records.last().map_or(offsets.end, |record| record.offset + 1);
+        let span = Span { topic: extent.id, partition, offsets: offsets.start..end, records };
+        let settlement = settle(&stores.ledger, &span).await?;
+        if let Some(version) = settlement.stopped_at_version {
+            return Err(Error::Unreadable(format!("partition {partition} has a version {version} record: upgrade")));
+        }
+        tally += settlement.tally;
+        offsets.start = end;
+    }
+    Ok(tally)
+}

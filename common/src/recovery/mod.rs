@@ -1,0 +1,9 @@
+//! Finds where the three stores disagree, and brings them back together.
+
+pub mod archive;
+pub mod audit;
+pub mod catch_up;
+pub mod diagnose;
+pub mod doctor;
+pub mod rebuild;
+pub mod replay;

@@ -1,0 +1,70 @@
+//! Rules for text that callers supply, and for enums that are stored as words.
+
+use serde::Serialize;
+
+use crate::{Error, Result};
+
+/// Checks one line of a caller's text. PostgreSQL cannot store NUL, and the gate uses a control
+/// character as a separator.
+pub fn check_line(what: &str, text: &str, max_bytes: usize) -> Result<()> {
+    let problem = if text.trim().is_empty() {
+        "is empty".to_owned()
+    } else if text.len() > max_bytes {
+        format!("is too long: {} bytes, where at most {max_bytes} are allowed", text.len())
+    } else if text.chars().any(char::is_control) {
+        "contains a control character".to_owned()
+    } else {
+        return Ok(());
+    };
+    Err(Error::Invalid(format!("{what} {problem}")))
+}
+
+pub fn check_range(what: &str, number: i64, allowed: std::ops::RangeInclusive<i64>) -> Result<()> {
+    if allowed.contains(&number) {
+        return Ok(());
+    }
+    Err(Error::Invalid(format!("{what} must be between {} and {}, not {number}", allowed.start(), allowed.end())))
+}
+
+/// For our own types, which have no map keys or floats that JSON could refuse.
+pub fn json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("our types serialize")
+}
+
+/// Declares an enum whose variants are the same words in JSON, SQL, Lua and messages.
+macro_rules! words {
+    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize, sqlx::Type)]
+        #[sqlx(type_name = "text")]
+        pub enum $name {
+            $($(#[$variant_doc])* #[serde(rename = $word)] #[sqlx(rename = $word)] $variant),+
+        }
+
+        impl $name {
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word),+
+                }
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = $crate::Error;
+
+            fn from_str(word: &str) -> $crate::Result<Self> {
+                match word {
+                    $($word => Ok(Self::$variant),)+
+                    _ => Err($crate::Error::Invalid(format!("`{word}` is not one of: {}", [$($word),+].join(", ")))),
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                formatter.write_str(self.as_str())
+            }
+        }
+    };
+}
+pub(crate) use words;

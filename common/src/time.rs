@@ -1,0 +1,24 @@
+//! Instants, at the precision that PostgreSQL, Lua and JavaScript all keep.
+
+use chrono::{DateTime, Datelike, SubsecRound, Utc};
+
+use crate::{Error, Result};
+
+pub type Time = DateTime<Utc>;
+
+pub fn now() -> Time {
+    Utc::now().trunc_subsecs(3)
+}
+
+/// Checks a caller's time and cuts it to milliseconds.
+pub(crate) fn checked(what: &str, time: Time) -> Result<Time> {
+    if !(1970..=9999).contains(&time.year()) {
+        return Err(Error::Invalid(format!("{what} must be in the years 1970 to 9999")));
+    }
+    Ok(time.trunc_subsecs(3))
+}
+
+/// As it is written in JSON.
+pub fn rfc3339(time: Time) -> String {
+    time.to_rfc3339_opts(chrono::SecondsFormat::AutoSi, true)
+}

@@ -1,0 +1,85 @@
+//! Takes claims through the gate and into Kafka, in batches.
+//!
+//! All of it runs in tasks of its own, so a client that hangs up stops nothing.
+
+mod lane;
+mod publish;
+
+use std::collections::HashMap;
+use std::num::NonZeroU32;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use firstcome_common::claim::{Holder, Ticket};
+use firstcome_common::ids::CampaignId;
+use parking_lot::RwLock;
+use tokio::sync::{Semaphore, SemaphorePermit, mpsc, oneshot};
+
+use self::lane::Lane;
+use crate::App;
+use crate::batcher::overloaded;
+use crate::problem::{Problem, Result};
+
+/// A claim that has a place.
+#[derive(Clone, Copy)]
+pub struct Placed {
+    pub epoch: i64,
+    /// The holder had it before this request.
+    pub repeat: bool,
+    /// Kafka is known to have it.
+    pub published: bool,
+}
+
+enum Work {
+    Claim(Holder, Asker),
+    Published { epoch: i64, tickets: Vec<Ticket> },
+}
+
+struct Asker {
+    reply: oneshot::Sender<Result<Placed>>,
+    _room: SemaphorePermit<'static>,
+}
+
+impl Asker {
+    fn answer(self, answer: Result<Placed>) {
+        // A client that has gone will ask again.
+        let _ = self.reply.send(answer);
+    }
+}
+
+pub struct Admissions {
+    lanes: RwLock<HashMap<CampaignId, mpsc::UnboundedSender<Work>>>,
+    /// Bounds the lanes' queues, all together.
+    room: Semaphore,
+    overdue_publishes: AtomicUsize,
+}
+
+impl Admissions {
+    pub fn new(max_waiting: NonZeroU32) -> Self {
+        Self { lanes: RwLock::default(), room: Semaphore::new(max_waiting.get() as usize), overdue_publishes: 0.into() }
+    }
+
+    pub fn is_stalled(&self) -> bool {
+        self.overdue_publishes.load(Ordering::Relaxed) > 0
+    }
+}
+
+/// Gives `holder` a place or finds the one that it has. A refusal is a problem.
+pub async fn claim(app: App, campaign: &CampaignId, holder: Holder) -> Result<Placed> {
+    if app.admissions.is_stalled() {
+        return Err(Problem::unavailable("Kafka is not taking claims; repeat the request"));
+    }
+    let room = app.admissions.room.try_acquire().map_err(|_| overloaded())?;
+    let (reply, answer) = oneshot::channel();
+    send(app, campaign, Work::Claim(holder, Asker { reply, _room: room }));
+    answer.await.map_err(|_| overloaded())?
+}
+
+/// A lane ends only under the write lock and with an empty queue, so nothing sent here is lost.
+fn send(app: App, campaign: &CampaignId, work: Work) {
+    if let Some(lane) = app.admissions.lanes.read().get(campaign) {
+        let _ = lane.send(work);
+        return;
+    }
+    let mut lanes = app.admissions.lanes.write();
+    let _ = lanes.entry(campaign.clone()).or_insert_with(|| Lane::spawn(app, campaign.clone())).send(work);
+}

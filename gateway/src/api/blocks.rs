@@ -1,0 +1,31 @@
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use firstcome_common::access::block;
+use firstcome_common::ids::UserId;
+use firstcome_common::page::Page;
+use serde::Serialize;
+
+use crate::App;
+use crate::auth::{Admin, Reader};
+use crate::extract::{Paged, Path};
+use crate::problem::Result;
+
+#[derive(Serialize)]
+pub struct BlockedUser {
+    user_id: UserId,
+}
+
+pub async fn block(State(app): State<App>, _: Admin, Path(user_id): Path<UserId>) -> Result<Json<BlockedUser>> {
+    block::set(&app.stores.ledger, user_id.clone(), true).await?;
+    Ok(Json(BlockedUser { user_id }))
+}
+
+pub async fn unblock(State(app): State<App>, _: Admin, Path(user_id): Path<UserId>) -> Result<StatusCode> {
+    block::set(&app.stores.ledger, user_id, false).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+pub async fn list(State(app): State<App>, _: Reader, Paged(paging): Paged) -> Result<Json<Page<BlockedUser>>> {
+    Ok(Json(block::list(&app.stores.ledger, &paging).await?.map(|user_id| BlockedUser { user_id })))
+}

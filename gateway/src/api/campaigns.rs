@@ -1,0 +1,101 @@
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::routing::{MethodRouter, post};
+use firstcome_common::campaign::{self, Access, Campaign, Edit, Metadata, NewCampaign, Switch, store};
+use firstcome_common::gate::Health;
+use firstcome_common::ids::CampaignId;
+use firstcome_common::page::Page;
+use firstcome_common::time::{self, Time};
+use futures_util::future::join_all;
+use serde::Serialize;
+
+use crate::App;
+use crate::auth::{Admin, Reader};
+use crate::extract::{Body, Paged, Path};
+use crate::problem::Result;
+
+#[derive(Serialize)]
+pub struct CampaignOut {
+    id: CampaignId,
+    name: String,
+    state: campaign::State,
+    quantity: i64,
+    admitted: i64,
+    issued: i64,
+    remaining: i64,
+    gate: GateOut,
+    access: Access,
+    per_user_limit: Option<i32>,
+    opens_at: Time,
+    closes_at: Option<Time>,
+    metadata: Metadata,
+    created_at: Time,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum GateOut {
+    Open,
+    /// `admitted` is then the ledger's count, which may be lower.
+    Unavailable,
+    Archived,
+}
+
+async fn present(app: App, Campaign { id, name, metadata, rules, progress, .. }: Campaign) -> CampaignOut {
+    let health = if rules.archived { None } else { Some(app.stores.gates.inspect(&id).await) };
+    let (gate, admitted) = match health {
+        None => (GateOut::Archived, progress.issued),
+        Some(Ok(Health::Open(gate))) if gate.epoch >= rules.epoch => (GateOut::Open, gate.admitted),
+        Some(_) => (GateOut::Unavailable, progress.issued),
+    };
+    CampaignOut {
+        id,
+        name,
+        state: rules.state(admitted, time::now()),
+        quantity: rules.quantity,
+        admitted,
+        issued: progress.issued,
+        remaining: (rules.quantity - admitted).max(0),
+        gate,
+        access: rules.access,
+        per_user_limit: rules.per_user_limit,
+        opens_at: rules.opens_at,
+        closes_at: rules.closes_at,
+        metadata,
+        created_at: rules.created_at,
+    }
+}
+
+pub async fn create(
+    State(app): State<App>,
+    _: Admin,
+    Body(new): Body<NewCampaign>,
+) -> Result<(StatusCode, Json<CampaignOut>)> {
+    let (campaign, is_new) = campaign::create(&app.stores, new).await?;
+    Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(present(app, campaign).await)))
+}
+
+pub async fn read(State(app): State<App>, _: Reader, Path(id): Path<CampaignId>) -> Result<Json<CampaignOut>> {
+    Ok(Json(present(app, store::get(&app.stores.ledger, &id).await?).await))
+}
+
+pub async fn list(State(app): State<App>, _: Reader, Paged(paging): Paged) -> Result<Json<Page<CampaignOut>>> {
+    let Page { data, next_cursor } = store::list(&app.stores.ledger, &paging).await?;
+    Ok(Json(Page { data: join_all(data.into_iter().map(|campaign| present(app, campaign))).await, next_cursor }))
+}
+
+pub async fn edit(
+    State(app): State<App>,
+    _: Admin,
+    Path(id): Path<CampaignId>,
+    Body(edit): Body<Edit>,
+) -> Result<Json<CampaignOut>> {
+    Ok(Json(present(app, campaign::edit(&app.stores, &id, edit).await?).await))
+}
+
+pub fn switch(to: Switch) -> MethodRouter<App> {
+    post(async move |State(app): State<App>, _: Admin, Path(id): Path<CampaignId>| -> Result<_> {
+        Ok(Json(present(app, campaign::switch(&app.stores, &id, to).await?).await))
+    })
+}

@@ -1,0 +1,26 @@
+use axum::Json;
+use axum::extract::State;
+use serde_json::{Value, json};
+
+use crate::App;
+use crate::problem::{Problem, Result};
+
+pub async fn alive() -> Json<Value> {
+    Json(json!({ "status": "alive" }))
+}
+
+/// Ready means that a claim could be answered `accepted` now.
+pub async fn ready(State(app): State<App>) -> Result<Json<Value>> {
+    let mut faults = app.stores.faults().await;
+    let own = [
+        (app.stopping.is_cancelled(), "the gateway is stopping"),
+        (app.admissions.is_stalled(), "Kafka is not taking claims"),
+        (!app.view.is_fresh(), "the last poll of PostgreSQL is too old"),
+    ];
+    faults.extend(own.into_iter().filter(|(applies, _)| *applies).map(|(_, fault)| fault.to_owned()));
+    if faults.is_empty() {
+        Ok(Json(json!({ "status": "ready" })))
+    } else {
+        Err(Problem::unavailable(faults.join("; ")))
+    }
+}

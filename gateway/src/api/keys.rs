@@ -1,0 +1,51 @@
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use firstcome_common::access::key::{self, ApiKey, Role};
+use firstcome_common::page::Page;
+use firstcome_common::time::Time;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::App;
+use crate::auth::Admin;
+use crate::extract::{Body, Paged, Path};
+use crate::problem::Result;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct KeyIn {
+    role: Role,
+    name: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct KeyOut {
+    id: Uuid,
+    name: Option<String>,
+    role: Role,
+    created_at: Time,
+    /// Only in the answer that creates it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<String>,
+}
+
+impl From<ApiKey> for KeyOut {
+    fn from(ApiKey { id, name, role, created_at, .. }: ApiKey) -> Self {
+        Self { id, name, role, created_at, key: None }
+    }
+}
+
+pub async fn create(State(app): State<App>, _: Admin, Body(new): Body<KeyIn>) -> Result<(StatusCode, Json<KeyOut>)> {
+    let (stored, secret) = key::create(&app.stores.ledger, new.role, new.name).await?;
+    Ok((StatusCode::CREATED, Json(KeyOut { key: Some(secret), ..stored.into() })))
+}
+
+pub async fn list(State(app): State<App>, _: Admin, Paged(paging): Paged) -> Result<Json<Page<KeyOut>>> {
+    Ok(Json(key::list(&app.stores.ledger, &paging).await?.map(KeyOut::from)))
+}
+
+pub async fn revoke(State(app): State<App>, _: Admin, Path(id): Path<Uuid>) -> Result<StatusCode> {
+    key::revoke(&app.stores.ledger, id).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,124 @@
+//! A user's claims, from the ledger and the gates together, so that the list is true while workers lag.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::{FromRequestParts, State};
+use axum::http::request::Parts;
+use firstcome_common::access::Scope;
+use firstcome_common::campaign::Switch;
+use firstcome_common::claim::outcome::{self, Outcome};
+use firstcome_common::claim::record::ClaimRecord;
+use firstcome_common::claim::{Holder, Ticket};
+use firstcome_common::ids::{CampaignId, RequestKey, UserId};
+use firstcome_common::page::{Page, Paging};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use serde::Deserialize;
+
+use super::claims::{ClaimOut, Status};
+use crate::App;
+use crate::auth::Caller;
+use crate::extract::{Path, Query};
+use crate::problem::{Problem, Result};
+
+const GATES_AT_ONCE: usize = 64;
+const PUBLISH_WAIT: Duration = Duration::from_secs(1);
+
+type ClaimKey = (CampaignId, RequestKey);
+
+/// A page of one user's things, which the caller may see.
+pub struct UsersPage(pub Scope, pub Paging);
+
+impl FromRequestParts<App> for UsersPage {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Parameters {
+            campaign: Option<CampaignId>,
+            cursor: Option<String>,
+            limit: Option<i64>,
+        }
+        let caller = Caller::from_request_parts(parts, app).await?;
+        let Path::<UserId>(named) = Path::from_request_parts(parts, app).await?;
+        let Query(Parameters { campaign, cursor, limit }) = Query::from_request_parts(parts, app).await?;
+        let user = caller.reading(named)?;
+        if let Some(campaign) = &campaign {
+            caller.check_access(app.view.rules(campaign).await?.access)?;
+        }
+        Ok(Self(Scope { user, campaign, as_user: caller.is_user() }, Paging::new(cursor, limit)?))
+    }
+}
+
+pub async fn list(State(app): State<App>, UsersPage(scope, paging): UsersPage) -> Result<Json<Page<ClaimOut>>> {
+    let after = paging.after::<ClaimKey>()?;
+    // The gates first: a claim reaches the ledger before it can leave them.
+    let mut claims = places(app, &scope, after.as_ref(), paging.fetch()).await?;
+    for settled in outcome::claims_of_user(&app.stores.ledger, &scope, after.as_ref(), paging.fetch()).await? {
+        claims.entry(settled).or_default();
+    }
+
+    let holder = |request_key| Holder { user_id: scope.user.clone(), request_key };
+    let first = claims.into_iter().take(paging.fetch() as usize);
+    let (asked, places): (Vec<_>, Vec<_>) =
+        first.map(|((campaign, key), place)| ((campaign, holder(key)), place)).unzip();
+    let outcomes = outcome::of(&app.stores.ledger, &asked).await?;
+    let claims = asked.into_iter().zip(outcomes).zip(places).filter_map(|(((campaign, holder), outcome), place)| {
+        let status = match outcome {
+            Some(Outcome::Issued(coupon)) => Status::Issued { coupon },
+            Some(Outcome::Refused(reason)) => place.unwrap_or(Status::Refused { reason }),
+            None => place?,
+        };
+        Some(ClaimOut::new(campaign, holder, status))
+    });
+    Ok(Json(paging.page(claims.collect(), |claim| (claim.campaign.clone(), claim.idempotency_key.clone()))))
+}
+
+async fn places(
+    app: App,
+    scope: &Scope,
+    after: Option<&ClaimKey>,
+    most: i64,
+) -> Result<BTreeMap<ClaimKey, Option<Status>>> {
+    let mut campaigns = match &scope.campaign {
+        Some(id) => vec![(id.clone(), app.view.rules(id).await?)],
+        None => app.view.refresh().await.map(|()| app.view.live_campaigns())?,
+    };
+    campaigns.retain(|(id, rules)| {
+        let visible = !scope.as_user || rules.access == firstcome_common::campaign::Access::Users;
+        visible && !rules.archived && rules.switch != Switch::Cancelled && after.is_none_or(|(last, _)| id >= last)
+    });
+    let lookups = campaigns.into_iter().map(|(campaign, _)| {
+        let last_key = after.filter(|(last, _)| *last == campaign).map(|(_, key)| key.clone());
+        places_in(app, campaign, scope.user.clone(), last_key, most)
+    });
+    let found = stream::iter(lookups.collect::<Vec<_>>()).buffer_unordered(GATES_AT_ONCE).try_concat().await?;
+    Ok(found.into_iter().map(|(key, status)| (key, Some(status))).collect())
+}
+
+async fn places_in(
+    app: App,
+    campaign: CampaignId,
+    user_id: UserId,
+    after: Option<RequestKey>,
+    most: i64,
+) -> Result<Vec<(ClaimKey, Status)>> {
+    let after = after.map(|request_key| Holder { user_id: user_id.clone(), request_key });
+    let (epoch, places) = app.stores.gates.places(&campaign, &user_id, after.as_ref(), most).await?;
+
+    // As for a repeated claim: what is still in the outbox is published again before it is called accepted.
+    let ticket = |place: &firstcome_common::gate::Place| {
+        Some(Ticket { sequence: place.unpublished?, holder: place.holder.clone() })
+    };
+    let record = ClaimRecord::new(campaign.clone(), epoch, places.iter().filter_map(ticket).collect());
+    let all_published = record.tickets.is_empty()
+        || matches!(tokio::time::timeout(PUBLISH_WAIT, record.publish(&app.stores.kafka)).await, Ok(Ok(_)));
+
+    let claims = places.into_iter().map(|place| {
+        let status = Status::of_place(app, &campaign, epoch, all_published || place.unpublished.is_none());
+        ((campaign.clone(), place.holder.request_key), status)
+    });
+    Ok(claims.collect())
+}

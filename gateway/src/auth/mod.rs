@@ -1,0 +1,154 @@
+//! Who is calling. A handler's signature shows who may.
+
+mod jwks;
+mod token;
+
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use axum::extract::FromRequestParts;
+use axum::http::HeaderMap;
+use axum::http::header::AUTHORIZATION;
+use axum::http::request::Parts;
+use firstcome_common::access::key::{KEY_PREFIX, Role};
+use firstcome_common::campaign::Access;
+use firstcome_common::ids::UserId;
+use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
+
+use self::token::Tokens;
+use crate::problem::{Problem, Result};
+use crate::{App, Settings};
+
+const MIN_ADMIN_KEY_CHARS: usize = 16;
+const FORGET_QUIET_USERS_EVERY: Duration = Duration::from_secs(2);
+
+pub struct Authenticator {
+    admin_key: String,
+    tokens: Tokens,
+    user_rates: DefaultKeyedRateLimiter<UserId>,
+}
+
+impl Authenticator {
+    pub async fn new(settings: &Settings) -> anyhow::Result<Self> {
+        let advice = "make one with `openssl rand -hex 32`";
+        let admin_key =
+            given(&settings.admin_key).with_context(|| format!("FIRSTCOME_ADMIN_KEY is not set; {advice}"))?;
+        ensure!(
+            admin_key.len() >= MIN_ADMIN_KEY_CHARS,
+            "FIRSTCOME_ADMIN_KEY needs at least {MIN_ADMIN_KEY_CHARS} characters; {advice}"
+        );
+        Ok(Self {
+            admin_key: admin_key.to_owned(),
+            tokens: Tokens::new(settings).await?,
+            user_rates: RateLimiter::keyed(Quota::per_second(settings.user_rate_limit)),
+        })
+    }
+
+    pub async fn upkeep(&self) {
+        let forget = async {
+            loop {
+                tokio::time::sleep(FORGET_QUIET_USERS_EVERY).await;
+                self.user_rates.retain_recent();
+                self.user_rates.shrink_to_fit();
+            }
+        };
+        tokio::join!(forget, self.tokens.upkeep());
+    }
+}
+
+/// Compose files and unit files pass an unset setting as an empty one.
+fn given(setting: &Option<String>) -> Option<&str> {
+    setting.as_deref().filter(|value| !value.is_empty())
+}
+
+pub enum Caller {
+    Key(Role),
+    User(UserId),
+}
+
+impl Caller {
+    pub async fn identify(app: App, headers: &HeaderMap) -> Result<Self> {
+        let header = headers.get(AUTHORIZATION).and_then(|header| header.to_str().ok());
+        let secret = match header.and_then(|header| header.split_once(' ')) {
+            Some((scheme, secret)) if scheme.eq_ignore_ascii_case("Bearer") => secret.trim(),
+            _ => return Err(Problem::unauthorized("send `Authorization: Bearer` with a key or a user's token")),
+        };
+        let Authenticator { admin_key, tokens, user_rates } = &app.authenticator;
+        if aws_lc_rs::constant_time::verify_slices_are_equal(secret.as_bytes(), admin_key.as_bytes()).is_ok() {
+            return Ok(Self::Key(Role::Admin));
+        }
+        if !secret.contains('.') {
+            let role = if secret.starts_with(KEY_PREFIX) { app.view.role(secret).await? } else { None };
+            return role.map(Self::Key).ok_or_else(|| Problem::unauthorized("the key is unknown or revoked"));
+        }
+        let user = tokens.verify(secret).await?;
+        user_rates.check_key(&user).map_err(|_| Problem::rate_limited("this user is sending too many requests"))?;
+        Ok(Self::User(user))
+    }
+
+    pub fn require(&self, needed: Role) -> Result<()> {
+        match self {
+            Self::Key(role) if *role >= needed => Ok(()),
+            Self::Key(role) => Err(Problem::forbidden(format!("this needs a key with the role {needed}, not {role}"))),
+            Self::User(_) => {
+                Err(Problem::forbidden(format!("this needs a key with the role {needed}, not a user's token")))
+            }
+        }
+    }
+
+    /// The user that a request is about: a token's own, or the one that a key with `role` names.
+    pub fn acting_for(&self, named: Option<UserId>, role: Role) -> Result<UserId> {
+        match self {
+            Self::User(own) if named.as_ref().is_none_or(|named| named == own) => Ok(own.clone()),
+            Self::User(_) => Err(Problem::forbidden("user_id is not the user of this token")),
+            Self::Key(_) => {
+                self.require(role).and(named.ok_or_else(|| Problem::invalid("user_id is required with a key")))
+            }
+        }
+    }
+
+    /// The user that a path names, where a token may say `me`.
+    pub fn reading(&self, in_path: UserId) -> Result<UserId> {
+        self.acting_for(Some(in_path).filter(|named| !self.is_user() || &**named != "me"), Role::Read)
+    }
+
+    pub fn check_access(&self, access: Access) -> Result<()> {
+        if self.is_user() && access != Access::Users {
+            return Err(Problem::forbidden(r#"users' tokens work only where "access" is "users""#));
+        }
+        Ok(())
+    }
+
+    pub fn is_user(&self) -> bool {
+        matches!(self, Self::User(_))
+    }
+}
+
+impl FromRequestParts<App> for Caller {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        Self::identify(app, &parts.headers).await
+    }
+}
+
+macro_rules! key_with_role {
+    ($($(#[$doc:meta])* $name:ident = $role:ident,)+) => {$(
+        $(#[$doc])*
+        pub struct $name;
+
+        impl FromRequestParts<App> for $name {
+            type Rejection = Problem;
+
+            async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+                Caller::identify(app, &parts.headers).await?.require(Role::$role).map(|()| Self)
+            }
+        }
+    )+};
+}
+
+key_with_role! {
+    /// A key of any role.
+    Reader = Read,
+    Admin = Admin,
+}

@@ -1,0 +1,45 @@
+//! Answers many waiting requests with one call to a server. The next call starts when the last has
+//! returned, so an idle gateway adds no delay and a busy one makes few round trips.
+
+use tokio::sync::{mpsc, oneshot};
+
+use crate::problem::{Problem, Result};
+
+const MAX_BATCH: usize = 1000;
+const MAX_WAITING: usize = 16_384;
+
+pub struct Batcher<Question, Answer>(mpsc::Sender<(Question, oneshot::Sender<Result<Answer>>)>);
+
+impl<Question: Send + 'static, Answer: Send + 'static> Batcher<Question, Answer> {
+    /// `answer` gives one answer for each question, in order.
+    pub fn new<F>(answer: impl Fn(Vec<Question>) -> F + Send + 'static) -> Self
+    where
+        F: Future<Output = firstcome_common::Result<Vec<Answer>>> + Send,
+    {
+        let (sender, mut receiver) = mpsc::channel::<(_, oneshot::Sender<_>)>(MAX_WAITING);
+        tokio::spawn(async move {
+            let mut batch = Vec::new();
+            while receiver.recv_many(&mut batch, MAX_BATCH).await > 0 {
+                let (questions, askers): (Vec<_>, Vec<_>) =
+                    batch.drain(..).filter(|(_, asker)| !asker.is_closed()).unzip();
+                match answer(questions).await.map_err(Problem::from) {
+                    Ok(answers) => {
+                        askers.into_iter().zip(answers).for_each(|(asker, answer)| drop(asker.send(Ok(answer))))
+                    }
+                    Err(problem) => askers.into_iter().for_each(|asker| drop(asker.send(Err(problem.clone())))),
+                }
+            }
+        });
+        Self(sender)
+    }
+
+    pub async fn ask(&self, question: Question) -> Result<Answer> {
+        let (asker, answer) = oneshot::channel();
+        self.0.try_send((question, asker)).map_err(|_| overloaded())?;
+        answer.await.map_err(|_| overloaded())?
+    }
+}
+
+pub fn overloaded() -> Problem {
+    Problem::unavailable("too many requests are waiting; repeat this one")
+}

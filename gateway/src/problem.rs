@@ -1,0 +1,111 @@
+//! Every error that a caller sees, as RFC 9457 problem JSON.
+
+use std::borrow::Cow;
+
+use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::{HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use firstcome_common::Error;
+use firstcome_common::alarm::warn_once_a_second;
+use firstcome_common::claim::Denial;
+use serde::Serialize;
+
+pub type Result<T, E = Problem> = std::result::Result<T, E>;
+
+pub const RETRY_IN_A_SECOND: HeaderValue = HeaderValue::from_static("1");
+
+#[derive(Debug, Clone)]
+pub struct Problem {
+    status: StatusCode,
+    code: &'static str,
+    detail: Cow<'static, str>,
+}
+
+macro_rules! kinds {
+    ($($name:ident = $status:ident $code:literal,)+) => {
+        $(pub fn $name(detail: impl Into<Cow<'static, str>>) -> Self {
+            Self { status: StatusCode::$status, code: $code, detail: detail.into() }
+        })+
+    };
+}
+
+impl Problem {
+    kinds! {
+        invalid = BAD_REQUEST "invalid_request",
+        unauthorized = UNAUTHORIZED "unauthorized",
+        forbidden = FORBIDDEN "forbidden",
+        blocked = FORBIDDEN "blocked",
+        not_found = NOT_FOUND "not_found",
+        method_not_allowed = METHOD_NOT_ALLOWED "method_not_allowed",
+        too_slow = REQUEST_TIMEOUT "too_slow",
+        conflict = CONFLICT "conflict",
+        too_large = PAYLOAD_TOO_LARGE "too_large",
+        rate_limited = TOO_MANY_REQUESTS "rate_limited",
+        unavailable = SERVICE_UNAVAILABLE "unavailable",
+    }
+
+    /// A sound request that the state of things does not allow.
+    pub fn refusal(code: &'static str, detail: impl Into<Cow<'static, str>>) -> Self {
+        Self { code, ..Self::conflict(detail) }
+    }
+}
+
+impl From<Denial> for Problem {
+    fn from(denial: Denial) -> Self {
+        let detail = match denial {
+            Denial::Cancelled => "the campaign was cancelled",
+            Denial::Closed => "the campaign has closed",
+            Denial::Paused => "the campaign is paused",
+            Denial::NotOpen => "the campaign has not opened yet",
+            Denial::UserLimit => "the user has as many coupons as the campaign allows",
+            Denial::SoldOut => "no coupons are left",
+        };
+        Self::refusal(denial.as_str(), detail)
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        if error.server().is_some() {
+            warn_once_a_second("a request failed", &error);
+        }
+        match error {
+            Error::Invalid(detail) => Self::invalid(detail),
+            Error::NotFound(detail) => Self::not_found(detail),
+            Error::Conflict(detail) => Self::conflict(detail),
+            other => Self::unavailable(other.in_public()),
+        }
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        #[derive(Serialize)]
+        struct Body<'a> {
+            title: Option<&'a str>,
+            status: u16,
+            code: &'a str,
+            detail: &'a str,
+        }
+        let Self { status, code, detail } = self;
+        let body = Body { title: status.canonical_reason(), status: status.as_u16(), code, detail: &detail };
+        let mut response = json_response(status, "application/problem+json", &body);
+        match status {
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
+                response.headers_mut().insert(RETRY_AFTER, RETRY_IN_A_SECOND)
+            }
+            StatusCode::UNAUTHORIZED => {
+                response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
+            }
+            _ => None,
+        };
+        response
+    }
+}
+
+pub fn json_response(status: StatusCode, content_type: &'static str, body: &impl Serialize) -> Response {
+    let mut response = Response::new(firstcome_common::text::json(body).into());
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+}

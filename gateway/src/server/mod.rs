@@ -1,0 +1,76 @@
+//! The accept loop. `axum::serve` has no limit on connections, no time-outs and a backlog of 128.
+
+mod activity;
+
+use std::io;
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use firstcome_common::alarm::warn_once_a_second;
+use futures_util::FutureExt;
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::TokioIo;
+use hyper_util::service::TowerToHyperService;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::sync::Semaphore;
+
+use self::activity::{Activity, Watched};
+use crate::App;
+
+const MAX_CONNECTIONS: usize = 50_000;
+/// For Redis, Kafka, PostgreSQL and files, which must never lose out to clients.
+const RESERVED_DESCRIPTORS: usize = 200;
+const MAX_HEAD_BYTES: usize = 64 << 10;
+/// The kernel caps it at `net.core.somaxconn`.
+const BACKLOG: u32 = 65_535;
+const ACCEPT_PAUSE: Duration = Duration::from_millis(20);
+
+pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+/// Accepts until it is dropped. Each connection is one of the gateway's tasks.
+pub(crate) async fn serve(listener: TcpListener, router: Router, app: App) {
+    let descriptors = rlimit::increase_nofile_limit((MAX_CONNECTIONS + RESERVED_DESCRIPTORS) as u64).unwrap_or(1024);
+    let capacity = (descriptors as usize).saturating_sub(RESERVED_DESCRIPTORS).clamp(1, MAX_CONNECTIONS);
+    let room = Arc::new(Semaphore::new(capacity));
+    while let Ok(place) = room.clone().acquire_owned().await {
+        match listener.accept().await {
+            Ok((stream, _)) => {
+                let (router, room) = (router.clone(), room.clone());
+                let crowded = move || room.available_permits() <= capacity / 10;
+                app.tasks.spawn(converse(stream, router, app, crowded).map(|()| drop(place)));
+            }
+            Err(error) => {
+                warn_once_a_second("cannot accept a connection", &error);
+                tokio::time::sleep(ACCEPT_PAUSE).await;
+            }
+        }
+    }
+}
+
+async fn converse(stream: TcpStream, router: Router, app: App, crowded: impl Fn() -> bool) {
+    let _ = stream.set_nodelay(true);
+    let activity = Activity::default();
+    let router = TowerToHyperService::new(router);
+    let service = service_fn(|request| {
+        activity.request_began();
+        router.call(request).inspect(|_| activity.request_answered())
+    });
+    let stream = TokioIo::new(Watched { stream, activity: &activity });
+    let mut connection = pin!(http1::Builder::new().max_buf_size(MAX_HEAD_BYTES).serve_connection(stream, service));
+    tokio::select! {
+        biased;
+        _ = connection.as_mut() => return,
+        () = activity.stalled(crowded) => return,
+        () = app.stopping.cancelled() => connection.as_mut().graceful_shutdown(),
+    }
+    let _ = connection.await;
+}

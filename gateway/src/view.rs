@@ -1,0 +1,169 @@
+//! The gateway's copy of the campaigns, keys and blocked users, so that a claim needs no PostgreSQL.
+//!
+//! The poll that keeps it fresh is also the epoch lease: see [`View::vouches_for`].
+
+use std::collections::{HashMap, HashSet};
+use std::time::{Duration, Instant};
+
+use firstcome_common::access::block;
+use firstcome_common::access::key::{self, Role};
+use firstcome_common::alarm::warn_once_a_second;
+use firstcome_common::campaign::{Rules, store};
+use firstcome_common::ids::{CampaignId, UserId};
+use firstcome_common::ledger::{Incarnation, Ledger};
+use firstcome_common::recovery::rebuild::EPOCH_LEASE;
+use firstcome_common::{Error, Server};
+use parking_lot::RwLock;
+use tokio::sync::{Notify, watch};
+
+use crate::problem::{Problem, Result};
+
+const POLL_EVERY: Duration = Duration::from_millis(200);
+/// Requests for things that do not exist can cause polls, but no more often than this.
+const POLL_GAP: Duration = Duration::from_millis(5);
+const POLL_TIMEOUT: Duration = Duration::from_secs(5);
+const LOAD_TIMEOUT: Duration = Duration::from_secs(60);
+const REFRESH_WAIT: Duration = Duration::from_secs(1);
+const _: () = assert!(POLL_EVERY.as_millis() * 5 <= EPOCH_LEASE.as_millis(), "a few polls may fail within a lease");
+
+#[derive(Default)]
+pub struct View {
+    snapshot: RwLock<Snapshot>,
+    wanted: Notify,
+    /// When the last poll to finish began, and whether it worked.
+    polled: watch::Sender<Option<(Instant, bool)>>,
+}
+
+#[derive(Default)]
+struct Snapshot {
+    campaigns: HashMap<CampaignId, Rules>,
+    roles_by_digest: HashMap<String, Role>,
+    blocked: HashSet<UserId>,
+    source: Option<(Incarnation, i64)>,
+    asked_at: Option<Instant>,
+}
+
+impl Snapshot {
+    fn is_fresh(&self) -> bool {
+        self.asked_at.is_some_and(|asked_at| asked_at.elapsed() < EPOCH_LEASE)
+    }
+}
+
+impl View {
+    /// Whether a claim that Kafka already has may be called `accepted`. If so, any rebuild that closes
+    /// its epoch has yet to read the end of the topic, and will settle it first.
+    pub fn vouches_for(&self, campaign: &CampaignId, epoch: i64) -> bool {
+        let snapshot = self.snapshot.read();
+        snapshot.is_fresh() && snapshot.campaigns.get(campaign).is_some_and(|rules| rules.epoch == epoch)
+    }
+
+    pub fn is_fresh(&self) -> bool {
+        self.snapshot.read().is_fresh()
+    }
+
+    pub fn known_rules(&self, campaign: &CampaignId) -> Option<Rules> {
+        self.snapshot.read().campaigns.get(campaign).copied()
+    }
+
+    pub fn live_campaigns(&self) -> Vec<(CampaignId, Rules)> {
+        let snapshot = self.snapshot.read();
+        snapshot.campaigns.iter().filter(|(_, rules)| !rules.archived).map(|(id, rules)| (id.clone(), *rules)).collect()
+    }
+
+    pub async fn rules(&self, campaign: &CampaignId) -> Result<Rules> {
+        self.find(|snapshot| snapshot.campaigns.get(campaign).copied())
+            .await?
+            .ok_or_else(|| store::not_found(campaign).into())
+    }
+
+    pub async fn role(&self, secret: &str) -> Result<Option<Role>> {
+        let digest = key::digest_of(secret);
+        self.find(|snapshot| snapshot.roles_by_digest.get(&digest).copied()).await
+    }
+
+    pub async fn is_blocked(&self, user: &UserId) -> bool {
+        !matches!(self.find(|snapshot| (!snapshot.blocked.contains(user)).then_some(())).await, Ok(Some(())))
+    }
+
+    /// Asks the ledger before it says no, so that what another gateway just made is never missed.
+    async fn find<T>(&self, look: impl Fn(&Snapshot) -> Option<T>) -> Result<Option<T>> {
+        if let Some(found) = look(&self.snapshot.read()) {
+            return Ok(Some(found));
+        }
+        Box::pin(self.refresh()).await?;
+        Ok(look(&self.snapshot.read()))
+    }
+
+    /// Returns after a poll that began after the call. Callers share polls.
+    pub async fn refresh(&self) -> Result<()> {
+        let (now, mut polled) = (Instant::now(), self.polled.subscribe());
+        self.wanted.notify_one();
+        let newer = polled.wait_for(|last| last.is_some_and(|(began, _)| began >= now));
+        match tokio::time::timeout(REFRESH_WAIT, newer).await {
+            Ok(Ok(last)) if matches!(*last, Some((_, true))) => Ok(()),
+            _ => Err(Problem::unavailable("PostgreSQL is unavailable or awaits a replay; repeat the request")),
+        }
+    }
+
+    pub async fn first_poll(&self) {
+        let _ = self.polled.subscribe().wait_for(Option::is_some).await;
+    }
+
+    pub async fn follow(&self, shared: &Ledger) {
+        let mut ledger = shared.with_own_connection();
+        loop {
+            let began = Instant::now();
+            let outcome = self.poll(&ledger, began).await;
+            self.polled.send_replace(Some((began, outcome.is_ok())));
+            if let Err(error) = outcome {
+                warn_once_a_second("the ledger cannot be polled, so no claim is answered `accepted`", &error);
+                if matches!(error, Error::Timeout(_) | Error::NotReady(_)) {
+                    // The connection may lead to a server that is gone, or no longer the primary.
+                    ledger = shared.with_own_connection();
+                }
+            }
+            tokio::time::sleep(POLL_GAP).await;
+            let _ = tokio::time::timeout(POLL_EVERY, self.wanted.notified()).await;
+        }
+    }
+
+    async fn poll(&self, ledger: &Ledger, began: Instant) -> firstcome_common::Result<()> {
+        let head = async { Ok::<_, Error>((ledger.check().await?, ledger.revision().await?)) };
+        let source = Server::Postgres.within(POLL_TIMEOUT, head).await?;
+        let known = self.snapshot.read().source.clone();
+        if known.as_ref() != Some(&source) {
+            // Another incarnation may lack what this one had, so it is read whole.
+            let since = known.filter(|(incarnation, _)| *incarnation == source.0).map(|(_, revision)| revision);
+            Server::Postgres.within(LOAD_TIMEOUT, self.load(ledger, since)).await?;
+        }
+        let mut snapshot = self.snapshot.write();
+        (snapshot.source, snapshot.asked_at) = (Some(source), Some(began));
+        Ok(())
+    }
+
+    async fn load(&self, ledger: &Ledger, since: Option<i64>) -> firstcome_common::Result<()> {
+        let revision = since.unwrap_or(0);
+        let campaigns = store::rules_changed_since(ledger, revision).await?;
+        let keys = key::changed_since(ledger, revision).await?;
+        let blocks = block::changed_since(ledger, revision).await?;
+
+        let mut snapshot = self.snapshot.write();
+        if since.is_none() {
+            *snapshot = Snapshot::default();
+        }
+        snapshot.campaigns.extend(campaigns);
+        for key in keys {
+            match key.revoked_at {
+                None => snapshot.roles_by_digest.insert(key.digest, key.role),
+                Some(_) => snapshot.roles_by_digest.remove(&key.digest),
+            };
+        }
+        for block in blocks {
+            match block.blocked {
+                true => snapshot.blocked.insert(block.user_id),
+                false => snapshot.blocked.remove(&block.user_id),
+            };
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,165 @@
+//! One stay in the consumer group: gather records, settle them, repeat.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::{Duration, Instant};
+
+use firstcome_common::alarm::warn_once_a_second;
+use firstcome_common::claim::offsets::{self, Offsets};
+use firstcome_common::claim::settle::{Span, Tally, settle};
+use firstcome_common::connect::kafka::{Record, Topic};
+use firstcome_common::{Error, Result, Server, Stores};
+use parking_lot::Mutex;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::KafkaError;
+use rdkafka::{Message, TopicPartitionList};
+use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
+
+use super::assignment::Assignment;
+
+const POLL: Duration = Duration::from_millis(100);
+/// About 10,000 claims. More would hold the campaign's lock longer and gain nothing.
+const BATCH_BYTES: usize = 512 << 10;
+const BATCH_RECORDS: usize = 5000;
+const SETTLE_LIMIT: Duration = Duration::from_secs(120);
+const CHECK_EVERY: Duration = Duration::from_secs(1);
+
+pub(super) struct Session<'a> {
+    stores: &'a Stores,
+    runtime: &'a Handle,
+    consumer: BaseConsumer<Assignment>,
+    topic_name: String,
+    /// Partitions that stand before a record from a newer release, with its version.
+    paused: HashMap<i32, u64>,
+}
+
+impl<'a> Session<'a> {
+    pub fn start(stores: &'a Stores, runtime: &'a Handle) -> Result<Self> {
+        let topic = runtime.block_on(Server::Postgres.within(SETTLE_LIMIT, async {
+            stores.ledger.check().await?;
+            let topic = stores.kafka.describe(Topic::Claims).await?.id;
+            let settled = Offsets::read(&stores.ledger, topic).await?;
+            // A partition without a leader must not keep the others from being settled.
+            if let Ok(extent) = stores.kafka.extent(Topic::Claims).await {
+                offsets::rewind_truncated(&stores.ledger, &settled, &extent).await?;
+            }
+            Ok::<_, Error>(topic)
+        }))?;
+        let (ledger, next, failure) = (stores.ledger.clone(), Mutex::default(), Mutex::default());
+        let consumer: BaseConsumer<_> = (stores.kafka.consumer_config())
+            .set("partition.assignment.strategy", "cooperative-sticky")
+            // The shortest that brokers allow by default: a killed worker's partitions wait this long.
+            .set("session.timeout.ms", "6000")
+            .set("heartbeat.interval.ms", "500")
+            // Records gather at the broker, so that PostgreSQL gets few and large batches.
+            .set("fetch.min.bytes", "200000")
+            .set("fetch.wait.max.ms", "50")
+            .set("auto.commit.interval.ms", "1000")
+            .create_with_context(Assignment { ledger, runtime: runtime.clone(), topic, next, failure })?;
+        let topic_name = stores.kafka.name(Topic::Claims);
+        consumer.subscribe(&[&topic_name])?;
+        Ok(Self { stores, runtime, consumer, topic_name, paused: HashMap::new() })
+    }
+
+    pub fn run(mut self, stopping: &CancellationToken) -> Result<()> {
+        let mut checked_at = Instant::now();
+        while !stopping.is_cancelled() {
+            let batch = self.gather()?;
+            if !batch.is_empty() {
+                self.require_same_topic()?;
+            }
+            for (partition, records) in batch {
+                self.settle(partition, records)?;
+            }
+            if checked_at.elapsed() >= CHECK_EVERY {
+                self.check_while_idle()?;
+                checked_at = Instant::now();
+            }
+        }
+        Ok(())
+    }
+
+    /// What has arrived, by partition.
+    fn gather(&mut self) -> Result<BTreeMap<i32, Vec<Record>>> {
+        let mut batch: BTreeMap<i32, Vec<Record>> = BTreeMap::new();
+        let (mut bytes, mut count) = (0, 0);
+        while bytes < BATCH_BYTES && count < BATCH_RECORDS {
+            let polled = self.consumer.poll(if count == 0 { POLL } else { Duration::ZERO });
+            if let Some(failure) = self.consumer.context().failure.lock().take() {
+                return Err(failure);
+            }
+            match polled {
+                Some(Ok(message)) => {
+                    let payload = message.payload().unwrap_or_default().to_vec();
+                    (bytes, count) = (bytes + payload.len(), count + 1);
+                    batch.entry(message.partition()).or_default().push(Record { offset: message.offset(), payload });
+                }
+                Some(Err(fatal @ KafkaError::MessageConsumptionFatal(_))) => return Err(fatal.into()),
+                Some(Err(passing)) => {
+                    warn_once_a_second("consuming claims", &passing);
+                    break;
+                }
+                None => break,
+            }
+        }
+        let ours = self.consumer.context().next.lock();
+        self.paused.retain(|partition, _| ours.contains_key(partition));
+        batch.retain(|partition, _| ours.contains_key(partition) && !self.paused.contains_key(partition));
+        Ok(batch)
+    }
+
+    fn settle(&mut self, partition: i32, records: Vec<Record>) -> Result<()> {
+        let assignment = self.consumer.context();
+        let start = assignment.next.lock()[&partition];
+        let (first, last) = (records[0].offset, records[records.len() - 1].offset);
+        if first < start || !records.is_sorted_by(|a, b| a.offset < b.offset) {
+            return Err(Error::NotReady(format!("partition {partition} went back to offset {first}")));
+        }
+        if first > start {
+            tracing::error!(partition, from = start, to = first, "Kafka deleted claims before they were settled");
+        }
+
+        let span = Span { topic: assignment.topic, partition, offsets: start..last + 1, records };
+        let settlement =
+            self.runtime.block_on(Server::Postgres.within(SETTLE_LIMIT, settle(&self.stores.ledger, &span)))?;
+        if let Tally { refused, dead_letters, .. } = settlement.tally
+            && refused + dead_letters > 0
+        {
+            tracing::warn!(partition, refused, dead_letters, "not every claim became a coupon");
+        }
+        if let Some(version) = settlement.stopped_at_version {
+            let mut only = TopicPartitionList::new();
+            only.add_partition(&self.topic_name, partition);
+            self.paused.insert(partition, version);
+            return Ok(self.consumer.pause(&only)?);
+        }
+        assignment.next.lock().insert(partition, last + 1);
+        // Only for tools that watch a group's lag. It fails, harmlessly, if the partition has just gone.
+        let _ = self.consumer.store_offset(&self.topic_name, partition, last);
+        Ok(())
+    }
+
+    /// Asked after a fetch, so that a recreated topic's records never count under the old one's offsets.
+    fn require_same_topic(&self) -> Result<()> {
+        let now = self.runtime.block_on(self.stores.kafka.describe(Topic::Claims))?.id;
+        if now == self.consumer.context().topic {
+            Ok(())
+        } else {
+            Err(Error::NotReady("the claims topic was recreated".into()))
+        }
+    }
+
+    /// Finds what no arriving record would reveal.
+    fn check_while_idle(&self) -> Result<()> {
+        for (partition, version) in &self.paused {
+            tracing::error!(partition, version, "paused at a record from a newer release: upgrade the workers");
+        }
+        self.require_same_topic()?;
+        let assignment = self.consumer.context();
+        let settled = assignment.ledger_offsets()?;
+        if assignment.next.lock().iter().any(|(partition, next)| settled.next(*partition) < *next) {
+            return Err(Error::NotReady("the ledger's offsets went back".into()));
+        }
+        Ok(())
+    }
+}

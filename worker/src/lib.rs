@@ -1,0 +1,55 @@
+//! Firstcome's worker: it settles claims into the ledger, and keeps the three stores together.
+//! Any number may run, and any may be killed at any point.
+
+mod consumer;
+mod gates;
+mod periodic;
+mod probes;
+
+use std::time::Duration;
+
+use firstcome_common::Stores;
+use firstcome_common::claim::{compensate, dead_letter};
+use firstcome_common::fact::relay;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use crate::gates::GateWatch;
+use crate::periodic::every;
+
+const RELAY_EVERY: Duration = Duration::from_millis(200);
+const COMPENSATE_EVERY: Duration = Duration::from_millis(200);
+const WATCH_GATES_EVERY: Duration = Duration::from_millis(400);
+const COPY_DEAD_LETTERS_EVERY: Duration = Duration::from_secs(1);
+/// Inside the 10 s that Docker allows between SIGTERM and SIGKILL.
+const DRAIN_LIMIT: Duration = Duration::from_secs(8);
+
+/// Runs until `stopping` is cancelled, then finishes its batch and leaves the consumer group.
+pub async fn run(stores: Stores, probes: Option<TcpListener>, stopping: CancellationToken) -> anyhow::Result<()> {
+    let consuming = consumer::spawn(stores.clone(), stopping.clone());
+    let watch = GateWatch::new(stores.clone());
+    let upkeep = async {
+        tokio::join!(
+            every(RELAY_EVERY, "relaying facts", || relay::flush(&stores)),
+            every(COMPENSATE_EVERY, "compensating", || compensate::run_once(&stores)),
+            every(WATCH_GATES_EVERY, "watching the gates", || watch.run_once()),
+            every(COPY_DEAD_LETTERS_EVERY, "copying dead letters", || dead_letter::copy_new(&stores)),
+            probes::serve(probes, stores.clone()),
+        )
+    };
+    let drained = async {
+        let outcome = consuming.await;
+        // Whatever stays in the outbox, the next worker relays.
+        let _ = relay::flush(&stores).await;
+        outcome
+    };
+    let out_of_time = async {
+        stopping.cancelled().await;
+        tokio::time::sleep(DRAIN_LIMIT).await;
+    };
+    tokio::select! {
+        outcome = drained => outcome.map_err(|_| anyhow::anyhow!("the consumer's thread died")),
+        () = out_of_time => Ok(()),
+        _ = upkeep => unreachable!("upkeep never ends"),
+    }
+}
