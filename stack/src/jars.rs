@@ -4,14 +4,22 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::Process;
 use crate::process::{create_folder, find_program};
 
 const KAFKA_VERSION: &str = "4.3.2";
 
-pub fn kafka_classpath() -> Result<PathBuf> {
+/// Fetches the jars if need be, and has Java run one of Kafka's tools from them.
+pub fn check_kafka() -> Result<()> {
+    let mut java = Command::new(find_program("java", "default-jre-headless")?);
+    java.arg("-cp").arg(kafka_classpath()?).args(["kafka.tools.StorageTool", "random-uuid"]);
+    ensure!(java.output()?.status.success(), "this `java` cannot run Kafka, which needs Java 17 or later");
+    Ok(())
+}
+
+pub(crate) fn kafka_classpath() -> Result<PathBuf> {
     let cache = create_folder(&dirs::cache_dir().context("this user has no cache folder")?.join("firstcome"))?;
     let jars = cache.join(format!("kafka-{KAFKA_VERSION}"));
     let lock = File::create(cache.join("lock"))?;

@@ -8,8 +8,9 @@ use anyhow::Result;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 
+use crate::jars::kafka_classpath;
 use crate::process::{create_folder, find_program};
-use crate::{Process, Signal, free_port, kafka_classpath};
+use crate::{Process, Signal, free_port};
 
 pub struct KafkaOptions {
     pub brokers: usize,
@@ -17,13 +18,13 @@ pub struct KafkaOptions {
     pub quick_start: bool,
     /// More lines for each `server.properties`. Clients use the listener `CLIENT`.
     pub properties: String,
-    /// The port that clients are told, for a proxy in front of a lone broker.
-    pub advertised_port: Option<u16>,
+    /// The ports that clients are told, for a proxy in front of each broker.
+    pub advertised_ports: Vec<u16>,
 }
 
 impl Default for KafkaOptions {
     fn default() -> Self {
-        Self { brokers: 1, quick_start: false, properties: String::new(), advertised_port: None }
+        Self { brokers: 1, quick_start: false, properties: String::new(), advertised_ports: Vec::new() }
     }
 }
 
@@ -77,7 +78,7 @@ fn properties(options: &KafkaOptions, node: usize, port: u16, controller_ports: 
         controller_ports.iter().enumerate().map(|(node, port)| format!("{node}@127.0.0.1:{port}")).collect();
     let (voters, controller_port, peer_port) = (voters.join(","), controller_ports[node], free_port());
     let (advertised_port, replicas, extra) =
-        (options.advertised_port.unwrap_or(port), options.brokers.min(3), &options.properties);
+        (options.advertised_ports.get(node).unwrap_or(&port), options.brokers.min(3), &options.properties);
     // The short broker session lets a killed broker come back, or be replaced, in seconds.
     format!(
         "process.roles=broker,controller

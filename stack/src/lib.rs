@@ -17,7 +17,7 @@ use anyhow::Result;
 use firstcome_common::ids::Namespace;
 pub use nix::sys::signal::Signal;
 
-pub use crate::jars::kafka_classpath;
+pub use crate::jars::check_kafka;
 pub use crate::kafka::{Kafka, KafkaOptions};
 pub use crate::memory_broker::MemoryBroker;
 pub use crate::port::free_port;
@@ -58,7 +58,7 @@ impl Stack {
     /// is the in-process one.
     pub fn start(folder: &Path, kafka: Option<&KafkaOptions>) -> Result<Self> {
         std::thread::scope(|scope| {
-            let postgres = scope.spawn(|| Postgres::start(folder, &[]));
+            let postgres = scope.spawn(|| Postgres::start(folder, None));
             let redis = scope.spawn(|| Redis::start(&folder.join("redis"), None, ""));
             let broker = match kafka {
                 Some(options) => Kafka::start(folder, options).map(Broker::Kafka),

@@ -20,7 +20,8 @@ pub struct Postgres {
     pub process: Process,
     pub port: u16,
     password: String,
-    home: Home,
+    /// A restart needs its descriptor.
+    _home: Home,
 }
 
 /// The server's folder, and the account that it runs under.
@@ -33,8 +34,8 @@ struct Home {
 }
 
 impl Postgres {
-    /// Creates the cluster if `folder` has none. `settings` are `name=value`.
-    pub fn start(folder: &Path, settings: &[String]) -> Result<Self> {
+    /// Creates the cluster if `folder` has none. With `tls_pem`, a key and its certificate, it offers TLS.
+    pub fn start(folder: &Path, tls_pem: Option<&str>) -> Result<Self> {
         let (own, log) = (create_folder(&folder.join("postgres"))?, folder.join("postgres.log"));
         let home = Home::new(&own)?;
         if !own.join("data").exists() {
@@ -50,19 +51,18 @@ impl Postgres {
         let port = free_port();
         let mut server = home.command("postgres")?;
         server.arg("-D").arg(home.path.join("data")).args(["-h", "127.0.0.1", "-p", &port.to_string()]);
-        server.args(TUNING.into_iter().chain(settings.iter().map(String::as_str)).flat_map(|setting| ["-c", setting]));
+        server.args(TUNING.iter().flat_map(|setting| ["-c", setting]));
+        if let Some(pem) = tls_pem {
+            home.put("tls.pem", pem.as_bytes())?;
+            server.args(["--ssl=on", "--ssl_cert_file=../tls.pem", "--ssl_key_file=../tls.pem"]);
+        }
         let mut process = Process::new(server, log, "ready to accept connections", Signal::SIGQUIT);
         process.start()?;
-        Ok(Self { process, port, password: fs::read_to_string(own.join("password"))?, home })
+        Ok(Self { process, port, password: fs::read_to_string(own.join("password"))?, _home: home })
     }
 
     pub fn url(&self, database: &str) -> String {
         format!("postgres://postgres:{}@127.0.0.1:{}/{database}", self.password, self.port)
-    }
-
-    /// Writes a file that only the server can read, and returns the path under which it finds it.
-    pub fn put_file(&self, name: &str, content: &[u8]) -> Result<PathBuf> {
-        self.home.put(name, content)
     }
 
     /// One of PostgreSQL's programs, such as `pg_dump`, of the same version as the server.
@@ -101,13 +101,14 @@ impl Home {
         Ok(command)
     }
 
-    fn put(&self, name: &str, content: &[u8]) -> Result<PathBuf> {
+    /// Writes a file that only the server can read.
+    fn put(&self, name: &str, content: &[u8]) -> Result<()> {
         let path = self.path.join(name);
         File::create(&path)?.set_permissions(fs::Permissions::from_mode(0o600))?;
         fs::write(&path, content)?;
         if let Some((account, _)) = &self.borrowed_account {
             chown(&path, Some(account.uid.as_raw()), Some(account.gid.as_raw()))?;
         }
-        Ok(path)
+        Ok(())
     }
 }

@@ -38,6 +38,10 @@ pub struct Arguments {
     #[arg(long, env = "FIRSTCOME_NAMESPACE", default_value = "firstcome")]
     namespace: Namespace,
 
+    /// Only fetch Kafka's jars and check that Java can run them
+    #[arg(long)]
+    fetch_only: bool,
+
     #[command(flatten)]
     gateway: Gateway,
 }
@@ -51,6 +55,9 @@ enum BrokerKind {
 }
 
 pub async fn run(mut arguments: Arguments) -> Result<Exit> {
+    if arguments.fetch_only {
+        return firstcome_stack::check_kafka().map(|()| Exit::Success);
+    }
     let (dir, env_file) = (arguments.dir.clone(), arguments.dir.join("env"));
     let _lock = claim_folder(&dir)?;
     let _ = fs::remove_file(&env_file);

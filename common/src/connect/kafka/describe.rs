@@ -18,6 +18,10 @@ pub(super) fn topic<C: ClientContext>(client: &Client<C>, name: &str, timeout: D
     let native_name = CString::new(name).expect("a namespace has no NUL");
     let timeout_ms = timeout.as_millis() as i32;
     let mut complaint = [0; 256];
+    // Left to itself the request goes to "the controller", which may be a broker that is down.
+    let metadata = client.fetch_metadata(Some(name), timeout)?;
+    let listed = || metadata.brokers().first().map(|broker| broker.id()).ok_or(Error::Timeout(Server::Kafka));
+    let broker = if metadata.orig_broker_id() >= 0 { metadata.orig_broker_id() } else { listed()? };
 
     // SAFETY: the client outlives the call. Each object made here is destroyed once, after its last
     // use, and librdkafka copies the names and the options before `rd_kafka_DescribeTopics` returns.
@@ -25,6 +29,7 @@ pub(super) fn topic<C: ClientContext>(client: &Client<C>, name: &str, timeout: D
         let client = client.native_ptr();
         let options = native::rd_kafka_AdminOptions_new(client, native::rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_ANY);
         native::rd_kafka_AdminOptions_set_request_timeout(options, timeout_ms, complaint.as_mut_ptr(), complaint.len());
+        native::rd_kafka_AdminOptions_set_broker(options, broker, complaint.as_mut_ptr(), complaint.len());
         let topics = native::rd_kafka_TopicCollection_of_topic_names([native_name.as_ptr()].as_mut_ptr(), 1);
         let queue = native::rd_kafka_queue_new(client);
         native::rd_kafka_DescribeTopics(client, topics, options, queue);

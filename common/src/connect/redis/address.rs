@@ -1,12 +1,13 @@
 //! Reads `REDIS_URL`, and opens a connection to whatever it names.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use redis::aio::MultiplexedConnection;
 use redis::cluster::ClusterClient;
 use redis::cluster_async::ClusterConnection;
 use redis::io::tcp::TcpSettings;
-use redis::{AsyncConnectionConfig, Client, ConnectionAddr, ConnectionInfo, InfoDict, IntoConnectionInfo, RedisResult};
+use redis::{AsyncConnectionConfig, Client, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, RedisResult, Value};
 
 use super::REPLY_TIMEOUT;
 use crate::{Error, Result, Server};
@@ -65,8 +66,9 @@ impl Address {
         let attempts = candidates.iter().map(|info| Box::pin(async move { open(info).await.map(|open| (open, info)) }));
         let ((mut connection, info), _) = futures_util::future::select_ok(attempts).await?;
 
-        let cluster: InfoDict = redis::cmd("INFO").arg("cluster").query_async(&mut connection).await?;
-        if cluster.get("cluster_enabled") != Some(1) {
+        // Unlike INFO, HELLO is open to every user.
+        let hello: HashMap<String, Value> = redis::cmd("HELLO").query_async(&mut connection).await?;
+        if hello.get("mode") != Some(&Value::BulkString(b"cluster".into())) {
             return Ok(Connection::Single(connection, info.addr().clone()));
         }
         let client = ClusterClient::builder(candidates.clone())

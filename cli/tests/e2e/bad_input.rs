@@ -1,0 +1,100 @@
+use firstcome_rig::api::merged;
+use reqwest::Method;
+use serde_json::json;
+
+use crate::shop::Shop;
+
+#[tokio::test]
+async fn a_bad_claim_names_its_cause_and_takes_nothing() {
+    let shop = Shop::with(1, 0).await;
+    let api = shop.api(0);
+    api.campaign("spring", 10, json!({})).await;
+
+    for (body, cause) in [
+        (r#"{"user_id":"#.into(), "not valid JSON"),
+        (r#"{"user_id":"a"} trailing"#.into(), "not valid JSON"),
+        (r#"["a"]"#.into(), "JSON object"),
+        (r#"{"user_id":"a","userId":"b"}"#.into(), "userId"),
+        (r#"{"user_id":"a","user_id":"b"}"#.into(), "duplicate"),
+        (String::new(), "user_id is required"),
+        (json!({ "user_id": " " }).to_string(), "empty"),
+        (json!({ "user_id": "x".repeat(257) }).to_string(), "too long"),
+        (json!({ "user_id": "a\u{1f}b" }).to_string(), "control character"),
+        (json!({ "user_id": 1.5 }).to_string(), "user_id"),
+        (json!({ "user_id": ["a"] }).to_string(), "user_id"),
+    ] {
+        api.raw(Method::POST, "/v1/campaigns/spring/claims", body).await.expect_problem("400 invalid_request", cause);
+    }
+    api.claim("spring", &"x".repeat(40_000)).await.expect_problem("413 too_large", "32768");
+    api.with("prefer", "wait=soon").claim("spring", "a").await.expect_problem("400 invalid_request", "wait");
+    api.with("idempotency-key", &"k".repeat(129))
+        .claim("spring", "a")
+        .await
+        .expect_problem("400 invalid_request", "Idempotency-Key");
+    api.claim("autumn", "a").await.expect_problem("404 not_found", "autumn");
+    api.claim("a%00", "a").await.expect_problem("400 invalid_request", "control character");
+
+    assert_eq!(api.get("/v1/campaigns/spring").await.body["admitted"], 0);
+}
+
+#[tokio::test]
+async fn a_bad_campaign_names_its_cause_and_is_not_stored() {
+    let shop = Shop::with(1, 0).await;
+    let api = shop.api(0);
+
+    for (change, cause) in [
+        (json!({ "quantity": 0 }), "quantity"),
+        (json!({ "quantity": -1 }), "quantity"),
+        (json!({ "quantity": 1.5 }), "quantity"),
+        (json!({ "quantity": 1_000_000_001 }), "quantity"),
+        (json!({ "per_user_limit": 0 }), "per_user_limit"),
+        (json!({ "id": "a{b}" }), "campaign id"),
+        (json!({ "name": "" }), "name"),
+        (json!({ "access": "all" }), "access"),
+        (json!({ "opens_at": "tomorrow" }), "opens_at"),
+        (json!({ "opens_at": "2030-01-02T00:00:00Z", "closes_at": "2030-01-01T00:00:00Z" }), "closes_at"),
+        (json!({ "metadata": { "a": "\0" } }), "NUL"),
+        (json!({ "metadata": { "a": "x".repeat(9000) } }), "metadata"),
+        (json!({ "colour": "red" }), "colour"),
+    ] {
+        let body = merged(json!({ "id": "spring", "name": "Spring", "quantity": 1 }), change);
+        api.post("/v1/campaigns", body).await.expect_problem("400 invalid_request", cause);
+    }
+    assert!(api.all("/v1/campaigns", 10).await.is_empty());
+
+    api.campaign("spring", 5, json!({})).await;
+    api.patch("/v1/campaigns/spring", json!({ "quantity": 0 })).await.expect_problem("400 invalid_request", "quantity");
+    api.patch("/v1/campaigns/spring", json!({ "access": "users" }))
+        .await
+        .expect_problem("400 invalid_request", "access");
+    for (query, cause) in [("limit=0", "limit"), ("limit=1001", "limit"), ("cursor=x", "cursor"), ("page=2", "page")] {
+        api.get(&format!("/v1/campaigns?{query}")).await.expect_problem("400 invalid_request", cause);
+    }
+    api.get("/v1/nothing").await.expect_problem("404 not_found", "/v1/nothing");
+    api.raw(Method::DELETE, "/v1/campaigns/spring", "").await.expect_problem("405 method_not_allowed", "DELETE");
+}
+
+#[tokio::test]
+async fn a_service_that_cannot_start_says_why_in_one_line() {
+    let mut shop = Shop::unmigrated().await;
+    assert!(shop.run(&["worker"]).await.expect(1).contains("firstcome migrate"));
+    shop.run(&["migrate"]).await.expect(0);
+    let nowhere = format!("127.0.0.1:{}", firstcome_stack::free_port());
+
+    for (setting, value, cause) in [
+        ("DATABASE_URL", format!("postgres://me:hunter2@{nowhere}/db"), "PostgreSQL"),
+        ("REDIS_URL", format!("redis://me:hunter2@{nowhere}"), "Redis"),
+        ("KAFKA_BROKERS", nowhere.clone(), "Kafka"),
+        ("KAFKA_PROPERTIES", "sasl.pasword=hunter2".into(), "sasl.pasword"),
+        ("FIRSTCOME_NAMESPACE", "other".into(), "belongs to"),
+        ("FIRSTCOME_ADMIN_KEY", String::new(), "not set"),
+        ("FIRSTCOME_JWT_SECRET", "hunter2".into(), "32"),
+        ("FIRSTCOME_JWKS_URL", format!("http://{nowhere}"), "FIRSTCOME_JWT_ISSUER"),
+        ("FIRSTCOME_CORS_ORIGINS", "*".into(), "not an origin"),
+    ] {
+        shop.environment = vec![(setting, value)];
+        let said = shop.run(&["gateway"]).await.expect(1);
+        assert!(said.contains(setting) && said.contains(cause) && !said.contains("hunter2"), "{said}");
+        assert_eq!(said.lines().count(), 1, "{said}");
+    }
+}

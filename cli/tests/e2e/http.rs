@@ -1,0 +1,86 @@
+//! The gateway's limits, and how it stops.
+
+use firstcome_rig::proxy::{Link, Proxy};
+use firstcome_rig::wait;
+use firstcome_stack::Signal;
+use futures_util::future::join_all;
+use serde_json::json;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+use crate::shop::{Shop, race};
+
+/// All that the gateway says before it hangs up.
+async fn say(port: u16, bytes: String) -> String {
+    let mut stream = TcpStream::connect(("127.0.0.1", port)).await.unwrap();
+    let _ = stream.write_all(bytes.as_bytes()).await;
+    let mut answer = Vec::new();
+    let _ = stream.read_to_end(&mut answer).await;
+    String::from_utf8(answer).unwrap()
+}
+
+#[tokio::test]
+async fn oversized_and_unfinished_requests_are_cut_off() {
+    let shop = Shop::with(1, 0).await;
+    let port = shop.gateways[0].port;
+    let head = format!("POST /v1/campaigns HTTP/1.1\r\nAuthorization: Bearer {}\r\n", firstcome_rig::api::ADMIN_KEY);
+
+    let (huge_head, half_head, half_body) = tokio::join!(
+        say(port, format!("{head}X-Padding: {}", "x".repeat(64 << 10))),
+        say(port, head.clone()),
+        say(port, format!("{head}Content-Length: 10\r\n\r\n{{")),
+    );
+
+    assert!(huge_head.starts_with("HTTP/1.1 431"), "{huge_head}");
+    assert_eq!(half_head, "");
+    assert!(half_body.starts_with("HTTP/1.1 408"), "{half_body}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn beyond_its_queue_a_gateway_sheds_claims_and_takes_nothing_for_them() {
+    let mut shop = Shop::with(0, 1).await;
+    let proxy = Proxy::to(shop.servers.stack.redis.port).await;
+    let redis_url = proxy.in_url(&shop.settings.redis_url);
+    let api = shop.add_gateway(&[("REDIS_URL", &redis_url), ("FIRSTCOME_MAX_WAITING_CLAIMS", "5")]);
+    api.campaign("spring", 100, json!({})).await;
+    proxy.set(Link::Distant(std::time::Duration::from_millis(300)));
+
+    let answers = join_all((0..50).map(async |user| api.claim("spring", &format!("u{user}")).await)).await;
+
+    let (shed, taken): (Vec<_>, Vec<_>) = answers.iter().partition(|answer| answer.status == 503);
+    assert!(!shed.is_empty() && shed.iter().all(|answer| answer.says_repeat()));
+    shop.holders("spring", taken.len()).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn readiness_names_the_server_that_is_away() {
+    let mut shop = Shop::with(0, 0).await;
+    let proxy = Proxy::to(shop.servers.stack.redis.port).await;
+    let redis_url = proxy.in_url(&shop.settings.redis_url);
+    let api = shop.add_gateway(&[("REDIS_URL", &redis_url)]).as_nobody();
+    api.get("/readyz").await.expect("200 ready");
+
+    proxy.set(Link::Cut);
+    api.get("/readyz").await.expect_problem("503 unavailable", "Redis");
+    api.get("/healthz").await.expect("200 alive");
+
+    proxy.set(Link::Sound);
+    wait::until("readiness", async || api.get("/readyz").await.status == 200).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn on_sigterm_services_finish_what_they_have_and_exit_cleanly() {
+    let mut shop = Shop::with(2, 0).await;
+    shop.api(0).campaign("spring", 10, json!({})).await;
+    let api = shop.api(1);
+    let waiting = tokio::spawn(async move { api.waiting().claim("spring", "patient").await });
+    wait::until("the claim", async || shop.api(0).get("/v1/campaigns/spring").await.body["admitted"] == 1).await;
+
+    assert!(shop.gateways.pop().unwrap().process.stop(Signal::SIGTERM).unwrap().success());
+    waiting.await.unwrap().expect("202 accepted");
+
+    shop.add_worker(&[]);
+    race(&shop, "spring", 0..20).await.expect_winners(9);
+    shop.holders("spring", 10).await;
+    assert!(shop.workers[0].stop(Signal::SIGTERM).unwrap().success());
+}

@@ -1,0 +1,16 @@
+//! The real program against real servers. One binary, because linking is slow.
+//!
+//! Each test has a database, a namespace and processes of its own. Those under `real_kafka` need more
+//! than the in-process broker can do; the ones that break a server also start their own.
+#![allow(clippy::unwrap_used)]
+
+mod access;
+mod bad_input;
+mod campaigns;
+mod claims;
+mod commands;
+mod drift;
+mod http;
+mod real_kafka;
+mod settling;
+mod shop;

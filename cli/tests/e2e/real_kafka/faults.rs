@@ -1,0 +1,30 @@
+//! One short seeded run of each fault, under live load.
+
+use firstcome_rig::faults::{Fault, Run};
+
+use crate::shop::program;
+
+macro_rules! runs {
+    ($($name:ident: $brokers:literal, [$($fault:ident),+];)+) => {
+        $(#[tokio::test(flavor = "multi_thread")]
+        async fn $name() {
+            let rounds = vec![$(vec![Fault::$fault]),+];
+            let run = Run { seed: 1, rounds, brokers: $brokers, claims_per_second: 100, min_claims: 0 };
+            assert!(run.judge(program()).await.coupons > 0);
+        })+
+
+        #[test]
+        fn every_fault_has_a_run() {
+            let run = [$($(Fault::$fault),+),+];
+            assert!(Fault::ALL.iter().all(|fault| run.contains(fault)));
+        }
+    };
+}
+
+runs! {
+    services: 1, [GatewayKilled, GatewayFrozen, WorkerKilled, WorkerFrozen, RebuilderKilled, RebuilderFrozen];
+    redis_loses_data: 1, [RedisFlushed, RedisKeyDeleted, RedisOldSnapshot, RedisFailover, RedisDeposedPrimary];
+    servers_misbehave: 1, [RedisOutOfMemory, RedisRepliesDropped, KafkaRepliesDropped, PostgresRepliesDropped];
+    three_brokers: 3, [BrokerKilled, KafkaDown, TopicRecreated];
+    postgres: 1, [PostgresCrashed, PostgresRestored, PostgresDownForAMinute];
+}

@@ -1,0 +1,7 @@
+//! Tests that the in-process broker cannot serve.
+
+mod dev;
+mod faults;
+mod rebalance;
+mod replay;
+mod topologies;

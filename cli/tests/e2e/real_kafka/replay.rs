@@ -1,0 +1,134 @@
+//! A database that was lost comes back from a backup and Kafka.
+
+use firstcome_common::connect::kafka::Topic;
+use firstcome_rig::wait;
+use firstcome_stack::Signal;
+use rdkafka::{Offset, TopicPartitionList};
+use reqwest::Method;
+use serde_json::json;
+
+use crate::shop::{Shop, race};
+
+/// All that replay must bring back.
+pub async fn contents(shop: &Shop) -> Vec<String> {
+    let tables = shop.texts("SELECT tablename::text FROM pg_tables WHERE schemaname = 'public' ORDER BY 1").await;
+    let bookkeeping = ["_sqlx_migrations", "ledger", "outbox", "revision"];
+    let mut rows = Vec::new();
+    for table in tables.iter().filter(|table| !bookkeeping.contains(&table.as_str())) {
+        let query = format!(
+            "SELECT (to_jsonb(t) - '{{changed_at,rebuilding_until,owed}}'::text[])::text FROM {table} t ORDER BY 1"
+        );
+        rows.extend(shop.texts(&query).await);
+    }
+    rows
+}
+
+#[tokio::test]
+async fn an_empty_database_comes_back_whole_and_a_second_replay_adds_nothing() {
+    let mut shop = Shop::open().await;
+    let api = shop.api(0);
+    shop.refuse_coupons_where("NEW.user_id = 'u3'").await;
+    api.campaign("spring", 50, json!({ "metadata": { "a": 1 } })).await;
+    race(&shop, "spring", 0..20).await.expect_winners(20);
+    shop.run(&["rebuild", "--yes"]).await.expect(0);
+    race(&shop, "spring", 20..40).await.expect_winners(20);
+    api.patch("/v1/campaigns/spring", json!({ "quantity": 60 })).await.expect("200");
+    api.raw(Method::PUT, "/v1/blocked-users/bot", "").await.expect("200");
+    let key = api.post("/v1/keys", json!({ "role": "server" })).await.expect("201");
+    api.raw(Method::DELETE, &format!("/v1/keys/{}", key["id"].as_str().unwrap()), "").await.expect("204");
+    shop.holders("spring", 39).await;
+    shop.workers.iter_mut().for_each(|worker| _ = worker.stop(Signal::SIGTERM));
+    let before = contents(&shop).await;
+
+    shop.servers.lose_database(&shop.settings).await;
+    shop.run(&["migrate"]).await.expect(0);
+    assert!(shop.run(&["replay", "--dry-run"]).await.expect(0).contains("39 coupons"));
+    assert!(contents(&shop).await.is_empty());
+    let (first, second) = tokio::join!(shop.run(&["replay", "--yes"]), shop.run(&["replay", "--yes"]));
+    first.expect(0);
+    second.expect(0);
+
+    assert_eq!(contents(&shop).await, before);
+    assert!(shop.run(&["replay", "--yes"]).await.expect(0).contains("Applied 0"));
+    assert_eq!(contents(&shop).await, before);
+}
+
+#[tokio::test]
+async fn services_left_running_across_a_restore_wait_for_the_replay() {
+    let shop = Shop::open().await;
+    shop.api(0).campaign("spring", 100, json!({})).await;
+    race(&shop, "spring", 0..30).await.expect_winners(30);
+    let dump = shop.servers.dump(&shop.settings);
+    race(&shop, "spring", 30..60).await.expect_winners(30);
+    shop.holders("spring", 60).await;
+    shop.relayed().await;
+    let coupons = "SELECT user_id || code FROM coupons ORDER BY 1";
+    let before = shop.texts(coupons).await;
+
+    // In place, so that no connection breaks.
+    shop.servers.restore(&shop.settings, &dump);
+    let restored = shop.texts(coupons).await;
+    wait::until("the workers to say so", async || {
+        shop.workers.iter().all(|worker| worker.output().contains("firstcome replay"))
+    })
+    .await;
+    wait::until("the gateway to say so", async || shop.api(0).claim("spring", "u59").await.text.contains("replay"))
+        .await;
+    shop.api(1).post("/v1/campaigns/spring/pause", json!({})).await.expect_problem("503 unavailable", "replay");
+    assert!(shop.run(&["doctor"]).await.expect(1).contains("firstcome replay"));
+    assert!(restored.len() <= 30 && shop.texts(coupons).await == restored);
+
+    shop.run(&["replay", "--yes"]).await.expect(0);
+    assert_eq!(shop.texts(coupons).await, before);
+    race(&shop, "spring", 60..120).await.expect_winners(40);
+    shop.holders("spring", 100).await;
+}
+
+#[tokio::test]
+async fn claims_that_had_no_outcome_are_settled_by_the_replay_itself() {
+    let shop = Shop::with(1, 0).await;
+    shop.api(0).campaign("spring", 10, json!({})).await;
+    let winners = race(&shop, "spring", 0..10).await.expect_winners(10);
+
+    shop.servers.lose_database(&shop.settings).await;
+    shop.run(&["migrate"]).await.expect(0);
+    assert!(shop.run(&["replay", "--yes"]).await.expect(0).contains("10 issued"));
+
+    assert_eq!(shop.holders("spring", 10).await, winners);
+}
+
+#[tokio::test]
+async fn a_gap_in_the_facts_is_refused_before_anything_is_written() {
+    let shop = Shop::with(1, 0).await;
+    shop.api(0).campaign("first", 1, json!({})).await;
+    shop.relayed().await;
+    shop.api(0).campaign("second", 1, json!({})).await;
+    shop.relayed().await;
+    let mut expired = TopicPartitionList::new();
+    expired.add_partition_offset(&shop.kafka().name(Topic::Facts), 0, Offset::Offset(1)).unwrap();
+    shop.kafka_admin().delete_records(&expired, &Default::default()).await.unwrap();
+
+    shop.servers.lose_database(&shop.settings).await;
+    shop.run(&["migrate"]).await.expect(0);
+
+    assert!(shop.run(&["replay", "--yes"]).await.expect(1).contains("gap"));
+    assert!(contents(&shop).await.is_empty());
+}
+
+#[tokio::test]
+async fn recreated_topics_start_from_their_beginning() {
+    let shop = Shop::open().await;
+    shop.api(0).campaign("spring", 40, json!({})).await;
+    for user in 0..20 {
+        race(&shop, "spring", user..user + 1).await.expect_winners(1);
+    }
+    shop.holders("spring", 20).await;
+    shop.relayed().await;
+
+    shop.recreate_topic(Topic::Claims).await;
+    shop.recreate_topic(Topic::Facts).await;
+
+    race(&shop, "spring", 20..60).await.expect_winners(20);
+    shop.holders("spring", 40).await;
+    shop.relayed().await;
+}

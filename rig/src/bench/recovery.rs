@@ -1,0 +1,70 @@
+//! How long a lost Redis and a lost database take to come back.
+
+use std::time::{Duration, Instant};
+
+use firstcome_common::coupon::code;
+use firstcome_rig::deployment::peak_megabytes;
+use firstcome_rig::wait;
+use firstcome_stack::{Process, Signal};
+use serde_json::json;
+
+use super::{Bench, report, user_id};
+
+const PLAIN_BATCH: usize = 2000;
+
+pub async fn run(mut bench: Bench) {
+    for holders in [100_000, 1_000_000] {
+        let (id, deployment) = (format!("holders-{holders}"), &bench.deployment);
+        deployment.api(0).campaign(&id, holders + 1, json!({})).await;
+        bench.claim(&id, holders, holders, None).await;
+
+        deployment.redis::<()>(&["FLUSHALL", "ASYNC"]).await;
+        let flushed = Instant::now();
+        deployment.api(0).insist(&id, "next").await.expect("202 accepted");
+        report(&format!("accepting again after a flush, {holders} holders"), format!("{:.1?}", flushed.elapsed()));
+        deployment.at_rest().await;
+    }
+    bench.report_memory();
+    replay(&mut bench).await;
+}
+
+async fn replay(Bench { deployment, servers }: &mut Bench) {
+    deployment.relayed().await;
+    deployment.gateways.clear();
+    deployment.workers.clear();
+    let digest = "SELECT concat(count(*), ' ', sum(hashtext(user_id || code))) FROM coupons";
+    let (before, rows) = (deployment.texts(digest).await, deployment.number("SELECT count(*) FROM coupons").await);
+
+    servers.lose_database(&deployment.settings).await;
+    deployment.run(&["migrate"]).await.expect(0);
+    servers.as_superuser("CHECKPOINT").await;
+    let log = servers.folder.path().join("replay.log");
+    let mut replay = Process::new(deployment.command(&["replay", "--yes"]), log, "", Signal::SIGKILL);
+    let (began, mut megabytes) = (Instant::now(), 0.0);
+    replay.spawn().unwrap();
+    wait::until("the replay", async || {
+        megabytes = replay.id().and_then(peak_megabytes).unwrap_or(megabytes);
+        !replay.is_running()
+    })
+    .await;
+    let rate = rows as f64 / began.elapsed().as_secs_f64();
+    assert_eq!(deployment.texts(digest).await, before, "{}", replay.output());
+    report(&format!("replay of {rows} coupons"), format!("{rate:.0} rows/s, {megabytes:.0} MB"));
+
+    deployment.execute("CREATE TABLE plain (LIKE coupons INCLUDING ALL)").await;
+    servers.as_superuser("CHECKPOINT").await;
+    let (mut database, mut spent) = (deployment.database().await, Duration::ZERO);
+    for first in (0..rows as usize).step_by(PLAIN_BATCH) {
+        let (users, codes): (Vec<_>, Vec<_>) =
+            (first..first + PLAIN_BATCH).map(|number| (user_id(number), code::generate())).collect();
+        let insert = sqlx::query(
+            "INSERT INTO plain (epoch, sequence, issued_at, slot, campaign, user_id, request_key, code)
+             SELECT 1, $1 + place, now(), 1, 'holders-1000000', user_id, '', code
+             FROM unnest($2::text[], $3::text[]) WITH ORDINALITY AS batch(user_id, code, place)",
+        );
+        let began = Instant::now();
+        insert.bind(first as i64).bind(users).bind(codes).execute(&mut database).await.unwrap();
+        spent += began.elapsed();
+    }
+    report("as many rows in plain batches of 2,000", format!("{:.0} rows/s", rows as f64 / spent.as_secs_f64()));
+}

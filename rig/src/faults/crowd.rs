@@ -1,0 +1,182 @@
+//! Users who claim at a steady rate, repeat themselves, give up, and remember what they were told.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::{StreamExt, stream};
+use parking_lot::Mutex;
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+use reqwest::Method;
+use serde_json::json;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::history::{Claim, Exchange, History, Offer, Told};
+use crate::api::{self, Api};
+use crate::deployment::Deployment;
+use crate::wait;
+
+const MAX_WAITING: u32 = 600;
+const PATIENCE: Duration = Duration::from_secs(3);
+const TICK: Duration = Duration::from_millis(10);
+/// A campaign would sell out in this time, if nothing broke.
+const SECONDS_OF_STOCK: u32 = 8;
+
+pub struct Crowd {
+    shared: Arc<Shared>,
+    arrivals: AbortOnDropHandle<()>,
+}
+
+struct Shared {
+    gateways: Vec<Api>,
+    history: Mutex<History>,
+    last_win_sent: Mutex<Option<Instant>>,
+    room: Arc<Semaphore>,
+}
+
+impl Crowd {
+    pub async fn start(deployment: &Deployment, seed: u64, per_second: u32) -> Self {
+        let gateways = deployment.gateways.iter().map(|gateway| gateway.api.clone()).collect();
+        let room = Arc::new(Semaphore::new(MAX_WAITING as usize));
+        let shared = Arc::new(Shared { gateways, history: Mutex::default(), last_win_sent: Mutex::default(), room });
+        shared.open_next_drop(per_second * SECONDS_OF_STOCK).await;
+        let arrivals = tokio::spawn(shared.clone().arrive(StdRng::seed_from_u64(seed), per_second));
+        Self { shared, arrivals: AbortOnDropHandle::new(arrivals) }
+    }
+
+    pub fn claims_sent(&self) -> usize {
+        self.shared.history.lock().exchanges.len()
+    }
+
+    pub fn campaign(&self) -> String {
+        Offer::name(self.shared.history.lock().drops.len() - 1)
+    }
+
+    pub fn note_database_loss(&self) {
+        self.shared.history.lock().database_losses.push(Instant::now());
+    }
+
+    /// No request is under way until the permit is dropped.
+    pub async fn hold_back(&self) -> OwnedSemaphorePermit {
+        self.shared.room.clone().acquire_many_owned(MAX_WAITING).await.unwrap()
+    }
+
+    /// Waits until a user who first asks from now on is accepted.
+    pub async fn sees_a_win(&self) {
+        let now = Some(Instant::now());
+        wait::until("a new winner", async || *self.shared.last_win_sent.lock() > now).await;
+    }
+
+    /// The same, for when another fault may rule it out.
+    pub async fn may_see_a_win(&self) {
+        let _ = tokio::time::timeout(Duration::from_secs(4), self.sees_a_win()).await;
+    }
+
+    /// Brings enough demand to sell everything out, and has everybody who was not turned away ask again.
+    pub async fn finish(self) -> History {
+        let Self { shared, arrivals } = self;
+        drop(arrivals);
+        drop(shared.room.acquire_many(MAX_WAITING).await);
+
+        let drops = shared.history.lock().drops.clone();
+        for (index, Offer { quantity, .. }) in drops.into_iter().enumerate() {
+            let mut latecomers = (1 << 30..).map(|user| Claim { drop: index, user, key: 0 });
+            wait::within(Duration::from_secs(300), "every coupon to be issued", async || {
+                let campaign = shared.gateways[0].get(&format!("/v1/campaigns/{}", Offer::name(index))).await.body;
+                shared.ask_all(latecomers.by_ref().take(campaign["remaining"].as_u64()? as usize + 1)).await;
+                (campaign["issued"].as_u64()? >= quantity.into()).then_some(())
+            })
+            .await;
+        }
+        let hopeful = |exchange: &Exchange| (exchange.told != Told::No).then_some(exchange.claim);
+        let claims: BTreeSet<_> = shared.history.lock().exchanges.iter().filter_map(hopeful).collect();
+        shared.ask_all(claims.into_iter()).await;
+        std::mem::take(&mut *shared.history.lock())
+    }
+}
+
+impl Shared {
+    async fn arrive(self: Arc<Self>, mut random: StdRng, per_second: u32) {
+        let (mut ticks, mut newest_user) = (tokio::time::interval(TICK), 0);
+        ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
+        let mut opening: Option<AbortOnDropHandle<()>> = None;
+        loop {
+            ticks.tick().await;
+            let (drop, limit, denials) = {
+                let history = self.history.lock();
+                let current = history.drops.last().unwrap();
+                (history.drops.len() - 1, current.limit, current.denials)
+            };
+            // A sold-out campaign meets about a second of load before the next one opens.
+            if denials > per_second && opening.as_ref().is_none_or(AbortOnDropHandle::is_finished) {
+                let shared = self.clone();
+                let open = async move { shared.open_next_drop(per_second * SECONDS_OF_STOCK).await };
+                opening = Some(AbortOnDropHandle::new(tokio::spawn(open)));
+            }
+            for _ in 0..per_second.div_ceil(100) {
+                newest_user += u32::from(random.random_bool(0.7));
+                let user =
+                    newest_user.saturating_sub(if random.random_bool(0.1) { random.random_range(0..2000) } else { 0 });
+                let claim = Claim { drop, user, key: if limit == 1 { 0 } else { random.random_range(0..=limit) } };
+                let (gateway, waits) = (random.random_range(0..self.gateways.len()), random.random_bool(0.02));
+                let Ok(place) = self.room.clone().try_acquire_owned() else { break };
+                let shared = self.clone();
+                tokio::spawn(async move { (shared.ask(claim, gateway, waits).await, place).0 });
+            }
+        }
+    }
+
+    async fn open_next_drop(&self, quantity: u32) {
+        let index = self.history.lock().drops.len();
+        let limit = if index % 3 == 1 { 2 } else { 1 };
+        let body = json!({ "id": Offer::name(index), "name": "Faults", "quantity": quantity, "per_user_limit": limit });
+        for gateway in self.gateways.iter().cycle() {
+            let answer = api::send(gateway.request(Method::POST, "/v1/campaigns").json(&body).timeout(PATIENCE)).await;
+            if !answer.says_repeat() {
+                assert!(matches!(answer.status, 200 | 201), "{}", answer.text);
+                break;
+            }
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
+        self.history.lock().drops.push(Offer { quantity, limit, denials: 0 });
+    }
+
+    /// Each until it has a final answer.
+    async fn ask_all(&self, claims: impl Iterator<Item = Claim>) {
+        let insist = async |(turn, claim): (usize, Claim)| {
+            wait::until("a final answer", async || self.ask(claim, turn % self.gateways.len(), false).await).await;
+        };
+        stream::iter(claims.enumerate()).for_each_concurrent(128, insist).await;
+    }
+
+    /// Returns whether the answer was final.
+    async fn ask(&self, claim: Claim, gateway: usize, waits: bool) -> bool {
+        let request =
+            self.gateways[gateway].request(Method::POST, &format!("/v1/campaigns/{}/claims", Offer::name(claim.drop)));
+        let request = request
+            .header("idempotency-key", claim.key.to_string())
+            .header("prefer", format!("wait={}", u8::from(waits)));
+        let sent = Instant::now();
+        let answer = api::send(request.json(&json!({ "user_id": claim.user_id() })).timeout(PATIENCE)).await;
+
+        let (id, code) =
+            (answer.body["id"].as_str().map(Box::from), answer.body["coupon"]["code"].as_str().map(Box::from));
+        let told = match &*answer.gist() {
+            "200 accepted" | "202 accepted" | "200 issued" | "201 issued" => Told::Won { id: id.unwrap(), code },
+            "409 sold_out" | "409 user_limit" | "409 refused" => Told::No,
+            "202 pending" | "503 unavailable" | "0" => Told::Repeat,
+            _ => Told::Nonsense(answer.text.clone().into()),
+        };
+        if answer.status == 202 && told != Told::Repeat {
+            let mut last = self.last_win_sent.lock();
+            *last = (*last).max(Some(sent));
+        }
+        let is_final = told != Told::Repeat;
+        let mut history = self.history.lock();
+        history.drops[claim.drop].denials += u32::from(answer.gist() == "409 sold_out");
+        history.exchanges.push(Exchange { claim, sent, answered: Instant::now(), told });
+        is_final
+    }
+}

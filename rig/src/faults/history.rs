@@ -1,0 +1,249 @@
+//! The checker. It knows only what clients were told and what the ledger holds at the end.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fmt;
+use std::time::{Duration, Instant};
+
+use super::world::REFUSED_SUFFIX;
+
+/// A coupon seen this shortly before the database was lost may not have reached Kafka with its code.
+const RELAY_LAG: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy)]
+pub struct Offer {
+    pub quantity: u32,
+    pub limit: u8,
+    pub denials: u32,
+}
+
+impl Offer {
+    pub fn name(index: usize) -> String {
+        format!("drop-{index}")
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Claim {
+    pub drop: usize,
+    pub user: u32,
+    pub key: u8,
+}
+
+impl Claim {
+    pub fn user_id(self) -> String {
+        format!("user-{}", self.user)
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Told {
+    Won {
+        id: Box<str>,
+        code: Option<Box<str>>,
+    },
+    No,
+    /// `pending`, 503, or nothing at all.
+    Repeat,
+    Nonsense(Box<str>),
+}
+
+pub struct Exchange {
+    pub claim: Claim,
+    pub sent: Instant,
+    pub answered: Instant,
+    pub told: Told,
+}
+
+/// It ends with more demand than there were coupons, and with every winner asking again.
+#[derive(Default)]
+pub struct History {
+    pub drops: Vec<Offer>,
+    /// In the order of their answers.
+    pub exchanges: Vec<Exchange>,
+    pub database_losses: Vec<Instant>,
+}
+
+#[derive(Clone, sqlx::FromRow)]
+pub struct Row {
+    pub campaign: String,
+    pub user_id: String,
+    pub request_key: String,
+    pub code: String,
+}
+
+impl Row {
+    fn claim(&self) -> Option<Claim> {
+        let drop = self.campaign.strip_prefix("drop-")?.parse().ok()?;
+        Some(Claim {
+            drop,
+            user: self.user_id.strip_prefix("user-")?.parse().ok()?,
+            key: self.request_key.parse().unwrap_or(0),
+        })
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Violation {
+    Oversold,
+    Doubled,
+    AcceptedWithoutCoupon,
+    Stranded,
+    /// A holder of a coupon whose last answer was no.
+    LockedOut,
+    WinnerTurnedAway,
+    ClaimChanged,
+    CodeChanged,
+    NeverAsked,
+    UnexpectedAnswer,
+}
+
+#[derive(Default)]
+pub struct Judgement {
+    pub claims: usize,
+    pub coupons: usize,
+    pub violations: BTreeMap<Violation, Vec<String>>,
+}
+
+impl Judgement {
+    fn forbid(&mut self, happened: bool, violation: Violation, example: impl fmt::Debug) {
+        if happened {
+            self.violations.entry(violation).or_default().push(format!("{example:?}"));
+        }
+    }
+}
+
+impl fmt::Display for Judgement {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            formatter,
+            "{} claims, {} coupons, {} kinds of violation",
+            self.claims,
+            self.coupons,
+            self.violations.len()
+        )?;
+        self.violations.iter().try_for_each(|(violation, examples)| {
+            write!(formatter, "\n{violation:?}: {}, such as {:?}", examples.len(), &examples[..examples.len().min(3)])
+        })
+    }
+}
+
+impl History {
+    pub fn judge(&self, ledger: &[Row]) -> Judgement {
+        let mut judgement = Judgement { claims: self.exchanges.len(), coupons: ledger.len(), ..Judgement::default() };
+        let codes = self.judge_ledger(ledger, &mut judgement);
+        self.judge_answers(&codes, &mut judgement);
+        judgement
+    }
+
+    /// P1 and P3. Returns each claim's code.
+    fn judge_ledger<'a>(&self, ledger: &'a [Row], judgement: &mut Judgement) -> HashMap<Claim, &'a str> {
+        let last_told: HashMap<_, _> = self.exchanges.iter().map(|exchange| (exchange.claim, &exchange.told)).collect();
+        let (mut codes, mut distinct_codes) = (HashMap::new(), HashSet::new());
+        let (mut by_drop, mut by_user) = (vec![0; self.drops.len()], HashMap::new());
+        for row in ledger {
+            let Some(claim) = row.claim().filter(|claim| last_told.contains_key(claim)) else {
+                judgement.forbid(true, Violation::NeverAsked, (&row.campaign, &row.user_id));
+                continue;
+            };
+            by_drop[claim.drop] += 1;
+            let of_user = by_user.entry((claim.drop, claim.user)).and_modify(|count| *count += 1).or_insert(1);
+            let repeated = codes.insert(claim, &*row.code).is_some() | !distinct_codes.insert(&row.code);
+            judgement.forbid(repeated || *of_user > self.drops[claim.drop].limit, Violation::Doubled, claim);
+            judgement.forbid(*last_told[&claim] == Told::No, Violation::LockedOut, claim);
+        }
+        for (index, (drop, issued)) in self.drops.iter().zip(by_drop).enumerate() {
+            judgement.forbid(issued > drop.quantity, Violation::Oversold, (index, issued));
+            judgement.forbid(issued < drop.quantity, Violation::Stranded, (index, issued));
+        }
+        codes
+    }
+
+    /// P2 and P4.
+    fn judge_answers(&self, codes: &HashMap<Claim, &str>, judgement: &mut Judgement) {
+        let mut first_wins: HashMap<Claim, (Instant, &str)> = HashMap::new();
+        for Exchange { claim, sent, answered, told } in &self.exchanges {
+            match told {
+                Told::Won { .. } if claim.user_id().ends_with(REFUSED_SUFFIX) => {}
+                Told::Won { id, code } => {
+                    judgement.forbid(!codes.contains_key(claim), Violation::AcceptedWithoutCoupon, claim);
+                    let (_, first_id) = *first_wins.entry(*claim).or_insert((*answered, id));
+                    judgement.forbid(first_id != &**id, Violation::ClaimChanged, claim);
+
+                    let changed = code.as_deref().zip(codes.get(claim)).is_some_and(|(told, stored)| told != *stored);
+                    let excused = || {
+                        self.database_losses
+                            .iter()
+                            .any(|lost| *answered + RELAY_LAG > *lost && *sent < *lost + RELAY_LAG)
+                    };
+                    judgement.forbid(changed && !excused(), Violation::CodeChanged, claim);
+                }
+                Told::No => {
+                    let had_won = first_wins.get(claim).is_some_and(|(won_at, _)| won_at < sent);
+                    judgement.forbid(had_won, Violation::WinnerTurnedAway, claim);
+                }
+                Told::Repeat => {}
+                Told::Nonsense(answer) => judgement.forbid(true, Violation::UnexpectedAnswer, answer),
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Violation::*;
+    use super::*;
+
+    fn won(id: &str, code: Option<&str>) -> Told {
+        Told::Won { id: id.into(), code: code.map(Into::into) }
+    }
+
+    /// One campaign of two coupons. An answer is (user, told), and a row (user, code).
+    fn violations(answers: Vec<(u32, Told)>, rows: &[(u32, &str)]) -> Vec<Violation> {
+        let start = Instant::now();
+        let exchanges = (0..).zip(answers).map(|(turn, (user, told))| {
+            let at = |half: u64| start + Duration::from_secs(2 * turn + half);
+            Exchange { claim: Claim { drop: 0, user, key: 0 }, sent: at(0), answered: at(1), told }
+        });
+        let drops = vec![Offer { quantity: 2, limit: 1, denials: 0 }];
+        let row = |&(user, code): &(u32, &str)| Row {
+            campaign: Offer::name(0),
+            user_id: format!("user-{user}"),
+            request_key: String::new(),
+            code: code.into(),
+        };
+        let history = History { drops, exchanges: exchanges.collect(), database_losses: Vec::new() };
+        history.judge(&rows.iter().map(row).collect::<Vec<_>>()).violations.into_keys().collect()
+    }
+
+    fn sound_and(more: Vec<(u32, Told)>) -> Vec<(u32, Told)> {
+        let sound =
+            [(1, Told::Repeat), (1, won("a", None)), (2, won("b", Some("B"))), (3, Told::No), (1, won("a", Some("A")))];
+        sound.into_iter().chain(more).collect()
+    }
+
+    const SOUND: [(u32, &str); 2] = [(1, "A"), (2, "B")];
+
+    #[test]
+    fn a_sound_history_passes() {
+        assert_eq!(violations(sound_and(vec![]), &SOUND), []);
+    }
+
+    #[test]
+    fn each_broken_ledger_is_caught() {
+        assert_eq!(violations(sound_and(vec![(4, Told::Repeat)]), &[(1, "A"), (2, "B"), (4, "D")]), [Oversold]);
+        assert_eq!(violations(vec![(1, won("a", None))], &[(1, "A"), (1, "B")]), [Doubled]);
+        assert_eq!(violations(vec![(1, Told::Repeat), (2, Told::Repeat)], &[(1, "A"), (2, "A")]), [Doubled]);
+        assert_eq!(violations(vec![(1, won("a", None)), (2, Told::No)], &[(1, "A")]), [Stranded]);
+        assert_eq!(violations(vec![(1, won("a", None)), (2, Told::No)], &SOUND), [LockedOut]);
+        assert_eq!(violations(sound_and(vec![]), &[(1, "A"), (2, "B"), (9, "Z")]), [NeverAsked]);
+        assert_eq!(violations(sound_and(vec![]), &[(1, "A"), (2, "other")]), [CodeChanged]);
+    }
+
+    #[test]
+    fn each_broken_answer_is_caught() {
+        assert_eq!(violations(sound_and(vec![(3, won("c", None))]), &SOUND), [AcceptedWithoutCoupon]);
+        assert_eq!(violations(sound_and(vec![(2, Told::No), (2, won("b", None))]), &SOUND), [WinnerTurnedAway]);
+        assert_eq!(violations(sound_and(vec![(2, won("new", None))]), &SOUND), [ClaimChanged]);
+        assert_eq!(violations(sound_and(vec![(3, Told::Nonsense("500".into()))]), &SOUND), [UnexpectedAnswer]);
+    }
+}
