@@ -8,6 +8,10 @@ CREATE TABLE campaigns (
     closes_at         timestamptz,
     switch            text        NOT NULL CHECK (switch IN ('running', 'paused', 'closed', 'cancelled')),
     metadata          jsonb       NOT NULL,
+    terms             jsonb       NOT NULL,
+    codes             jsonb       NOT NULL,
+    -- How many codes were imported. NULL where codes are generated.
+    pooled            bigint,
     -- A digest of the request that created it, to tell a repeat from a clash.
     fingerprint       text        NOT NULL,
     created_at        timestamptz NOT NULL,
@@ -20,7 +24,7 @@ CREATE TABLE campaigns (
     changed_at        timestamptz NOT NULL DEFAULT now(),
     gate_doubted      boolean     NOT NULL DEFAULT false,
     rebuilding_until  timestamptz,
-    CONSTRAINT campaigns_within_quantity CHECK (issued <= quantity)
+    CONSTRAINT campaigns_within_quantity CHECK (issued <= least(quantity, pooled))
 );
 CREATE INDEX campaigns_revision ON campaigns (revision);
 CREATE INDEX campaigns_live ON campaigns (id) WHERE NOT archived;
@@ -43,10 +47,12 @@ CREATE TABLE coupons (
     -- The Idempotency-Key; empty where the limit is one for each user.
     request_key text COLLATE "C" NOT NULL,
     code        text COLLATE "C" NOT NULL,
+    -- The newest of its coupon_steps: who locked, redeemed or revoked it. NULL while it is unused.
+    last_step   jsonb,
     CONSTRAINT coupons_one_per_ticket PRIMARY KEY (epoch, sequence),
-    CONSTRAINT coupons_one_per_holder UNIQUE (user_id, campaign, request_key),
-    CONSTRAINT coupons_one_per_code UNIQUE (code)
+    CONSTRAINT coupons_one_per_holder UNIQUE (user_id, campaign, request_key)
 );
+CREATE UNIQUE INDEX coupons_one_per_code ON coupons (upper(code));
 CREATE UNIQUE INDEX coupons_one_per_slot ON coupons (user_id, campaign, slot) WHERE request_key <> '';
 
 -- Holds every writer to the quantity and the per-user limit. It runs once a statement, where a

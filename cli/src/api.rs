@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use firstcome_common::page::{MAX_PAGE_ROWS, Page};
-use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
+use reqwest::{Method, RequestBuilder, Response, Url};
 use serde_json::Value;
+
+use crate::output::{Consent, Exit, say};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Above the gateway's own longest limit.
-const SILENCE_TIMEOUT: Duration = Duration::from_secs(330);
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(930);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Gateway")]
@@ -57,6 +59,14 @@ impl Api {
         self.json(self.request(method, path).json(&body)).await
     }
 
+    pub async fn delete(&self, path: &[&str], consent: Consent, plan: &str) -> Result<Exit> {
+        if consent.to(plan)? {
+            self.succeed(self.request(Method::DELETE, path)).await?;
+            say!("Done.");
+        }
+        Ok(Exit::Success)
+    }
+
     /// Every page of a list.
     pub async fn list(&self, path: &[&str]) -> Result<Vec<Value>> {
         let (mut rows, mut cursor) = (Vec::new(), Some(String::new()));
@@ -71,8 +81,7 @@ impl Api {
     }
 
     pub async fn json(&self, request: RequestBuilder) -> Result<Value> {
-        let response = self.succeed(request).await?;
-        if response.status() == StatusCode::NO_CONTENT { Ok(Value::Null) } else { Ok(response.json().await?) }
+        Ok(self.succeed(request).await?.json().await?)
     }
 
     /// An answer that is not a success becomes an error, in the gateway's words.

@@ -83,6 +83,17 @@ name!(
     |text| if text.is_empty() { Ok(Arc::default()) } else { line("Idempotency-Key", text, MAX_KEY_BYTES) }
 );
 
+name!(OrderId, |text| line("order_id", text, MAX_KEY_BYTES));
+name!(
+    /// A coupon's code as it was typed or imported. Codes are compared without regard to ASCII case.
+    Code,
+    |text| match text.trim() {
+        // A URL's path cannot name them.
+        "." | ".." => Err(Error::Invalid("a code cannot be `.` or `..`".into())),
+        text => line("the code", text, MAX_KEY_BYTES),
+    }
+);
+
 fn line(what: &str, text: &str, max_bytes: usize) -> Result<Arc<str>> {
     let text = text.trim();
     check_line(what, text, max_bytes).map(|()| text.into())

@@ -10,6 +10,8 @@
 //! | [`fact`] | Every change to the ledger, and its way to Kafka |
 //! | [`gate`] | All that Redis holds |
 //! | [`campaign`], [`claim`], [`coupon`] | A drop, from its definition to its rows |
+//! | [`event`], [`webhook`] | What other systems are told |
+//! | [`sheet`] | The one reader of CSV files |
 //! | [`access`] | Keys and blocked users |
 //! | [`recovery`] | Audit, rebuild, replay and doctor |
 
@@ -21,16 +23,25 @@ pub mod connect;
 pub mod coupon;
 mod digest;
 mod error;
+pub mod event;
 pub mod fact;
 pub mod gate;
 pub mod ids;
 pub mod ledger;
 pub mod page;
 pub mod recovery;
+pub mod sheet;
 mod stores;
 pub mod text;
 pub mod time;
+pub mod webhook;
 
 pub use digest::{random_secret, sha256};
 pub use error::{Error, Result, Server};
 pub use stores::{ServerSettings, Stores};
+
+/// Property tests draw the same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() }
+}

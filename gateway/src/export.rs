@@ -1,12 +1,12 @@
 //! Streams a whole list as CSV.
 
-use std::borrow::Cow;
-
 use axum::body::Body;
 use axum::http::HeaderMap;
 use axum::http::header::{ACCEPT, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use firstcome_common::page::{self, Page, Paging};
+use firstcome_common::sheet::looks_like_a_formula;
+use firstcome_common::time::{Time, rfc3339};
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use crate::problem::Result;
@@ -17,7 +17,7 @@ pub trait Row {
     /// The names that the same fields have in JSON.
     const HEADER: &[&str];
 
-    fn cells(&self) -> impl IntoIterator<Item = Cow<'_, str>>;
+    fn write(&self, cells: &mut Cells);
 }
 
 pub fn is_wanted(headers: &HeaderMap) -> bool {
@@ -30,22 +30,56 @@ where
     T: Row + Send + 'static,
     F: Future<Output = firstcome_common::Result<Page<T>>> + Send + 'static,
 {
-    let mut pages = Box::pin(page::walk(PAGE_ROWS, fetch).map_ok(|rows| encode(&rows)));
+    // Pages are encoded on another thread, while the next is being fetched.
+    let encode_aside = |rows: Vec<T>| async {
+        Ok(tokio::task::spawn_blocking(move || encode(&rows)).await.expect("encoding does not panic"))
+    };
+    let mut pages = Box::pin(page::walk(PAGE_ROWS, fetch).map_ok(encode_aside).try_buffered(2));
     let first = pages.try_next().await?.unwrap_or_default();
     let header = format!("{}\r\n", T::HEADER.join(",")).into_bytes();
     let body = Body::from_stream(stream::iter([Ok(header), Ok(first)]).chain(pages));
     Ok(([(CONTENT_TYPE, "text/csv; charset=utf-8")], body).into_response())
 }
 
+const IN_MEMORY: &str = "writing to memory cannot fail";
+
 fn encode<T: Row>(rows: &[T]) -> Vec<u8> {
-    let mut writer = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(Vec::new());
+    let writer = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(Vec::new());
+    let mut cells = Cells { writer, row: csv::ByteRecord::new(), last_time: (None, String::new()) };
     for row in rows {
-        writer.write_record(row.cells().into_iter().map(as_text)).expect("writing to memory cannot fail");
+        cells.row.clear();
+        row.write(&mut cells);
+        cells.writer.write_byte_record(&cells.row).expect(IN_MEMORY);
     }
-    writer.into_inner().expect("writing to memory cannot fail")
+    cells.writer.into_inner().expect(IN_MEMORY)
 }
 
-/// A spreadsheet would run a cell that starts like a formula.
-fn as_text(cell: Cow<'_, str>) -> Vec<u8> {
-    if cell.starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell.into_owned() }.into_bytes()
+pub struct Cells {
+    writer: csv::Writer<Vec<u8>>,
+    row: csv::ByteRecord,
+    /// Whole batches of rows share a time, and spelling one is slow.
+    last_time: (Option<Time>, String),
+}
+
+impl Cells {
+    pub fn text(&mut self, text: &str) -> &mut Self {
+        match looks_like_a_formula(text) {
+            true => self.row.push_field(format!("'{text}").as_bytes()),
+            false => self.row.push_field(text.as_bytes()),
+        }
+        self
+    }
+
+    pub fn number(&mut self, number: Option<i64>) -> &mut Self {
+        self.row.push_field(number.map(|number| number.to_string()).unwrap_or_default().as_bytes());
+        self
+    }
+
+    pub fn time(&mut self, time: Option<Time>) -> &mut Self {
+        if let Some(new) = time.filter(|_| time != self.last_time.0) {
+            self.last_time = (time, rfc3339(new));
+        }
+        self.row.push_field(if time.is_some() { self.last_time.1.as_bytes() } else { b"" });
+        self
+    }
 }

@@ -10,6 +10,7 @@ mod outcomes;
 mod problem;
 mod server;
 mod settings;
+mod upload;
 mod view;
 
 use std::time::Duration;
@@ -40,6 +41,8 @@ struct Gateway {
     admissions: Admissions,
     outcomes: Outcomes,
     head_counts: api::HeadCounts,
+    till: api::Till,
+    destinations: firstcome_common::webhook::destination::Destinations,
     /// Work that must finish even if its client hangs up.
     tasks: TaskTracker,
     stopping: CancellationToken,
@@ -58,6 +61,8 @@ pub async fn start(stores: Stores, settings: &Settings) -> anyhow::Result<Starte
         admissions: Admissions::new(settings.max_waiting_claims),
         outcomes: Outcomes::new(&stores),
         head_counts: api::head_counts(&stores),
+        till: api::till(&stores),
+        destinations: settings.destinations.clone(),
         tasks: TaskTracker::new(),
         stopping: CancellationToken::new(),
         stores,

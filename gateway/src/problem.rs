@@ -12,19 +12,19 @@ use serde::Serialize;
 
 pub type Result<T, E = Problem> = std::result::Result<T, E>;
 
-pub const RETRY_IN_A_SECOND: HeaderValue = HeaderValue::from_static("1");
-
 #[derive(Debug, Clone)]
 pub struct Problem {
     status: StatusCode,
     code: &'static str,
     detail: Cow<'static, str>,
+    /// For 429 and 503.
+    retry_in_seconds: u32,
 }
 
 macro_rules! kinds {
     ($($name:ident = $status:ident $code:literal,)+) => {
         $(pub fn $name(detail: impl Into<Cow<'static, str>>) -> Self {
-            Self { status: StatusCode::$status, code: $code, detail: detail.into() }
+            Self { status: StatusCode::$status, code: $code, detail: detail.into(), retry_in_seconds: 1 }
         })+
     };
 }
@@ -42,6 +42,10 @@ impl Problem {
         too_large = PAYLOAD_TOO_LARGE "too_large",
         rate_limited = TOO_MANY_REQUESTS "rate_limited",
         unavailable = SERVICE_UNAVAILABLE "unavailable",
+    }
+
+    pub fn retry_after(self, wait: std::time::Duration) -> Self {
+        Self { retry_in_seconds: wait.as_secs() as u32 + 1, ..self }
     }
 
     /// A sound request that the state of things does not allow.
@@ -87,12 +91,12 @@ impl IntoResponse for Problem {
             code: &'a str,
             detail: &'a str,
         }
-        let Self { status, code, detail } = self;
+        let Self { status, code, detail, retry_in_seconds } = self;
         let body = Body { title: status.canonical_reason(), status: status.as_u16(), code, detail: &detail };
         let mut response = json_response(status, "application/problem+json", &body);
         match status {
             StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
-                response.headers_mut().insert(RETRY_AFTER, RETRY_IN_A_SECOND)
+                response.headers_mut().insert(RETRY_AFTER, retry_in_seconds.into())
             }
             StatusCode::UNAUTHORIZED => {
                 response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))

@@ -37,7 +37,7 @@ pub struct View {
 #[derive(Default)]
 struct Snapshot {
     campaigns: HashMap<CampaignId, Rules>,
-    roles_by_digest: HashMap<String, Role>,
+    roles_by_digest: HashMap<String, (Role, uuid::Uuid)>,
     blocked: HashSet<UserId>,
     source: Option<(Incarnation, i64)>,
     asked_at: Option<Instant>,
@@ -76,7 +76,7 @@ impl View {
             .ok_or_else(|| store::not_found(campaign).into())
     }
 
-    pub async fn role(&self, secret: &str) -> Result<Option<Role>> {
+    pub async fn role(&self, secret: &str) -> Result<Option<(Role, uuid::Uuid)>> {
         let digest = key::digest_of(secret);
         self.find(|snapshot| snapshot.roles_by_digest.get(&digest).copied()).await
     }
@@ -154,7 +154,7 @@ impl View {
         snapshot.campaigns.extend(campaigns);
         for key in keys {
             match key.revoked_at {
-                None => snapshot.roles_by_digest.insert(key.digest, key.role),
+                None => snapshot.roles_by_digest.insert(key.digest, (key.role, key.id)),
                 Some(_) => snapshot.roles_by_digest.remove(&key.digest),
             };
         }

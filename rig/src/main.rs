@@ -19,7 +19,7 @@ enum Command {
         #[arg(long, default_value = "2000000")]
         claims: usize,
         /// Claims a second
-        #[arg(long, default_value = "1500")]
+        #[arg(long, default_value = "2500")]
         rate: u32,
     },
     /// Starts a stack, measures, and checks that each result is exact

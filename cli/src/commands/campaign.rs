@@ -13,7 +13,19 @@ pub const EXAMPLES: &str = "Examples:
   firstcome campaign list --json";
 
 const COLUMNS: [&str; 7] = ["id", "name", "state", "quantity", "admitted", "issued", "remaining"];
-const DETAILS: [&str; 6] = ["gate", "access", "per_user_limit", "opens_at", "closes_at", "metadata"];
+const DETAILS: [&str; 11] = [
+    "discount",
+    "min_order",
+    "valid_until",
+    "valid_days",
+    "pooled",
+    "gate",
+    "access",
+    "per_user_limit",
+    "opens_at",
+    "closes_at",
+    "metadata",
+];
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -40,6 +52,8 @@ enum Action {
         /// Coupons for one user, or `none` for no limit
         #[arg(long, default_value = "1", value_parser = limit)]
         per_user_limit: Value,
+        #[command(flatten)]
+        offer: Box<Offer>,
         #[command(flatten)]
         details: Details,
     },
@@ -91,6 +105,58 @@ struct Details {
     metadata: Option<Value>,
 }
 
+#[derive(clap::Args)]
+struct Offer {
+    /// A fixed discount, in the currency's minor unit
+    #[arg(long)]
+    amount: Option<i64>,
+    /// A discount in percent
+    #[arg(long)]
+    percent: Option<i64>,
+    /// The most that a percentage takes off
+    #[arg(long)]
+    max_amount: Option<i64>,
+    /// ISO 4217, such as KRW
+    #[arg(long)]
+    currency: Option<String>,
+    /// The smallest order that it is good for
+    #[arg(long)]
+    min_order: Option<i64>,
+    /// An RFC 3339 time, or a date with --time-zone
+    #[arg(long)]
+    valid_until: Option<String>,
+    /// Such as Asia/Seoul
+    #[arg(long)]
+    time_zone: Option<String>,
+    /// Days from issue
+    #[arg(long)]
+    valid_days: Option<i64>,
+    /// Hand out codes added with `firstcome coupon import`
+    #[arg(long)]
+    pool: bool,
+    /// The start of every generated code
+    #[arg(long)]
+    code_prefix: Option<String>,
+    /// The rest of it, such as XXXX-XXXX
+    #[arg(long)]
+    code_pattern: Option<String>,
+}
+
+impl Offer {
+    fn fields(&self) -> Value {
+        let part = |object| Some(api::fields([object])).filter(|part| *part != json!({}));
+        let Self { amount, percent, max_amount, currency, .. } = self;
+        json!({
+            "discount": part(json!({ "amount": amount, "percent": percent, "max_amount": max_amount, "currency": currency })),
+            "codes": part(json!({ "source": self.pool.then_some("pool"), "prefix": self.code_prefix, "pattern": self.code_pattern })),
+            "min_order": self.min_order,
+            "valid_until": self.valid_until,
+            "time_zone": self.time_zone,
+            "valid_days": self.valid_days,
+        })
+    }
+}
+
 fn limit(text: &str) -> Result<Value, &'static str> {
     if text == "none" {
         Ok(Value::Null)
@@ -104,9 +170,13 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
     let campaign = match action {
         Action::List => return format.print(&api.list(&["campaigns"]).await?, &COLUMNS),
         Action::Show { id } => api.get(&["campaigns", &id]).await?,
-        Action::Create { id, quantity, access, per_user_limit, mut details } => {
+        Action::Create { id, quantity, access, per_user_limit, offer, mut details } => {
             details.name.get_or_insert_with(|| id.clone());
-            let mut body = api::fields([json!(details), json!({ "id": id, "quantity": quantity, "access": access })]);
+            let mut body = api::fields([
+                json!(details),
+                offer.fields(),
+                json!({ "id": id, "quantity": quantity, "access": access }),
+            ]);
             body["per_user_limit"] = per_user_limit;
             api.send(Method::POST, &["campaigns"], body).await?
         }

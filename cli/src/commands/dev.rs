@@ -101,7 +101,12 @@ async fn serve(
     stack.broker.prepare(&settings.namespace)?;
     schema::migrate(&settings, schema::DEFAULT_PARTITIONS).await?;
     let gateway = firstcome_gateway::start(Stores::connect(&settings).await?, &arguments.gateway.settings).await?;
-    let worker = firstcome_worker::run(Stores::connect(&settings).await?, None, stopping.clone());
+    let worker = firstcome_worker::run(
+        Stores::connect(&settings).await?,
+        arguments.gateway.settings.destinations.clone(),
+        None,
+        stopping.clone(),
+    );
 
     let (url, env_file) = (format!("http://{}", listener.local_addr()?), arguments.dir.join("env"));
     write_private(&env_file, &env_lines(&settings, &url, &arguments.gateway.settings))?;

@@ -4,7 +4,7 @@ use reqwest::Method;
 use serde_json::json;
 
 use crate::api;
-use crate::output::{Consent, Exit, Format, say};
+use crate::output::{Consent, Exit, Format};
 
 pub const EXAMPLES: &str = "Example:
   firstcome key create --role server --name checkout";
@@ -51,11 +51,7 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
         }
         Action::List => format.print(&api.list(&["keys"]).await?, &["id", "name", "role", "created_at"]),
         Action::Revoke { id, consent } => {
-            if consent.to(&format!("revoke the key {id} for good"))? {
-                api.json(api.request(Method::DELETE, &["keys", &id])).await?;
-                say!("Revoked.");
-            }
-            Ok(Exit::Success)
+            api.delete(&["keys", &id], consent, &format!("revoke the key {id} for good")).await
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod audit;
 mod campaign;
+mod coupon;
 mod dead_letters;
 mod dev;
 mod doctor;
@@ -12,6 +13,7 @@ mod migrate;
 mod rebuild;
 mod replay;
 mod token;
+mod webhook;
 mod worker;
 
 use crate::output::Exit;
@@ -46,6 +48,10 @@ commands! {
     Worker = worker,
     /// Create, read and steer campaigns
     Campaign = campaign,
+    /// Look up, import, export and revoke coupons
+    Coupon = coupon,
+    /// Create webhooks, and read and resend their deliveries
+    Webhook = webhook,
     /// Create, list and revoke API keys
     Key = key,
     /// Sign a user's token with the shared secret

@@ -17,13 +17,16 @@ pub struct Arguments {
 
     #[command(flatten)]
     servers: ServerSettings,
+
+    #[command(flatten)]
+    destinations: firstcome_common::webhook::destination::Destinations,
 }
 
-pub async fn run(Arguments { metrics_listen, servers }: Arguments) -> Result<Exit> {
+pub async fn run(Arguments { metrics_listen, servers, destinations }: Arguments) -> Result<Exit> {
     let stores = Stores::connect(&servers).await?;
     let probes = metrics_listen.map(|address| listen(address, "FIRSTCOME_METRICS_LISTEN")).transpose()?;
     let stopping = stop_signal()?;
     tracing::info!("the worker is running");
-    firstcome_worker::run(stores, probes, stopping).await?;
+    firstcome_worker::run(stores, destinations, probes, stopping).await?;
     Ok(Exit::Success)
 }

@@ -56,6 +56,7 @@ async fn a_bad_campaign_names_its_cause_and_is_not_stored() {
         (json!({ "metadata": { "a": "\0" } }), "NUL"),
         (json!({ "metadata": { "a": "x".repeat(9000) } }), "metadata"),
         (json!({ "colour": "red" }), "colour"),
+        (json!({ "metadata": { "a": f64::MAX } }), "metadata"),
     ] {
         let body = merged(json!({ "id": "spring", "name": "Spring", "quantity": 1 }), change);
         api.post("/v1/campaigns", body).await.expect_problem("400 invalid_request", cause);

@@ -7,10 +7,13 @@
 mod access;
 mod bad_input;
 mod campaigns;
+mod checkout;
 mod claims;
+mod codes;
 mod commands;
 mod drift;
 mod http;
 mod real_kafka;
 mod settling;
 mod shop;
+mod webhooks;

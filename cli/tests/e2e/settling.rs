@@ -34,22 +34,24 @@ async fn a_row_that_a_trigger_refuses_gives_its_place_to_someone_else_once() {
 }
 
 #[tokio::test]
-async fn skipped_rows_and_deferred_constraints_are_refusals_too() {
+async fn skipped_rows_custom_errors_and_deferred_constraints_are_refusals_too() {
     let mut shop = Shop::with(1, 0).await;
     shop.execute(
         "CREATE FUNCTION skip() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RETURN NULL; END $$;
          CREATE TRIGGER skip BEFORE INSERT ON coupons FOR EACH ROW WHEN (NEW.user_id = 'u0') EXECUTE FUNCTION skip();
-         CREATE TABLE members (id text PRIMARY KEY); INSERT INTO members VALUES ('u0'), ('u2');
+         CREATE FUNCTION object() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE SQLSTATE 'U0001'; END $$;
+         CREATE TRIGGER object BEFORE INSERT ON coupons FOR EACH ROW WHEN (NEW.user_id = 'u3') EXECUTE FUNCTION object();
+         CREATE TABLE members (id text PRIMARY KEY); INSERT INTO members VALUES ('u0'), ('u2'), ('u3');
          ALTER TABLE coupons ADD FOREIGN KEY (user_id) REFERENCES members DEFERRABLE INITIALLY DEFERRED",
     )
     .await;
-    shop.api(0).campaign("spring", 3, json!({})).await;
-    race(&shop, "spring", 0..3).await.expect_winners(3);
+    shop.api(0).campaign("spring", 4, json!({})).await;
+    race(&shop, "spring", 0..4).await.expect_winners(4);
 
     shop.add_worker(&[]);
 
     assert_eq!(shop.holders("spring", 1).await, ["u2".to_owned()].into());
-    assert_eq!(shop.api(0).get("/v1/campaigns/spring").await.body["remaining"], 2);
+    assert_eq!(shop.api(0).get("/v1/campaigns/spring").await.body["remaining"], 3);
 }
 
 #[tokio::test]

@@ -12,3 +12,14 @@ pub struct Scope {
     /// Asked with the user's own token, which sees only what has `"access":"users"`.
     pub as_user: bool,
 }
+
+/// The conditions of a [`Scope`]: $1 the user, $2 the campaign, $3 and $4 the campaign and the request key
+/// to go on after, and $6 whether the user asks.
+macro_rules! within_scope {
+    () => {
+        " WHERE user_id = $1 AND campaign BETWEEN coalesce($2, '') AND coalesce($2, '~')
+            AND (campaign, request_key) > (coalesce($3, ''), coalesce($4, ''))
+            AND (NOT $6 OR (SELECT access FROM campaigns WHERE id = campaign) = 'users')"
+    };
+}
+pub(crate) use within_scope;

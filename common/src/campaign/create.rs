@@ -5,14 +5,17 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Access, Campaign, Metadata, Progress, Rules, Switch, store};
+use crate::coupon::code::{Codes, Source};
+use crate::coupon::terms::{Deadline, Discount, Terms};
 use crate::digest::fingerprint;
+use crate::event::EventType;
 use crate::fact::relay;
 use crate::ids::CampaignId;
 use crate::recovery::rebuild;
 use crate::time::{self, Time};
 use crate::{Error, Result, Stores};
 
-const RELAY_WAIT: Duration = Duration::from_secs(1);
+const RELAY_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -27,6 +30,13 @@ pub struct NewCampaign {
     opens_at: Option<Time>,
     closes_at: Option<Time>,
     metadata: Option<Metadata>,
+    discount: Option<Discount>,
+    min_order: Option<i64>,
+    valid_until: Option<Deadline>,
+    time_zone: Option<chrono_tz::Tz>,
+    valid_days: Option<i64>,
+    #[serde(default)]
+    codes: Codes,
 }
 
 fn one() -> Option<i32> {
@@ -39,6 +49,7 @@ impl NewCampaign {
         let rules = Rules {
             access: self.access,
             quantity: self.quantity,
+            pooled: (self.codes.source == Source::Pool).then_some(0),
             per_user_limit: self.per_user_limit,
             created_at: now,
             opens_at: time::checked("opens_at", self.opens_at.unwrap_or(now))?,
@@ -53,6 +64,14 @@ impl NewCampaign {
             id: self.id,
             name: self.name,
             metadata: self.metadata.unwrap_or_default(),
+            terms: Terms {
+                discount: self.discount,
+                min_order: self.min_order,
+                valid_until: self.valid_until,
+                time_zone: self.time_zone,
+                valid_days: self.valid_days,
+            },
+            codes: self.codes,
             rules,
             oldest_open_epoch: epoch,
             progress: Progress::default(),
@@ -74,11 +93,12 @@ pub async fn create(stores: &Stores, new: NewCampaign) -> Result<(Campaign, bool
     }
     let mut campaign = new.into_campaign(epoch)?;
     campaign.save(&mut change).await?;
+    campaign.announce(&mut change, EventType::CampaignCreated).await?;
     rebuild::renew_turn(&mut *change, &campaign).await?;
     change.commit().await?;
 
-    // Replay needs the campaign before its claims. While Kafka is down no claim is accepted anyway.
-    let _ = tokio::time::timeout(RELAY_WAIT, relay::flush(stores)).await;
+    // Replay needs the campaign before any of its claims. After a failure here, a worker arms the gate.
+    crate::Server::Kafka.within(RELAY_WAIT, relay::flush(stores)).await?;
     rebuild::arm(stores, &campaign).await?;
     Ok((campaign, true))
 }

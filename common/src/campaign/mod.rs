@@ -8,7 +8,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use self::create::{NewCampaign, create};
+pub(crate) use self::steer::put_in_force;
 pub use self::steer::{Edit, edit, switch};
+use crate::coupon::code::Codes;
+use crate::coupon::terms::Terms;
+use crate::event::{EventType, Notice};
 use crate::ids::CampaignId;
 use crate::text::{check_line, check_range, json, words};
 use crate::time::Time;
@@ -48,6 +52,10 @@ pub struct Campaign {
     pub name: String,
     #[sqlx(json)]
     pub metadata: Metadata,
+    #[sqlx(json)]
+    pub terms: Terms,
+    #[sqlx(json)]
+    pub codes: Codes,
     fingerprint: String,
     #[sqlx(flatten)]
     #[serde(flatten)]
@@ -64,6 +72,8 @@ pub struct Campaign {
 pub struct Rules {
     pub access: Access,
     pub quantity: i64,
+    /// How many codes were imported, if it draws them from a pool.
+    pub pooled: Option<i64>,
     pub per_user_limit: Option<i32>,
     pub created_at: Time,
     pub opens_at: Time,
@@ -88,6 +98,11 @@ pub struct Progress {
 }
 
 impl Rules {
+    /// How many places the gate may give.
+    pub fn stock(&self) -> i64 {
+        self.quantity.min(self.pooled.unwrap_or(i64::MAX))
+    }
+
     pub fn state(&self, admitted: i64, now: Time) -> State {
         match self.switch {
             Switch::Cancelled => State::Cancelled,
@@ -95,7 +110,7 @@ impl Rules {
             _ if self.closes_at.is_some_and(|closes_at| now >= closes_at) => State::Closed,
             Switch::Paused => State::Paused,
             _ if self.waits_until().is_some_and(|opens_at| now < opens_at) => State::Scheduled,
-            _ if admitted >= self.quantity => State::SoldOut,
+            _ if admitted >= self.stock() => State::SoldOut,
             _ => State::Open,
         }
     }
@@ -112,6 +127,20 @@ impl Rules {
 }
 
 impl Campaign {
+    /// Tells other systems what was done to it.
+    pub(crate) async fn announce(&self, change: &mut crate::ledger::Change, kind: EventType) -> Result<()> {
+        let Rules { quantity, opens_at, closes_at, .. } = self.rules;
+        let data = serde_json::json!({ "id": self.id, "name": self.name, "quantity": quantity, "opens_at": opens_at, "closes_at": closes_at });
+        change
+            .record(&crate::fact::Fact::Notice(Notice {
+                kind,
+                subject: self.id.to_string(),
+                at: crate::time::now(),
+                data,
+            }))
+            .await
+    }
+
     fn check(&self) -> Result<()> {
         check_line("name", &self.name, MAX_NAME_BYTES)?;
         check_range("quantity", self.rules.quantity, 1..=MAX_QUANTITY)?;
@@ -124,6 +153,8 @@ impl Campaign {
                 crate::time::rfc3339(self.rules.opens_at)
             )));
         }
+        self.terms.check()?;
+        self.codes.check(self.rules.quantity)?;
         check_metadata(&self.metadata)
     }
 }
@@ -135,6 +166,10 @@ fn check_metadata(metadata: &Metadata) -> Result<()> {
         match value {
             _ if depth > MAX_DEPTH => Some("is nested more than 16 levels deep"),
             Value::String(text) => nul(text),
+            // PostgreSQL writes it back in full, and that could no longer be read.
+            Value::Number(number) if number.as_f64().is_none_or(|number| number.abs() > 1e300) => {
+                Some("has a number beyond 1e300")
+            }
             Value::Array(items) => items.iter().find_map(|item| problem(item, depth + 1)),
             Value::Object(fields) => fields.iter().find_map(|(key, value)| nul(key).or(problem(value, depth + 1))),
             _ => None,

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Deserializer};
 
 use super::{Campaign, Metadata, Switch, store};
+use crate::event::EventType;
 use crate::gate::Health;
 use crate::ids::CampaignId;
 use crate::ledger::Change;
@@ -10,7 +11,7 @@ use crate::recovery::rebuild;
 use crate::time::{self, Time};
 use crate::{Error, Result, Stores};
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Edit {
     name: Option<String>,
@@ -66,6 +67,7 @@ pub async fn edit(stores: &Stores, id: &CampaignId, edit: Edit) -> Result<Campai
     let lowers = edited.rules.quantity < campaign.rules.quantity;
     let revives = campaign.rules.archived && changes_supply(&campaign, &edited);
     if !lowers && !revives {
+        edited.announce(&mut change, EventType::CampaignUpdated).await?;
         return put_in_force(stores, change, edited).await;
     }
     // Places that the gate gave out may still be on their way, so only a rebuild knows how many are out.
@@ -83,12 +85,20 @@ pub async fn switch(stores: &Stores, id: &CampaignId, to: Switch) -> Result<Camp
     if campaign.rules.switch >= Switch::Closed && to < campaign.rules.switch {
         return Err(is_final(&campaign));
     }
-    campaign.rules.switch = to;
+    if std::mem::replace(&mut campaign.rules.switch, to) != to {
+        let kind = match to {
+            Switch::Running => EventType::CampaignResumed,
+            Switch::Paused => EventType::CampaignPaused,
+            Switch::Closed => EventType::CampaignClosed,
+            Switch::Cancelled => EventType::CampaignCancelled,
+        };
+        campaign.announce(&mut change, kind).await?;
+    }
     put_in_force(stores, change, campaign).await
 }
 
 /// A gate that is closed gets the rules when it is opened.
-async fn put_in_force(stores: &Stores, mut change: Change, mut campaign: Campaign) -> Result<Campaign> {
+pub(crate) async fn put_in_force(stores: &Stores, mut change: Change, mut campaign: Campaign) -> Result<Campaign> {
     campaign.save(&mut change).await?;
     change.commit().await?;
     if !campaign.rules.archived {

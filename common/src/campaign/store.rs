@@ -23,13 +23,13 @@ impl Campaign {
         sqlx::query(
             "WITH stored AS (
                  INSERT INTO campaigns AS old (id, name, access, quantity, per_user_limit, opens_at, closes_at, switch,
-                     metadata, fingerprint, created_at, revision, epoch, oldest_open_epoch, archived)
+                     metadata, terms, codes, pooled, fingerprint, created_at, revision, epoch, oldest_open_epoch, archived)
                  SELECT id, name, access, quantity, per_user_limit, opens_at, closes_at, switch,
-                     metadata, fingerprint, created_at, revision, epoch, oldest_open_epoch, archived
+                     metadata, terms, codes, pooled, fingerprint, created_at, revision, epoch, oldest_open_epoch, archived
                  FROM jsonb_populate_record(NULL::campaigns, $1)
                  ON CONFLICT (id) DO UPDATE SET name = excluded.name, quantity = excluded.quantity,
                      opens_at = excluded.opens_at, closes_at = excluded.closes_at, switch = excluded.switch,
-                     metadata = excluded.metadata, revision = excluded.revision, epoch = excluded.epoch,
+                     metadata = excluded.metadata, pooled = excluded.pooled, revision = excluded.revision, epoch = excluded.epoch,
                      oldest_open_epoch = excluded.oldest_open_epoch, archived = excluded.archived, changed_at = now(),
                      gate_doubted = old.gate_doubted AND old.oldest_open_epoch = excluded.oldest_open_epoch
                  RETURNING id, epoch
@@ -103,7 +103,8 @@ pub async fn rules_changed_since(ledger: &Ledger, revision: i64) -> Result<Vec<(
         rules: Rules,
     }
     let rows: Vec<Row> = sqlx::query_as(
-        "SELECT id, access, quantity, per_user_limit, created_at, opens_at, closes_at, switch, revision, epoch, archived
+        "SELECT id, access, quantity, pooled, per_user_limit, created_at, opens_at, closes_at, switch, revision, epoch,
+                archived
          FROM campaigns WHERE revision > $1",
     )
     .bind(revision)

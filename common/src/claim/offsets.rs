@@ -51,7 +51,7 @@ impl Offsets {
 }
 
 /// The partition's next offset, locked: a second consumer of the same records waits here.
-pub(super) async fn lock(change: &mut Change, topic: Uuid, partition: i32) -> Result<i64> {
+pub(crate) async fn lock(change: &mut Change, topic: Uuid, partition: i32) -> Result<i64> {
     let next = sqlx::query_scalar(
         "INSERT INTO offsets VALUES ($1, $2, 0)
          ON CONFLICT (topic, partition) DO UPDATE SET next = offsets.next RETURNING next",

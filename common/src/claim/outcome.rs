@@ -2,13 +2,15 @@
 
 use std::collections::HashSet;
 
-use sqlx::PgConnection;
+use sqlx::postgres::PgRow;
+
+use sqlx::{FromRow, PgConnection, Row};
 
 use super::refusal::Reason;
 use super::{Holder, Ticket};
 use crate::Result;
-use crate::access::Scope;
-use crate::coupon::{Coupon, coupon_columns};
+use crate::access::{Scope, within_scope};
+use crate::coupon::{self, Coupon, row_columns};
 use crate::ids::{CampaignId, RequestKey, UserId};
 use crate::ledger::Ledger;
 
@@ -55,32 +57,39 @@ pub(crate) async fn without_one(
 
 /// One answer for each claim, in order.
 pub async fn of(ledger: &Ledger, claims: &[(CampaignId, Holder)]) -> Result<Vec<Option<Outcome>>> {
-    #[derive(sqlx::FromRow)]
-    struct Row {
-        reason: Option<Reason>,
-        coupon: Option<sqlx::types::Json<Box<Coupon>>>,
-    }
     let (campaigns, users, keys): (Vec<_>, Vec<_>, Vec<_>) =
         claims.iter().map(|(campaign, holder)| (campaign, &holder.user_id, &holder.request_key)).collect();
-    let rows: Vec<Row> = sqlx::query_as(concat!(
-        "SELECT (SELECT to_json(found) FROM (SELECT ",
-        coupon_columns!(),
-        " FROM coupons
-                 WHERE (user_id, campaign, request_key) = (asked.user_id, asked.campaign, asked.request_key)) found
-                ) AS coupon,
-                (SELECT reason FROM refusals
-                 WHERE (user_id, campaign, request_key) = (asked.user_id, asked.campaign, asked.request_key)
-                 ORDER BY refused_at DESC LIMIT 1) AS reason
+    let mut connection = ledger.reader()?.acquire().await?;
+    let rows = sqlx::query(concat!(
+        "SELECT coupon.*, refusal.reason
          FROM unnest($1::text[], $2::text[], $3::text[]) WITH ORDINALITY AS asked(campaign, user_id, request_key, place)
+         LEFT JOIN LATERAL (
+             SELECT ",
+        row_columns!(),
+        " FROM coupons
+             WHERE (user_id, campaign, request_key) = (asked.user_id, asked.campaign, asked.request_key) LIMIT 1
+         ) coupon ON true
+         LEFT JOIN LATERAL (
+             SELECT reason FROM refusals
+             WHERE (user_id, campaign, request_key) = (asked.user_id, asked.campaign, asked.request_key)
+             ORDER BY refused_at DESC LIMIT 1
+         ) refusal ON true
          ORDER BY place"
     ))
     .bind(campaigns)
     .bind(users)
     .bind(keys)
-    .fetch_all(ledger.reader()?)
+    .fetch_all(&mut *connection)
     .await?;
-    let outcome = |row: Row| row.coupon.map(|coupon| Outcome::Issued(coupon.0)).or(row.reason.map(Outcome::Refused));
-    Ok(rows.into_iter().map(outcome).collect())
+
+    let has_coupon = |row: &PgRow| row.get::<Option<&str>, _>("code").is_some();
+    let issued = rows.iter().filter(|row| has_coupon(row)).map(coupon::Row::from_row).collect::<sqlx::Result<_>>()?;
+    let mut coupons = coupon::present(&mut connection, issued).await?.into_iter().map(Box::new);
+    let outcome = |row| match has_coupon(row) {
+        true => Ok(coupons.next().map(Outcome::Issued)),
+        false => Ok(row.try_get::<Option<Reason>, _>("reason")?.map(Outcome::Refused)),
+    };
+    rows.iter().map(outcome).collect()
 }
 
 /// The claims of one user that have an outcome, in order.
@@ -92,14 +101,7 @@ pub async fn claims_of_user(
 ) -> Result<Vec<(CampaignId, RequestKey)>> {
     macro_rules! from {
         ($table:literal) => {
-            concat!(
-                "(SELECT DISTINCT campaign, request_key FROM ",
-                $table,
-                " WHERE user_id = $1 AND campaign BETWEEN coalesce($2, '') AND coalesce($2, '~')
-                    AND (campaign, request_key) > (coalesce($3, ''), coalesce($4, ''))
-                    AND (NOT $6 OR (SELECT access FROM campaigns WHERE id = campaign) = 'users')
-                  ORDER BY 1, 2 LIMIT $5)"
-            )
+            concat!("(SELECT DISTINCT campaign, request_key FROM ", $table, within_scope!(), " ORDER BY 1, 2 LIMIT $5)")
         };
     }
     let claims = sqlx::query_as(concat!(from!("coupons"), " UNION ", from!("refusals"), " ORDER BY 1, 2 LIMIT $5"))

@@ -45,6 +45,7 @@ impl ClaimRecord {
             v: u64,
         }
         let problem = match serde_json::from_slice::<Self>(payload) {
+            Ok(record) if record.tickets.iter().any(|ticket| ticket.sequence < 1) => "a sequence is below 1".to_owned(),
             Ok(record) if record.v == VERSION => return Decoded::Claims(record),
             Ok(record) => format!("there is no version {}", record.v),
             Err(_) if payload.is_empty() => "it has no value".to_owned(),
@@ -60,16 +61,15 @@ impl ClaimRecord {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
     use crate::claim::Holder;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(crate::seeded())]
 
         #[test]
-        fn any_valid_holder_survives_kafka_and_the_gate(user in "\\PC{1,40}", key in "\\PC{0,20}", sequence: i64) {
+        fn any_valid_holder_survives_kafka_and_the_gate(user in "\\PC{1,40}", key in "\\PC{0,20}", sequence in 1..i64::MAX) {
             let (Ok(user_id), Ok(request_key)) = (user.parse(), key.parse()) else { return Ok(()) };
             let holder = Holder { user_id, request_key };
             prop_assert_eq!(Holder::from_member(&holder.member()), Some(holder.clone()));

@@ -1,31 +1,99 @@
-//! Coupon codes that cannot be guessed and are hard to mistype.
+//! Where a campaign's codes come from, and how new ones are drawn.
 
 use rand::seq::IndexedRandom;
+use serde::{Deserialize, Serialize};
 
-/// Without 0 O, 1 I L, 2 Z, 5 S, 8 B and U V, which look alike. The digits come first.
+use crate::text::words;
+use crate::{Error, Result};
+
+/// Without 0 O, 1 I L, 2 Z, 5 S, 8 B and U V, which look alike.
 const ALPHABET: &[u8] = b"34679ACDEFGHJKMNPQRTWXY";
-const DIGITS: usize = 5;
 /// 67 bits.
-const LENGTH: usize = 15;
+const DEFAULT_PATTERN: &str = "XXXXXXXXXXXXXXX";
+const PLACEHOLDERS: [char; 2] = ['X', '#'];
+const MAX_PART_BYTES: usize = 32;
+/// At most one guess in this many hits a coupon, which is then of use only to its holder.
+const MIN_SPARSENESS: f64 = 1000.0;
 
-/// Starts with a letter, so that no spreadsheet reads it as a number.
-pub fn generate() -> String {
-    let mut random = rand::rng();
-    let choices = |position| if position == 0 { &ALPHABET[DIGITS..] } else { ALPHABET };
-    (0..LENGTH).filter_map(|position| choices(position).choose(&mut random)).map(|&byte| char::from(byte)).collect()
+words!(#[derive(Default)] Source { #[default] Generated = "generated", Pool = "pool" });
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Codes {
+    pub source: Source,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    prefix: Option<String>,
+    /// Each `X` or `#` becomes a random character.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pattern: Option<String>,
+}
+
+impl Codes {
+    fn parts(&self) -> (&str, &str) {
+        (self.prefix.as_deref().unwrap_or(""), self.pattern.as_deref().unwrap_or(DEFAULT_PATTERN))
+    }
+
+    pub(crate) fn check(&self, quantity: i64) -> Result<()> {
+        let (prefix, pattern) = self.parts();
+        let plain = |character: char| character.is_ascii_alphanumeric() || "-_".contains(character);
+        let places = pattern.matches(PLACEHOLDERS).count();
+        let needed = (quantity as f64 * MIN_SPARSENESS).log(ALPHABET.len() as f64).ceil() as usize;
+        let problem = if self.source == Source::Pool && self.prefix.as_ref().or(self.pattern.as_ref()).is_some() {
+            "codes from a pool take no prefix or pattern".into()
+        } else if prefix.len().max(pattern.len()) > MAX_PART_BYTES {
+            format!("codes.prefix and codes.pattern may each have at most {MAX_PART_BYTES} characters")
+        } else if !prefix.chars().all(plain) || [prefix, pattern].concat().starts_with('-') {
+            "codes.prefix may have only A-Z, 0-9, `-` and `_`, and a code may not start with `-`".into()
+        } else if !pattern.chars().all(|character| PLACEHOLDERS.contains(&character) || character == '-') {
+            "codes.pattern may have only `X` or `#`, for a random character, and `-`".into()
+        } else if places < needed {
+            format!(
+                "codes.pattern is too easy to guess: {quantity} coupons need {needed} random characters, not {places}"
+            )
+        } else {
+            return Ok(());
+        };
+        Err(Error::Invalid(problem))
+    }
+
+    pub fn generate(&self) -> String {
+        let ((prefix, pattern), mut random) = (self.parts(), rand::rng());
+        loop {
+            let mut code = String::with_capacity(prefix.len() + pattern.len());
+            code.push_str(prefix);
+            code.extend(pattern.chars().map(|mark| match mark {
+                '-' => mark,
+                _ => ALPHABET.choose(&mut random).map_or(mark, |byte| char::from(*byte)),
+            }));
+            if !spreadsheets_would_convert(&code) {
+                return code;
+            }
+        }
+    }
+}
+
+/// Such as 3477, 34E77 and MAR-34. A code with any other letter stays text.
+fn spreadsheets_would_convert(code: &str) -> bool {
+    const CONVERTED: [&str; 14] =
+        ["", "E", "JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"];
+    let letters = || code.bytes().filter(u8::is_ascii_alphabetic).map(|letter| letter.to_ascii_uppercase());
+    letters().nth(3).is_none() && CONVERTED.iter().any(|word| letters().eq(word.bytes()))
 }
 
 #[cfg(test)]
 mod tests {
     use std::collections::HashSet;
 
+    use super::*;
+
     #[test]
     fn codes_are_distinct_unambiguous_and_never_numbers() {
-        let codes: HashSet<_> = (0..100_000).map(|_| super::generate()).collect();
+        let short = Codes { pattern: Some("XXXX".into()), ..Codes::default() };
+        let codes: HashSet<_> = (0..100_000).map(|_| Codes::default().generate()).collect();
         assert_eq!(codes.len(), 100_000);
-        for code in codes {
+        for code in codes.into_iter().chain((0..100_000).map(|_| short.generate())) {
             assert!(!code.contains(|character| "0O1IL2Z5S8BUV".contains(character)), "{code}");
-            assert!(code.parse::<f64>().is_err() && code.len() == super::LENGTH, "{code}");
+            assert!(code.parse::<f64>().is_err() && code != "MAY4", "{code}");
         }
     }
 }

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 
-use super::code;
+use super::code::{Codes, Source};
+use super::pool;
 use crate::campaign::Campaign;
 use crate::claim::refusal::{Reason, Refusal};
 use crate::claim::{Ticket, columns};
@@ -17,6 +18,8 @@ use crate::{Error, Result};
 
 /// Keeps the largest such fact well inside a Kafka record.
 const COUPONS_PER_FACT: usize = 2000;
+/// After this many draws of a code that is taken, the coupon gets a long one, so that it is issued anyway.
+const MAX_COLLISIONS: usize = 8;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Issued {
@@ -63,11 +66,21 @@ pub(crate) async fn issue(
     tickets: Vec<Ticket>,
 ) -> Result<Vec<Refusal>> {
     let mut groups: Vec<&[Ticket]> = tickets.chunks(COUPONS_PER_FACT).rev().collect();
-    let mut refusals = Vec::new();
+    let (mut refusals, mut collisions) = (Vec::new(), 0);
     while let Some(group) = groups.pop() {
         let slots = slots(change, campaign, group).await?;
-        let coupons = group.iter().zip(slots).map(|(ticket, slot)| (ticket.clone(), slot, code::generate())).collect();
+        let source = if collisions < MAX_COLLISIONS { &campaign.codes } else { &Codes::default() };
+        let pooled = if source.source == Source::Pool {
+            pool::next(change, &campaign.id, group.len()).await?
+        } else {
+            Vec::new()
+        };
+        // Past the end of a pool the ledger's cap refuses the row, whatever its code.
+        let codes = pooled.into_iter().chain(std::iter::repeat_with(|| source.generate()));
+        let coupons =
+            group.iter().zip(slots).zip(codes).map(|((ticket, slot), code)| (ticket.clone(), slot, code)).collect();
         let issued = Issued { campaign: campaign.id.clone(), epoch, at: time::now(), coupons };
+        let earlier_collisions = std::mem::take(&mut collisions);
         let Err(rejection) = change.attempt(&Fact::Issued(issued)).await? else { continue };
 
         let [ticket] = group else {
@@ -78,6 +91,7 @@ pub(crate) async fn issue(
         let reason = match rejection.constraint.as_deref() {
             Some("coupons_one_per_code") => {
                 groups.push(group);
+                collisions = earlier_collisions + 1;
                 continue;
             }
             Some(

@@ -1,21 +1,28 @@
-//! Coupons: the ledger's rows.
+//! Coupons: from the ledger's rows to a paid order.
 
+pub mod checkout;
 pub mod code;
 pub mod issue;
+pub mod life;
+pub mod pool;
+pub mod read;
+pub mod terms;
 
-use serde::{Deserialize, Serialize};
+use std::collections::{HashMap, HashSet};
 
+use serde::Serialize;
+use sqlx::PgConnection;
+use sqlx::types::Json;
+
+use self::life::{CouponState, Life, Price, Step};
+use self::terms::{Discount, Terms};
 use crate::Result;
-use crate::claim::Holder;
-use crate::ids::{CampaignId, UserId};
-use crate::ledger::Ledger;
-use crate::page::{Page, Paging};
-use crate::text::words;
-use crate::time::Time;
+use crate::campaign::Access;
+use crate::ids::{CampaignId, OrderId, UserId};
+use crate::time::{self, Time};
 
-words!(CouponState { Issued = "issued", Revoked = "revoked" });
-
-#[derive(Debug, Clone, Serialize, Deserialize, sqlx::FromRow)]
+/// A coupon as it stands now.
+#[derive(Debug, Clone, Serialize)]
 pub struct Coupon {
     pub code: String,
     pub campaign: CampaignId,
@@ -23,54 +30,98 @@ pub struct Coupon {
     pub state: CouponState,
     pub issued_at: Time,
     pub expires_at: Option<Time>,
+    /// The campaign's discount.
+    pub offer: Option<Discount>,
+    pub min_order: Option<i64>,
+    /// These three are there while it is locked or redeemed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub order_id: Option<OrderId>,
+    #[serde(flatten)]
+    pub price: Option<Price>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub locked_until: Option<Time>,
 }
 
-/// A [`Coupon`] from a row of `coupons`. Cancelling a campaign revokes its coupons without touching them.
-macro_rules! coupon_columns {
+/// The columns of a [`Row`].
+macro_rules! row_columns {
     () => {
-        "code, campaign, user_id, issued_at, NULL::timestamptz AS expires_at,
-         (SELECT CASE switch WHEN 'cancelled' THEN 'revoked' ELSE 'issued' END
-          FROM campaigns WHERE id = coupons.campaign) AS state"
+        "code, campaign, user_id, issued_at, last_step"
     };
 }
-pub(crate) use coupon_columns;
+pub(crate) use row_columns;
 
-/// Selects from a campaign's coupons in the order of their tickets: an index range for each epoch.
-macro_rules! in_ticket_order {
-    ($columns:expr) => {
-        concat!(
-            "SELECT page.* FROM epochs, LATERAL (SELECT epoch, sequence, ",
-            $columns,
-            " FROM coupons
-                 WHERE epoch = epochs.id AND sequence > CASE WHEN epochs.id = $2 THEN $3 ELSE 0 END
-                 ORDER BY sequence LIMIT $4
-             ) page
-             WHERE epochs.campaign = $1 AND epochs.id >= $2 ORDER BY epochs.id, sequence LIMIT $4"
-        )
-    };
+pub(crate) struct Row {
+    code: String,
+    campaign: CampaignId,
+    user_id: UserId,
+    issued_at: Time,
+    last_step: Option<Json<Box<Step>>>,
 }
 
-pub async fn list(ledger: &Ledger, campaign: &CampaignId, paging: &Paging) -> Result<Page<Coupon>> {
-    page(in_ticket_order!(coupon_columns!()), ledger, campaign, paging).await
-}
-
-pub(crate) async fn holders(ledger: &Ledger, campaign: &CampaignId, paging: Paging) -> Result<Page<Holder>> {
-    page(in_ticket_order!("user_id, request_key"), ledger, campaign, &paging).await
-}
-
-async fn page<T>(query: &'static str, ledger: &Ledger, campaign: &CampaignId, paging: &Paging) -> Result<Page<T>>
-where
-    T: for<'row> sqlx::FromRow<'row, sqlx::postgres::PgRow> + Send + Unpin,
-{
-    #[derive(sqlx::FromRow)]
-    struct Row<T> {
-        epoch: i64,
-        sequence: i64,
-        #[sqlx(flatten)]
-        item: T,
+// By position, because an export would spend most of its time looking names up.
+impl sqlx::FromRow<'_, sqlx::postgres::PgRow> for Row {
+    fn from_row(row: &sqlx::postgres::PgRow) -> sqlx::Result<Self> {
+        let (code, campaign, user_id, issued_at, last_step) = sqlx::FromRow::from_row(row)?;
+        Ok(Self { code, campaign, user_id, issued_at, last_step })
     }
-    let (epoch, sequence) = paging.after::<(i64, i64)>()?.unwrap_or_default();
-    let query = sqlx::query_as(query).bind(campaign).bind(epoch).bind(sequence).bind(paging.fetch());
-    let rows: Vec<Row<T>> = query.fetch_all(ledger.reader()?).await?;
-    Ok(paging.page(rows, |row| (row.epoch, row.sequence)).map(|row| row.item))
+}
+
+/// What a coupon takes from its campaign. Cancelling so revokes every coupon without touching one.
+#[derive(sqlx::FromRow)]
+struct Origin {
+    id: CampaignId,
+    access: Access,
+    cancelled: bool,
+    #[sqlx(json)]
+    terms: Terms,
+}
+
+struct Origins(HashMap<CampaignId, Origin>);
+
+impl Origins {
+    async fn of<'a>(connection: &mut PgConnection, rows: impl Iterator<Item = &'a Row>) -> Result<Self> {
+        let mut ids: Vec<_> = rows.map(|row| &row.campaign).collect();
+        ids.dedup();
+        if ids.is_empty() {
+            return Ok(Self(HashMap::new()));
+        }
+        let origins: Vec<Origin> = sqlx::query_as(
+            "SELECT id, access, switch = 'cancelled' AS cancelled, terms FROM campaigns WHERE id = ANY($1)",
+        )
+        .bind(Vec::from_iter(HashSet::<_>::from_iter(ids)))
+        .fetch_all(connection)
+        .await?;
+        Ok(Self(origins.into_iter().map(|origin| (origin.id.clone(), origin)).collect()))
+    }
+
+    fn life<'a>(&'a self, row: &'a Row, steps: &'a [Step], now: Time) -> Life<'a> {
+        let Origin { terms, cancelled, .. } = &self.0[&row.campaign];
+        Life { holder: &row.user_id, terms, expires_at: terms.expiry(row.issued_at), cancelled: *cancelled, steps, now }
+    }
+
+    fn coupon(&self, row: &Row, steps: &[Step], now: Time) -> Coupon {
+        let life = self.life(row, steps, now);
+        let state = life.state();
+        let binding = steps.last().filter(|_| matches!(state, CouponState::Locked | CouponState::Redeemed));
+        Coupon {
+            code: row.code.clone(),
+            campaign: row.campaign.clone(),
+            user_id: row.user_id.clone(),
+            state,
+            issued_at: row.issued_at,
+            expires_at: life.expires_at,
+            offer: life.terms.discount.clone(),
+            min_order: life.terms.min_order,
+            order_id: binding.and_then(|step| step.order_id.clone()),
+            price: binding.and_then(|step| step.price.clone()),
+            locked_until: binding.and_then(|step| step.locked_until),
+        }
+    }
+}
+
+pub(crate) async fn present(connection: &mut PgConnection, rows: Vec<Row>) -> Result<Vec<Coupon>> {
+    let (origins, now) = (Origins::of(connection, rows.iter()).await?, time::now());
+    let coupon =
+        |row: &Row| origins.coupon(row, row.last_step.as_ref().map_or(&[], |step| std::slice::from_ref(&step.0)), now);
+    Ok(rows.iter().map(coupon).collect())
 }

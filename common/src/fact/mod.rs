@@ -17,7 +17,11 @@ use crate::campaign::Campaign;
 use crate::claim::dead_letter::{DeadLetter, DeadLetterMoved};
 use crate::claim::offsets::Settled;
 use crate::claim::refusal::Refused;
+use crate::coupon::checkout::{self, Stepped};
 use crate::coupon::issue::Issued;
+use crate::coupon::pool::Pooled;
+use crate::event::Notice;
+use crate::webhook;
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -30,6 +34,12 @@ pub enum Fact {
     DeadLetterMoved(DeadLetterMoved),
     Key(ApiKey),
     Block(Block),
+    Steps(Vec<Stepped>),
+    Pooled(Pooled),
+    /// A webhook is no fact, because it has a secret. Its end is one, so that no backup revives it.
+    WebhookDeleted(uuid::Uuid),
+    /// Only for the public events.
+    Notice(Notice),
 }
 
 impl Fact {
@@ -43,6 +53,10 @@ impl Fact {
             Self::DeadLetterMoved(fact) => fact.apply(connection).await,
             Self::Key(fact) => fact.apply(connection).await,
             Self::Block(fact) => fact.apply(connection).await,
+            Self::Steps(steps) => checkout::apply(steps, connection).await,
+            Self::Pooled(fact) => fact.apply(connection).await,
+            Self::WebhookDeleted(id) => webhook::apply_deletion(*id, connection).await,
+            Self::Notice(_) => Ok(()),
         }
     }
 }

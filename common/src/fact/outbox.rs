@@ -6,7 +6,7 @@ use uuid::Uuid;
 use crate::Result;
 
 /// An entry, and a record of several, stays near this size. One large fact may take it past.
-pub(super) const ENTRY_BYTES: usize = 512 << 10;
+pub(crate) const ENTRY_BYTES: usize = 512 << 10;
 
 /// Stores facts, already in JSON, as one entry unless they are too large for one.
 pub(crate) async fn enqueue(connection: &mut PgConnection, mut facts: &[String]) -> Result<()> {

@@ -65,7 +65,10 @@ impl Gates {
         });
         let (epoch, sequence, verdicts): (_, _, Vec<Value>) = match reply.await? {
             Ok(reply) => reply,
-            Err(closed) => return Ok(Err(closed)),
+            Err(closed) => {
+                self.redis.look_again();
+                return Ok(Err(closed));
+            }
         };
         let verdicts = verdicts.into_iter().map(Verdict::read).collect::<Result<_>>()?;
         Ok(Ok(Admission { epoch, sequence, verdicts }))

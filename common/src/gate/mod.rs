@@ -115,7 +115,7 @@ fn write_rules(command: &mut Cmd, rules: &Rules) {
     let millis = |time: Option<crate::time::Time>| time.map_or(0, |time| time.timestamp_millis().max(1));
     command
         .arg(rules.revision)
-        .arg(rules.quantity)
+        .arg(rules.stock())
         .arg(rules.per_user_limit.unwrap_or(0))
         .arg(millis(rules.waits_until()))
         .arg(millis(rules.closes_at))

@@ -22,6 +22,15 @@ impl Change {
     }
 
     pub async fn record(&mut self, fact: &Fact) -> Result<()> {
+        self.apply(fact).await?;
+        // A long transaction must not gather its facts in memory.
+        if self.facts.iter().map(String::len).sum::<usize>() >= outbox::ENTRY_BYTES {
+            outbox::enqueue(&mut self.transaction, &std::mem::take(&mut self.facts)).await?;
+        }
+        Ok(())
+    }
+
+    async fn apply(&mut self, fact: &Fact) -> Result<()> {
         fact.apply(&mut self.transaction).await?;
         self.facts.push(json(fact));
         Ok(())
@@ -30,7 +39,7 @@ impl Change {
     /// Like [`Change::record`], but a fact that the database refuses leaves the transaction usable.
     pub async fn attempt(&mut self, fact: &Fact) -> Result<Result<(), Rejection>> {
         self.transaction.execute("SAVEPOINT attempt").await?;
-        let (outcome, ending) = match self.record(fact).await {
+        let (outcome, ending) = match self.apply(fact).await {
             Ok(()) => (Ok(()), "RELEASE attempt"),
             Err(error) => (Err(Rejection::of(error)?), "ROLLBACK TO attempt; RELEASE attempt"),
         };

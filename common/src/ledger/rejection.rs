@@ -13,9 +13,9 @@ pub struct Rejection {
 
 impl Rejection {
     /// Hands back any other error: trouble is waited out, and never costs a user a coupon.
-    pub(super) fn of(error: Error) -> Result<Self> {
+    pub(crate) fn of(error: Error) -> Result<Self> {
         let (constraint, message) = match &error {
-            Error::Postgres(sqlx::Error::Database(cause)) if cause.code().is_some_and(|code| is_about_a_row(&code)) => {
+            Error::Postgres(sqlx::Error::Database(cause)) if cause.try_downcast_ref().is_some_and(is_about_a_row) => {
                 (cause.constraint(), cause.message())
             }
             Error::Conflict(message) => (None, message.as_str()),
@@ -25,7 +25,9 @@ impl Rejection {
     }
 }
 
-/// Bad data, a constraint, an oversized row, or what a trigger raised.
-fn is_about_a_row(sqlstate: &str) -> bool {
-    ["22", "23", "54000", "P0"].iter().any(|prefix| sqlstate.starts_with(prefix))
+/// Bad data, a constraint, an oversized row, or a trigger's `RAISE`, unless its code means "try again".
+fn is_about_a_row(error: &sqlx::postgres::PgDatabaseError) -> bool {
+    let is_in = |classes: &[&str]| classes.iter().any(|class| error.code().starts_with(class));
+    is_in(&["22", "23", "54000", "P0"])
+        || (error.routine() == Some("exec_stmt_raise") && !is_in(&["08", "40", "53", "55", "57", "58", "XX"]))
 }

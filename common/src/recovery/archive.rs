@@ -20,7 +20,10 @@ pub fn is_due(campaign: &Campaign, gate: &OpenGate, now: Time) -> bool {
     let quiet = now - progress.changed_at.max(closed_at.min(now));
     match rules.state(progress.issued, now) {
         State::Closed | State::Cancelled => at_rest && quiet >= AFTER_CLOSING,
-        State::SoldOut => at_rest && now - progress.changed_at >= AFTER_SELLING_OUT,
+        // One that has only run out of codes is waiting for more.
+        State::SoldOut => {
+            at_rest && progress.issued == rules.quantity && now - progress.changed_at >= AFTER_SELLING_OUT
+        }
         State::Paused | State::Scheduled | State::Open => false,
     }
 }

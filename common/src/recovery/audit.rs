@@ -159,7 +159,8 @@ impl Audit {
     /// Returns how many coupons there are.
     async fn compare_ledger(&mut self, stores: &Stores) -> Result<i64> {
         let Self { campaign, report, .. } = self;
-        let mut pages = pin!(page::walk(PAGE_ROWS, |paging| coupon::holders(&stores.ledger, &campaign.id, paging)));
+        let mut pages =
+            pin!(page::walk(PAGE_ROWS, |paging| coupon::read::holders(&stores.ledger, &campaign.id, paging)));
         let mut rows = 0;
         while let Some(holders) = pages.try_next().await? {
             rows += holders.len() as i64;

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use super::rebuild::step;
 use crate::claim::offsets::Offsets;
 use crate::claim::settle::{Span, Tally, settle};
 use crate::connect::kafka::{Extent, Topic};
@@ -15,7 +16,7 @@ const PATIENCE: Duration = Duration::from_millis(150);
 pub async fn to(stores: &Stores, extent: &Extent) -> Result<Tally> {
     let mut left_before = Vec::new();
     loop {
-        let left = Offsets::read(&stores.ledger, extent.id).await?.unsettled(extent);
+        let left = step(Offsets::read(&stores.ledger, extent.id)).await?.unsettled(extent);
         if left.is_empty() || left == left_before {
             let mut tally = Tally::default();
             for (partition, offsets) in left {
@@ -39,7 +40,7 @@ async fn settle_range(stores: &Stores, extent: &Extent, partition: i32, mut offs
         }
         let end = records.last().map_or(offsets.end, |record| record.offset + 1);
         let span = Span { topic: extent.id, partition, offsets: offsets.start..end, records };
-        let settlement = settle(&stores.ledger, &span).await?;
+        let settlement = step(settle(&stores.ledger, &span)).await?;
         if let Some(version) = settlement.stopped_at_version {
             return Err(Error::Unreadable(format!("partition {partition} has a version {version} record: upgrade")));
         }

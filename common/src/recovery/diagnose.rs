@@ -22,7 +22,7 @@ pub fn at_a_glance(campaign: &Campaign, health: Health) -> Result<OpenGate, Stri
         "the gate admitted a claim beyond the ledger's limits"
     } else if gate.admitted < progress.issued {
         "the gate counts fewer places than the ledger has coupons"
-    } else if gate.revision > rules.revision || (gate.revision == rules.revision && gate.quantity != rules.quantity) {
+    } else if gate.revision > rules.revision || (gate.revision == rules.revision && gate.quantity != rules.stock()) {
         "the gate has rules that the ledger does not"
     } else {
         return Ok(gate);
@@ -37,6 +37,8 @@ pub async fn strands_places(stores: &Stores, campaign: &Campaign, gate: OpenGate
         return Ok(false);
     }
     let extent = stores.kafka.extent(Topic::Claims).await?;
+    // With traffic on other campaigns the ledger is never level with the present, only with a moment ago.
+    tokio::time::sleep(std::time::Duration::from_millis(200)).await;
     Ok(Offsets::read(&stores.ledger, extent.id).await?.unsettled(&extent).is_empty()
         && compensate::debt(&stores.ledger, &campaign.id).await? == 0
         && store::get(&stores.ledger, &campaign.id).await?.progress.issued != gate.admitted

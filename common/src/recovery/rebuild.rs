@@ -30,6 +30,11 @@ const LEASE_MARGIN: Duration = Duration::from_millis(200);
 const TURN: Duration = Duration::from_secs(3);
 const TURN_RENEWAL: Duration = Duration::from_secs(1);
 
+/// A step that hangs must end the rebuild, which would otherwise keep its turn.
+pub(super) async fn step<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    crate::Server::Postgres.within(Duration::from_secs(60), work).await
+}
+
 /// Rebuilds unless the campaign has changed since `seen` was read, or another rebuild has begun.
 pub async fn unless_overtaken(stores: &Stores, seen: &Campaign) -> Result<Option<Campaign>> {
     let mut change = stores.ledger.change().await?;
@@ -55,11 +60,12 @@ async fn run(stores: &Stores, mut change: Change, mut campaign: Campaign, edit: 
     change.commit().await?;
 
     let steps = async {
+        stores.gates.redis().look_again();
         tokio::time::sleep(EPOCH_LEASE + LEASE_MARGIN).await;
         catch_up::to(stores, &stores.kafka.extent(Topic::Claims).await?).await?;
-        let edited = close_old_epochs(stores, &campaign, &edit).await?;
+        let edited = step(close_old_epochs(stores, &campaign, &edit)).await?;
         // Replay must know an epoch before it meets a claim from it.
-        relay::flush(stores).await?;
+        step(relay::flush(stores)).await?;
         let armed = arm(stores, &campaign).await?;
         edited.map(|()| armed)
     };
@@ -76,6 +82,9 @@ async fn close_old_epochs(stores: &Stores, mine: &Campaign, edit: &Edit) -> Resu
         Ok(edited) => (edited, Ok(())),
         Err(refusal) => (current, Err(refusal)),
     };
+    if edited.is_ok() && *edit != Edit::default() {
+        campaign.announce(&mut change, crate::event::EventType::CampaignUpdated).await?;
+    }
     campaign.oldest_open_epoch = campaign.rules.epoch;
     campaign.save(&mut change).await?;
     change.commit().await?;
@@ -87,23 +96,25 @@ pub(crate) async fn arm(stores: &Stores, mine: &Campaign) -> Result<Campaign> {
     let Stores { gates, ledger, .. } = stores;
     gates.reset(&mine.id, &mine.rules).await?;
 
-    let mut pages = pin!(page::walk(LOAD_BATCH, |paging| coupon::holders(ledger, &mine.id, paging)));
+    let mut pages = pin!(page::walk(LOAD_BATCH, |paging| step(coupon::read::holders(ledger, &mine.id, paging))));
     let (mut loaded, mut next) = (0, pages.try_next().await?);
     while let Some(holders) = next.filter(|holders| !holders.is_empty()) {
         (loaded, next) = tokio::try_join!(gates.load(&mine.id, mine.rules.epoch, loaded, &holders), pages.try_next())?;
     }
 
-    // Under the lock, so that an edit is either in these rules or finds the gate open.
-    let (mut change, campaign) = lock_if_newest(stores, mine).await?;
-    if loaded != campaign.progress.issued {
-        let issued = campaign.progress.issued;
-        return Err(Error::Unreadable(format!("`{}` counts {issued} coupons but has {loaded} rows", mine.id)));
+    step(open(stores, mine, loaded)).await
+}
+
+/// Under the lock, so that an edit is either in these rules or finds the gate open.
+async fn open(stores: &Stores, mine: &Campaign, loaded: i64) -> Result<Campaign> {
+    let (mut change, mut campaign) = lock_if_newest(stores, mine).await?;
+    let counted = std::mem::replace(&mut campaign.progress.issued, loaded);
+    if counted != loaded {
+        tracing::error!(campaign = %mine.id, counted, rows = loaded, "coupons were deleted by hand; going by the rows");
     }
-    gates.open(&mine.id, &campaign.rules, loaded).await?;
-    sqlx::query("UPDATE campaigns SET rebuilding_until = NULL WHERE id = $1")
-        .bind(&mine.id)
-        .execute(&mut *change)
-        .await?;
+    stores.gates.open(&mine.id, &campaign.rules, loaded).await?;
+    let finish = sqlx::query("UPDATE campaigns SET rebuilding_until = NULL, issued = $2 WHERE id = $1");
+    finish.bind(&mine.id).bind(loaded).execute(&mut *change).await?;
     change.commit().await?;
     Ok(campaign)
 }

@@ -90,7 +90,7 @@ impl<'a> Replay<'a> {
             .await?;
         for entry in entries.iter().filter(|entry| !known.contains(&entry.id)) {
             for fact in &entry.facts {
-                fact.apply(&mut transaction).await?;
+                fact.apply(&mut transaction).await.map_err(explained)?;
             }
             total.count(&entry.facts);
         }
@@ -158,4 +158,14 @@ fn gap(position: i64, topic: &str) -> Error {
     Error::Unreadable(format!(
         "a gap in the facts: the ledger ends at entry {position} and the topic {topic}; restore a newer backup"
     ))
+}
+
+fn explained(error: Error) -> Error {
+    match crate::ledger::Rejection::of(error) {
+        Ok(rejection) => Error::Unreadable(format!(
+            "the database refuses a row that it once had ({}); disable your own trigger or constraint until the replay is done",
+            rejection.message
+        )),
+        Err(trouble) => trouble,
+    }
 }

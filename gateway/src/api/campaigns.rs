@@ -3,6 +3,8 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::routing::{MethodRouter, post};
 use firstcome_common::campaign::{self, Access, Campaign, Edit, Metadata, NewCampaign, Switch, store};
+use firstcome_common::coupon::code::Codes;
+use firstcome_common::coupon::terms::Terms;
 use firstcome_common::gate::Health;
 use firstcome_common::ids::CampaignId;
 use firstcome_common::page::Page;
@@ -30,6 +32,11 @@ pub struct CampaignOut {
     opens_at: Time,
     closes_at: Option<Time>,
     metadata: Metadata,
+    #[serde(flatten)]
+    terms: Terms,
+    codes: Codes,
+    /// How many codes were imported, if it has a pool.
+    pooled: Option<i64>,
     created_at: Time,
 }
 
@@ -42,7 +49,10 @@ enum GateOut {
     Archived,
 }
 
-async fn present(app: App, Campaign { id, name, metadata, rules, progress, .. }: Campaign) -> CampaignOut {
+async fn present(
+    app: App,
+    Campaign { id, name, metadata, terms, codes, rules, progress, .. }: Campaign,
+) -> CampaignOut {
     let health = if rules.archived { None } else { Some(app.stores.gates.inspect(&id).await) };
     let (gate, admitted) = match health {
         None => (GateOut::Archived, progress.issued),
@@ -56,13 +66,16 @@ async fn present(app: App, Campaign { id, name, metadata, rules, progress, .. }:
         quantity: rules.quantity,
         admitted,
         issued: progress.issued,
-        remaining: (rules.quantity - admitted).max(0),
+        remaining: (rules.stock() - admitted).max(0),
         gate,
         access: rules.access,
         per_user_limit: rules.per_user_limit,
         opens_at: rules.opens_at,
         closes_at: rules.closes_at,
         metadata,
+        terms,
+        codes,
+        pooled: rules.pooled,
         created_at: rules.created_at,
     }
 }

@@ -21,7 +21,7 @@ use crate::App;
 use crate::admission::{self, Placed};
 use crate::auth::Caller;
 use crate::extract::{Body, Path};
-use crate::problem::{Problem, RETRY_IN_A_SECOND, Result, json_response};
+use crate::problem::{Problem, Result, json_response};
 
 pub const PREFER: HeaderName = HeaderName::from_static("prefer");
 pub const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
@@ -141,6 +141,9 @@ pub async fn create(
     if repeat || !wait.is_zero() {
         status = match Box::pin(look_for_outcome(app, &campaign, &holder, repeat, wait)).await {
             Some(Outcome::Issued(coupon)) => Status::Issued { coupon },
+            Some(Outcome::Refused(Reason::Superseded)) => {
+                return Err(Problem::unavailable("the gate was rebuilt meanwhile; repeat the request"));
+            }
             Some(Outcome::Refused(reason)) => {
                 return Err(Problem::refusal("refused", format!("the ledger refused the claim: {reason}")));
             }
@@ -191,7 +194,7 @@ fn respond(repeat: bool, claim: ClaimOut) -> Response {
     };
     let mut response = json_response(code, "application/json", &claim);
     if matches!(claim.status, Status::Pending) {
-        response.headers_mut().insert(RETRY_AFTER, RETRY_IN_A_SECOND);
+        response.headers_mut().insert(RETRY_AFTER, 1.into());
     }
     response
 }

@@ -1,16 +1,17 @@
-use std::borrow::Cow;
-
 use axum::Json;
 use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
+use firstcome_common::coupon::pool::{self, Imported};
 use firstcome_common::coupon::{self, Coupon};
 use firstcome_common::ids::CampaignId;
-use firstcome_common::time::rfc3339;
+use firstcome_common::page::Page;
 
-use crate::auth::Reader;
+use super::user_claims::UsersPage;
+use crate::auth::{Admin, Reader};
 use crate::extract::{Paged, Path};
 use crate::problem::Result;
+use crate::upload::Upload;
 use crate::{App, export};
 
 pub async fn list(
@@ -23,17 +24,43 @@ pub async fn list(
     app.view.rules(&campaign).await?;
     let fetch = move |paging| {
         let campaign = campaign.clone();
-        async move { coupon::list(&app.stores.ledger, &campaign, &paging).await }
+        async move { coupon::read::of_campaign(&app.stores.ledger, &campaign, &paging).await }
     };
     if export::is_wanted(&headers) { export::csv(fetch).await } else { Ok(Json(fetch(paging).await?).into_response()) }
 }
 
-impl export::Row for Coupon {
-    const HEADER: &[&str] = &["code", "campaign", "user_id", "state", "issued_at", "expires_at"];
+pub async fn wallet(State(app): State<App>, UsersPage(scope, paging): UsersPage) -> Result<Json<Page<Coupon>>> {
+    Ok(Json(coupon::read::wallet(&app.stores.ledger, &scope, &paging).await?))
+}
 
-    fn cells(&self) -> impl IntoIterator<Item = Cow<'_, str>> {
-        let text = [&*self.code, &self.campaign, &self.user_id, self.state.as_str()].map(Cow::from);
-        text.into_iter()
-            .chain([Some(self.issued_at), self.expires_at].map(|time| time.map(rfc3339).unwrap_or_default().into()))
+pub async fn import(
+    State(app): State<App>,
+    _: Admin,
+    Path(campaign): Path<CampaignId>,
+    upload: Upload,
+) -> Result<Json<Imported>> {
+    Ok(Json(pool::import(&app.stores, &campaign, upload.column("code")).await?))
+}
+
+impl export::Row for Coupon {
+    const HEADER: &[&str] = &[
+        "code",
+        "campaign",
+        "user_id",
+        "state",
+        "issued_at",
+        "expires_at",
+        "order_id",
+        "amount",
+        "currency",
+        "discount",
+    ];
+
+    fn write(&self, cells: &mut export::Cells) {
+        let price = self.price.as_ref();
+        cells.text(&self.code).text(&self.campaign).text(&self.user_id).text(self.state.as_str());
+        cells.time(Some(self.issued_at)).time(self.expires_at).text(self.order_id.as_deref().unwrap_or(""));
+        cells.number(price.map(|price| price.amount)).text(price.map_or("", |price| &price.currency));
+        cells.number(price.map(|price| price.discount));
     }
 }

@@ -3,12 +3,14 @@
 mod audit;
 mod blocks;
 mod campaigns;
+mod checkout;
 mod claims;
 mod coupons;
 mod health;
 mod keys;
 mod status;
 mod user_claims;
+mod webhooks;
 
 use std::time::Duration;
 
@@ -21,16 +23,18 @@ use axum::middleware::{Next, from_fn, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{delete, get, post, put};
 use firstcome_common::campaign::Switch;
+use firstcome_common::coupon::life::Action;
 use firstcome_common::fact::relay;
 use tower_http::cors::{Any, CorsLayer};
 
+pub use self::checkout::{Till, till};
 pub use self::status::{HeadCounts, head_counts};
 use crate::App;
 use crate::problem::Problem;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
-/// Lowering a quantity reloads every holder.
-const DEFINITION_TIMEOUT: Duration = Duration::from_secs(120);
+/// Lowering a quantity reloads every holder, and an import may have millions of rows.
+const DEFINITION_TIMEOUT: Duration = Duration::from_secs(900);
 const RELAY_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub fn router(app: App, cors_origins: &[String]) -> anyhow::Result<Router> {
@@ -44,8 +48,11 @@ pub fn router(app: App, cors_origins: &[String]) -> anyhow::Result<Router> {
         .route("/v1/blocked-users/{user_id}", put(blocks::block).delete(blocks::unblock))
         .route("/v1/keys", post(keys::create))
         .route("/v1/keys/{id}", delete(keys::revoke))
+        .route("/v1/campaigns/{id}/codes", post(coupons::import))
+        .route("/v1/webhooks", post(webhooks::create))
+        .route("/v1/webhooks/{id}", delete(webhooks::delete))
         .route_layer(from_fn_with_state(app, see_through));
-    let reads = Router::new()
+    let everyday = Router::new()
         .route("/v1/campaigns", get(campaigns::list))
         .route("/v1/campaigns/{id}", get(campaigns::read))
         .route("/v1/campaigns/{id}/status", get(status::read))
@@ -53,6 +60,18 @@ pub fn router(app: App, cors_origins: &[String]) -> anyhow::Result<Router> {
         .route("/v1/users/{user_id}/claims", get(user_claims::list))
         .route("/v1/blocked-users", get(blocks::list))
         .route("/v1/keys", get(keys::list))
+        .route("/v1/users/{user_id}/coupons", get(coupons::wallet))
+        .route("/v1/coupons/{code}", get(checkout::read))
+        .route("/v1/coupons/{code}/quote", post(checkout::quote))
+        .route("/v1/coupons/{code}/lock", post(checkout::lock))
+        .route("/v1/coupons/{code}/redeem", post(checkout::redeem))
+        .route("/v1/coupons/{code}/release", checkout::undo(Action::Release))
+        .route("/v1/coupons/{code}/refund", checkout::undo(Action::Refund))
+        .route("/v1/coupons/{code}/revoke", post(checkout::revoke))
+        .route("/v1/webhooks", get(webhooks::list))
+        .route("/v1/webhooks/{id}", get(webhooks::read))
+        .route("/v1/webhooks/{id}/deliveries", get(webhooks::deliveries))
+        .route("/v1/webhooks/{id}/deliveries/{delivery}/resend", post(webhooks::resend))
         .route("/healthz", get(health::alive))
         .route("/readyz", get(health::ready))
         .route_layer(from_fn(async |request, next: Next| within(REQUEST_TIMEOUT, next.run(request)).await));
@@ -61,7 +80,7 @@ pub fn router(app: App, cors_origins: &[String]) -> anyhow::Result<Router> {
         .route("/v1/campaigns/{id}/claims", post(claims::create))
         .route("/v1/audit", get(audit::run))
         .merge(definitions)
-        .merge(reads)
+        .merge(everyday)
         .fallback(async |uri: Uri| Problem::not_found(format!("there is no route {}", uri.path())))
         .method_not_allowed_fallback(async |method: Method| {
             Problem::method_not_allowed(format!("this route has no {method}"))

@@ -1,5 +1,6 @@
 //! Who is calling. A handler's signature shows who may.
 
+mod guesses;
 mod jwks;
 mod token;
 
@@ -26,6 +27,7 @@ pub struct Authenticator {
     admin_key: String,
     tokens: Tokens,
     user_rates: DefaultKeyedRateLimiter<UserId>,
+    pub guesses: guesses::Guesses,
 }
 
 impl Authenticator {
@@ -40,6 +42,7 @@ impl Authenticator {
         Ok(Self {
             admin_key: admin_key.to_owned(),
             tokens: Tokens::new(settings).await?,
+            guesses: Default::default(),
             user_rates: RateLimiter::keyed(Quota::per_second(settings.user_rate_limit)),
         })
     }
@@ -50,6 +53,7 @@ impl Authenticator {
                 tokio::time::sleep(FORGET_QUIET_USERS_EVERY).await;
                 self.user_rates.retain_recent();
                 self.user_rates.shrink_to_fit();
+                self.guesses.forget_old();
             }
         };
         tokio::join!(forget, self.tokens.upkeep());
@@ -62,7 +66,8 @@ fn given(setting: &Option<String>) -> Option<&str> {
 }
 
 pub enum Caller {
-    Key(Role),
+    /// With its id, unless it is the admin key of the settings.
+    Key(Role, Option<uuid::Uuid>),
     User(UserId),
 }
 
@@ -73,13 +78,15 @@ impl Caller {
             Some((scheme, secret)) if scheme.eq_ignore_ascii_case("Bearer") => secret.trim(),
             _ => return Err(Problem::unauthorized("send `Authorization: Bearer` with a key or a user's token")),
         };
-        let Authenticator { admin_key, tokens, user_rates } = &app.authenticator;
+        let Authenticator { admin_key, tokens, user_rates, .. } = &app.authenticator;
         if aws_lc_rs::constant_time::verify_slices_are_equal(secret.as_bytes(), admin_key.as_bytes()).is_ok() {
-            return Ok(Self::Key(Role::Admin));
+            return Ok(Self::Key(Role::Admin, None));
         }
         if !secret.contains('.') {
             let role = if secret.starts_with(KEY_PREFIX) { app.view.role(secret).await? } else { None };
-            return role.map(Self::Key).ok_or_else(|| Problem::unauthorized("the key is unknown or revoked"));
+            return role
+                .map(|(role, id)| Self::Key(role, Some(id)))
+                .ok_or_else(|| Problem::unauthorized("the key is unknown or revoked"));
         }
         let user = tokens.verify(secret).await?;
         user_rates.check_key(&user).map_err(|_| Problem::rate_limited("this user is sending too many requests"))?;
@@ -88,8 +95,10 @@ impl Caller {
 
     pub fn require(&self, needed: Role) -> Result<()> {
         match self {
-            Self::Key(role) if *role >= needed => Ok(()),
-            Self::Key(role) => Err(Problem::forbidden(format!("this needs a key with the role {needed}, not {role}"))),
+            Self::Key(role, _) if *role >= needed => Ok(()),
+            Self::Key(role, _) => {
+                Err(Problem::forbidden(format!("this needs a key with the role {needed}, not {role}")))
+            }
             Self::User(_) => {
                 Err(Problem::forbidden(format!("this needs a key with the role {needed}, not a user's token")))
             }
@@ -101,7 +110,7 @@ impl Caller {
         match self {
             Self::User(own) if named.as_ref().is_none_or(|named| named == own) => Ok(own.clone()),
             Self::User(_) => Err(Problem::forbidden("user_id is not the user of this token")),
-            Self::Key(_) => {
+            Self::Key(..) => {
                 self.require(role).and(named.ok_or_else(|| Problem::invalid("user_id is required with a key")))
             }
         }
@@ -120,7 +129,20 @@ impl Caller {
     }
 
     pub fn is_user(&self) -> bool {
-        matches!(self, Self::User(_))
+        self.user().is_some()
+    }
+
+    pub fn user(&self) -> Option<&UserId> {
+        if let Self::User(user) = self { Some(user) } else { None }
+    }
+
+    /// For histories.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Key(_, None) => "admin".into(),
+            Self::Key(_, Some(id)) => id.to_string(),
+            Self::User(_) => "user".into(),
+        }
     }
 }
 

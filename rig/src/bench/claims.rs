@@ -3,6 +3,7 @@
 use super::{Bench, report};
 
 pub async fn run(bench: &Bench) {
+    bench.drop("warm-up", 50_000, 200_000, None).await;
     let (rush, _) = bench.drop("rush", 20_000, 400_000, None).await;
     report("rush: 400,000 users, 20,000 coupons", format!("{:.0} answers/s", rush.per_second()));
 

@@ -1,5 +1,6 @@
 //! Benchmarks. Each suite has a stack of its own, on default settings.
 
+mod checkout;
 mod claims;
 mod recovery;
 
@@ -21,6 +22,7 @@ const CONNECTIONS: usize = 256;
 pub enum Suite {
     Claims,
     Recovery,
+    Checkout,
 }
 
 pub async fn run(program: &Path, suites: &[Suite]) {
@@ -29,8 +31,9 @@ pub async fn run(program: &Path, suites: &[Suite]) {
         let servers = Servers::start(Some(&KafkaOptions::default()));
         let deployment = Deployment::new(program, servers.new_installation().await).start(1, 1).await;
         let bench = Bench { deployment, servers };
-        bench.drop("warm-up", 50_000, 100_000, None).await;
+
         match suite {
+            Suite::Checkout => checkout::run(bench).await,
             Suite::Claims => claims::run(&bench).await,
             Suite::Recovery => recovery::run(bench).await,
         }

@@ -13,7 +13,7 @@ use serde_json::json;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::history::{Claim, Exchange, History, Offer, Told};
+use super::history::{Claim, Exchange, History, Offer, Payment, Told};
 use crate::api::{self, Api};
 use crate::deployment::Deployment;
 use crate::wait;
@@ -120,10 +120,15 @@ impl Shared {
                 let user =
                     newest_user.saturating_sub(if random.random_bool(0.1) { random.random_range(0..2000) } else { 0 });
                 let claim = Claim { drop, user, key: if limit == 1 { 0 } else { random.random_range(0..=limit) } };
-                let (gateway, waits) = (random.random_range(0..self.gateways.len()), random.random_bool(0.02));
+                let (gateway, waits) = (random.random_range(0..self.gateways.len()), random.random_bool(0.05));
                 let Ok(place) = self.room.clone().try_acquire_owned() else { break };
                 let shared = self.clone();
-                tokio::spawn(async move { (shared.ask(claim, gateway, waits).await, place).0 });
+                tokio::spawn(async move {
+                    if let (true, Some(Some(code))) = (waits, shared.ask(claim, gateway, waits).await) {
+                        shared.spend(claim, &code).await;
+                    }
+                    std::mem::drop(place);
+                });
             }
         }
     }
@@ -146,13 +151,39 @@ impl Shared {
     /// Each until it has a final answer.
     async fn ask_all(&self, claims: impl Iterator<Item = Claim>) {
         let insist = async |(turn, claim): (usize, Claim)| {
-            wait::until("a final answer", async || self.ask(claim, turn % self.gateways.len(), false).await).await;
+            wait::until("a final answer", async || self.ask(claim, turn % self.gateways.len(), false).await.is_some())
+                .await;
         };
         stream::iter(claims.enumerate()).for_each_concurrent(128, insist).await;
     }
 
-    /// Returns whether the answer was final.
-    async fn ask(&self, claim: Claim, gateway: usize, waits: bool) -> bool {
+    /// Two orders race for the coupon through two gateways, twice. Some are refunded.
+    async fn spend(&self, claim: Claim, code: &str) {
+        let pay = async |gateway: &Api, refund_sent: bool| {
+            let order = rand::random::<u64>();
+            let call = |verb, body| {
+                api::send(
+                    gateway.request(Method::POST, &format!("/v1/coupons/{code}/{verb}")).json(&body).timeout(PATIENCE),
+                )
+            };
+            let answer = call(
+                "redeem",
+                json!({ "user_id": claim.user_id(), "amount": 1000, "currency": "KRW", "order_id": order }),
+            )
+            .await;
+            let confirmed = (answer.status == 200).then(Instant::now);
+            self.history.lock().payments.push(Payment { code: code.into(), order, confirmed, refund_sent });
+            if refund_sent {
+                call("refund", json!({ "order_id": order })).await;
+            }
+        };
+        for refunded in [claim.user.is_multiple_of(3), false] {
+            futures_util::future::join_all(self.gateways.iter().map(|gateway| pay(gateway, refunded))).await;
+        }
+    }
+
+    /// `None` unless the answer was final; then the coupon's code, if it had one.
+    async fn ask(&self, claim: Claim, gateway: usize, waits: bool) -> Option<Option<Box<str>>> {
         let request =
             self.gateways[gateway].request(Method::POST, &format!("/v1/campaigns/{}/claims", Offer::name(claim.drop)));
         let request = request
@@ -164,7 +195,9 @@ impl Shared {
         let (id, code) =
             (answer.body["id"].as_str().map(Box::from), answer.body["coupon"]["code"].as_str().map(Box::from));
         let told = match &*answer.gist() {
-            "200 accepted" | "202 accepted" | "200 issued" | "201 issued" => Told::Won { id: id.unwrap(), code },
+            "200 accepted" | "202 accepted" | "200 issued" | "201 issued" => {
+                Told::Won { id: id.unwrap(), code: code.clone() }
+            }
             "409 sold_out" | "409 user_limit" | "409 refused" => Told::No,
             "202 pending" | "503 unavailable" | "0" => Told::Repeat,
             _ => Told::Nonsense(answer.text.clone().into()),
@@ -177,6 +210,6 @@ impl Shared {
         let mut history = self.history.lock();
         history.drops[claim.drop].denials += u32::from(answer.gist() == "409 sold_out");
         history.exchanges.push(Exchange { claim, sent, answered: Instant::now(), told });
-        is_final
+        is_final.then_some(code)
     }
 }

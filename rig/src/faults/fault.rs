@@ -70,7 +70,7 @@ pub(super) enum Repair {
     Restart(Vec<usize>),
     Thaw(Vec<usize>),
     RaiseMemoryLimit,
-    RetireDeposed(Redis),
+    RetireDeposed(Box<Redis>),
     MendLinks,
     RestartBrokers(Vec<usize>),
     RestartPostgres,
@@ -165,7 +165,7 @@ impl Fault {
                 world.to_redis[1].point_at(promoted.port);
                 let deposed = std::mem::replace(&mut world.servers.stack.redis, promoted);
                 if self == Self::RedisDeposedPrimary {
-                    return Repair::RetireDeposed(deposed);
+                    return Repair::RetireDeposed(Box::new(deposed));
                 }
                 world.to_redis[0].point_at(world.servers.stack.redis.port);
             }

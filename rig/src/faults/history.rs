@@ -54,6 +54,16 @@ pub struct Exchange {
     pub told: Told,
 }
 
+/// One try to spend a coupon on an order.
+pub struct Payment {
+    pub code: Box<str>,
+    pub order: u64,
+    /// When it was answered 200.
+    pub confirmed: Option<Instant>,
+    /// A refund was sent for it, whatever came of that.
+    pub refund_sent: bool,
+}
+
 /// It ends with more demand than there were coupons, and with every winner asking again.
 #[derive(Default)]
 pub struct History {
@@ -61,6 +71,7 @@ pub struct History {
     /// In the order of their answers.
     pub exchanges: Vec<Exchange>,
     pub database_losses: Vec<Instant>,
+    pub payments: Vec<Payment>,
 }
 
 #[derive(Clone, sqlx::FromRow)]
@@ -69,6 +80,7 @@ pub struct Row {
     pub user_id: String,
     pub request_key: String,
     pub code: String,
+    pub redeemed_by: Option<String>,
 }
 
 impl Row {
@@ -95,12 +107,16 @@ pub enum Violation {
     CodeChanged,
     NeverAsked,
     UnexpectedAnswer,
+    SpentTwice,
+    /// An order was told that it had the discount, and the ledger says otherwise.
+    RedemptionLost,
 }
 
 #[derive(Default)]
 pub struct Judgement {
     pub claims: usize,
     pub coupons: usize,
+    pub redemptions: usize,
     pub violations: BTreeMap<Violation, Vec<String>>,
 }
 
@@ -116,9 +132,10 @@ impl fmt::Display for Judgement {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             formatter,
-            "{} claims, {} coupons, {} kinds of violation",
+            "{} claims, {} coupons, {} redemptions, {} kinds of violation",
             self.claims,
             self.coupons,
+            self.redemptions,
             self.violations.len()
         )?;
         self.violations.iter().try_for_each(|(violation, examples)| {
@@ -132,6 +149,7 @@ impl History {
         let mut judgement = Judgement { claims: self.exchanges.len(), coupons: ledger.len(), ..Judgement::default() };
         let codes = self.judge_ledger(ledger, &mut judgement);
         self.judge_answers(&codes, &mut judgement);
+        self.judge_payments(ledger, &mut judgement);
         judgement
     }
 
@@ -158,6 +176,24 @@ impl History {
         codes
     }
 
+    fn may_be_unrelayed(&self, answered: Instant) -> bool {
+        self.database_losses.iter().any(|lost| answered + RELAY_LAG > *lost && answered < *lost + RELAY_LAG)
+    }
+
+    /// P5.
+    fn judge_payments(&self, ledger: &[Row], judgement: &mut Judgement) {
+        let spent: HashMap<_, _> =
+            ledger.iter().filter_map(|row| Some((&*row.code, row.redeemed_by.as_ref()?))).collect();
+        let stands =
+            |payment: &&Payment| !payment.refund_sent && payment.confirmed.is_some_and(|at| !self.may_be_unrelayed(at));
+        let mut codes = HashSet::new();
+        for Payment { code, order, .. } in self.payments.iter().filter(stands) {
+            judgement.forbid(!codes.insert(code), Violation::SpentTwice, code);
+            judgement.forbid(spent.get(&**code) != Some(&&order.to_string()), Violation::RedemptionLost, (code, order));
+        }
+        judgement.redemptions = spent.len();
+    }
+
     /// P2 and P4.
     fn judge_answers(&self, codes: &HashMap<Claim, &str>, judgement: &mut Judgement) {
         let mut first_wins: HashMap<Claim, (Instant, &str)> = HashMap::new();
@@ -170,12 +206,7 @@ impl History {
                     judgement.forbid(first_id != &**id, Violation::ClaimChanged, claim);
 
                     let changed = code.as_deref().zip(codes.get(claim)).is_some_and(|(told, stored)| told != *stored);
-                    let excused = || {
-                        self.database_losses
-                            .iter()
-                            .any(|lost| *answered + RELAY_LAG > *lost && *sent < *lost + RELAY_LAG)
-                    };
-                    judgement.forbid(changed && !excused(), Violation::CodeChanged, claim);
+                    judgement.forbid(changed && !self.may_be_unrelayed(*answered), Violation::CodeChanged, claim);
                 }
                 Told::No => {
                     let had_won = first_wins.get(claim).is_some_and(|(won_at, _)| won_at < sent);
@@ -210,8 +241,9 @@ mod tests {
             user_id: format!("user-{user}"),
             request_key: String::new(),
             code: code.into(),
+            redeemed_by: None,
         };
-        let history = History { drops, exchanges: exchanges.collect(), database_losses: Vec::new() };
+        let history = History { drops, exchanges: exchanges.collect(), ..History::default() };
         history.judge(&rows.iter().map(row).collect::<Vec<_>>()).violations.into_keys().collect()
     }
 
@@ -237,6 +269,32 @@ mod tests {
         assert_eq!(violations(vec![(1, won("a", None)), (2, Told::No)], &SOUND), [LockedOut]);
         assert_eq!(violations(sound_and(vec![]), &[(1, "A"), (2, "B"), (9, "Z")]), [NeverAsked]);
         assert_eq!(violations(sound_and(vec![]), &[(1, "A"), (2, "other")]), [CodeChanged]);
+    }
+
+    #[test]
+    fn each_broken_payment_is_caught() {
+        let judge = |orders: &[(u64, bool)], redeemed_by: Option<&str>| {
+            let payment = |&(order, refund_sent)| Payment {
+                code: "A".into(),
+                order,
+                confirmed: Some(Instant::now()),
+                refund_sent,
+            };
+            let history = History { payments: orders.iter().map(payment).collect(), ..History::default() };
+            let row = Row {
+                campaign: String::new(),
+                user_id: String::new(),
+                request_key: String::new(),
+                code: "A".into(),
+                redeemed_by: redeemed_by.map(Into::into),
+            };
+            let mut judgement = Judgement::default();
+            history.judge_payments(&[row], &mut judgement);
+            Vec::from_iter(judgement.violations.into_keys())
+        };
+        assert_eq!(judge(&[(1, true), (2, false)], Some("2")), []);
+        assert_eq!(judge(&[(1, false), (2, false)], Some("2")), [SpentTwice, RedemptionLost]);
+        assert_eq!(judge(&[(1, false)], None), [RedemptionLost]);
     }
 
     #[test]

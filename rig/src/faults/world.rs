@@ -67,7 +67,11 @@ impl World {
     }
 
     pub async fn ledger(&self) -> Vec<Row> {
-        let rows = sqlx::query_as("SELECT campaign, user_id, request_key, code FROM coupons");
+        let rows = sqlx::query_as(
+            "SELECT campaign, user_id, request_key, code,
+                    CASE last_step->>'action' WHEN 'redeemed' THEN last_step->>'order_id' END AS redeemed_by
+             FROM coupons",
+        );
         rows.fetch_all(&mut self.deployment.database().await).await.unwrap()
     }
 }

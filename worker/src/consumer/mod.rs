@@ -19,12 +19,18 @@ use self::session::Session;
 const RESTART_PAUSE: Duration = Duration::from_millis(250);
 
 /// The receiver hears when the thread has finished, and fails if it panicked.
-pub fn spawn(stores: Stores, stopping: CancellationToken) -> oneshot::Receiver<()> {
+pub fn spawn(
+    stores: Stores,
+    rush: std::sync::Arc<crate::rush::Rush>,
+    stopping: CancellationToken,
+) -> oneshot::Receiver<()> {
     let (finished, receiver) = oneshot::channel();
     let runtime = Handle::current();
     std::thread::spawn(move || {
+        let mut pace = session::Pace::new(&rush);
         while !stopping.is_cancelled() {
-            if let Err(error) = Session::start(&stores, &runtime).and_then(|session| session.run(&stopping)) {
+            if let Err(error) = Session::start(&stores, &runtime).and_then(|session| session.run(&mut pace, &stopping))
+            {
                 warn_once_a_second("waiting to settle claims", &error);
                 std::thread::sleep(RESTART_PAUSE);
             }

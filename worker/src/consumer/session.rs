@@ -16,6 +16,7 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use super::assignment::Assignment;
+use crate::rush::Rush;
 
 const POLL: Duration = Duration::from_millis(100);
 /// About 10,000 claims. More would hold the campaign's lock longer and gain nothing.
@@ -23,6 +24,18 @@ const BATCH_BYTES: usize = 512 << 10;
 const BATCH_RECORDS: usize = 5000;
 const SETTLE_LIMIT: Duration = Duration::from_secs(120);
 const CHECK_EVERY: Duration = Duration::from_secs(1);
+
+/// Outlives a session, so that a batch that was too much for the ledger is not tried again whole.
+pub(super) struct Pace<'a> {
+    records: usize,
+    rush: &'a Rush,
+}
+
+impl<'a> Pace<'a> {
+    pub fn new(rush: &'a Rush) -> Self {
+        Self { records: BATCH_RECORDS, rush }
+    }
+}
 
 pub(super) struct Session<'a> {
     stores: &'a Stores,
@@ -61,15 +74,21 @@ impl<'a> Session<'a> {
         Ok(Self { stores, runtime, consumer, topic_name, paused: HashMap::new() })
     }
 
-    pub fn run(mut self, stopping: &CancellationToken) -> Result<()> {
+    pub fn run(mut self, pace: &mut Pace<'_>, stopping: &CancellationToken) -> Result<()> {
         let mut checked_at = Instant::now();
         while !stopping.is_cancelled() {
-            let batch = self.gather()?;
+            let batch = self.gather(pace.records)?;
             if !batch.is_empty() {
                 self.require_same_topic()?;
             }
             for (partition, records) in batch {
-                self.settle(partition, records)?;
+                let usual = std::mem::replace(&mut pace.records, 1);
+                let Tally { issued, refused, dead_letters } = self.settle(partition, records)?;
+                pace.records = (usual * 2).min(BATCH_RECORDS);
+                pace.rush.note_batch(issued);
+                if refused + dead_letters > 0 {
+                    tracing::warn!(partition, refused, dead_letters, "not every claim became a coupon");
+                }
             }
             if checked_at.elapsed() >= CHECK_EVERY {
                 self.check_while_idle()?;
@@ -80,10 +99,10 @@ impl<'a> Session<'a> {
     }
 
     /// What has arrived, by partition.
-    fn gather(&mut self) -> Result<BTreeMap<i32, Vec<Record>>> {
+    fn gather(&mut self, most: usize) -> Result<BTreeMap<i32, Vec<Record>>> {
         let mut batch: BTreeMap<i32, Vec<Record>> = BTreeMap::new();
         let (mut bytes, mut count) = (0, 0);
-        while bytes < BATCH_BYTES && count < BATCH_RECORDS {
+        while bytes < BATCH_BYTES && count < most {
             let polled = self.consumer.poll(if count == 0 { POLL } else { Duration::ZERO });
             if let Some(failure) = self.consumer.context().failure.lock().take() {
                 return Err(failure);
@@ -108,7 +127,7 @@ impl<'a> Session<'a> {
         Ok(batch)
     }
 
-    fn settle(&mut self, partition: i32, records: Vec<Record>) -> Result<()> {
+    fn settle(&mut self, partition: i32, records: Vec<Record>) -> Result<Tally> {
         let assignment = self.consumer.context();
         let start = assignment.next.lock()[&partition];
         let (first, last) = (records[0].offset, records[records.len() - 1].offset);
@@ -122,21 +141,17 @@ impl<'a> Session<'a> {
         let span = Span { topic: assignment.topic, partition, offsets: start..last + 1, records };
         let settlement =
             self.runtime.block_on(Server::Postgres.within(SETTLE_LIMIT, settle(&self.stores.ledger, &span)))?;
-        if let Tally { refused, dead_letters, .. } = settlement.tally
-            && refused + dead_letters > 0
-        {
-            tracing::warn!(partition, refused, dead_letters, "not every claim became a coupon");
-        }
         if let Some(version) = settlement.stopped_at_version {
             let mut only = TopicPartitionList::new();
             only.add_partition(&self.topic_name, partition);
             self.paused.insert(partition, version);
-            return Ok(self.consumer.pause(&only)?);
+            self.consumer.pause(&only)?;
+            return Ok(settlement.tally);
         }
         assignment.next.lock().insert(partition, last + 1);
         // Only for tools that watch a group's lag. It fails, harmlessly, if the partition has just gone.
         let _ = self.consumer.store_offset(&self.topic_name, partition, last);
-        Ok(())
+        Ok(settlement.tally)
     }
 
     /// Asked after a fetch, so that a recreated topic's records never count under the old one's offsets.

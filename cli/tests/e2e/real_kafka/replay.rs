@@ -7,12 +7,14 @@ use rdkafka::{Offset, TopicPartitionList};
 use reqwest::Method;
 use serde_json::json;
 
+use crate::checkout::Held;
+use crate::codes::import;
 use crate::shop::{Shop, race};
 
 /// All that replay must bring back.
-pub async fn contents(shop: &Shop) -> Vec<String> {
+async fn contents(shop: &Shop) -> Vec<String> {
     let tables = shop.texts("SELECT tablename::text FROM pg_tables WHERE schemaname = 'public' ORDER BY 1").await;
-    let bookkeeping = ["_sqlx_migrations", "ledger", "outbox", "revision"];
+    let bookkeeping = ["_sqlx_migrations", "ledger", "offsets", "outbox", "revision"];
     let mut rows = Vec::new();
     for table in tables.iter().filter(|table| !bookkeeping.contains(&table.as_str())) {
         let query = format!(
@@ -131,4 +133,37 @@ async fn recreated_topics_start_from_their_beginning() {
     race(&shop, "spring", 20..60).await.expect_winners(20);
     shop.holders("spring", 40).await;
     shop.relayed().await;
+}
+
+#[tokio::test]
+async fn after_a_replay_a_spent_coupon_is_still_spent_and_a_pool_goes_on() {
+    let shop = Shop::open().await;
+    let dump = shop.servers.dump(&shop.settings);
+    let mut coupons = Vec::new();
+    for verbs in ["lock", "redeem", "redeem refund", "lock release"] {
+        let coupon = Held::new(&shop, &verbs.replace(' ', "-"), json!({ "discount": { "percent": 10 } })).await;
+        for verb in verbs.split(' ') {
+            coupon.order(verb, "o1").await.expect("200");
+        }
+        coupons.push(coupon);
+    }
+    coupons[3].post("revoke", json!({ "reason": "fraud" })).await.expect("200");
+    shop.api(0).campaign("pool", 10, json!({ "codes": { "source": "pool" } })).await;
+    import(&shop.api(0), "pool", "A1\nA2\n").await.expect("200");
+    shop.api(0).waiting().claim("pool", "kim").await.expect("201 issued");
+    shop.relayed().await;
+    let before = contents(&shop).await;
+
+    shop.servers.lose_database(&shop.settings).await;
+    shop.servers.restore(&shop.settings, &dump);
+    wait::until("the loss to be noticed", async || coupons[1].order("redeem", "o2").await.text.contains("replay"))
+        .await;
+    shop.run(&["replay", "--yes"]).await.expect(0);
+
+    assert_eq!(contents(&shop).await, before);
+    coupons[0].order("redeem", "o2").await.expect("409 locked");
+    coupons[1].order("redeem", "o2").await.expect("409 already_redeemed");
+    coupons[2].order("redeem", "o1").await.expect("409 order_refunded");
+    coupons[3].order("redeem", "o2").await.expect("409 revoked");
+    assert_eq!(shop.api(0).waiting().insist("pool", "lee").await.body["coupon"]["code"], "A2");
 }

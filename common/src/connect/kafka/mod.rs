@@ -7,7 +7,7 @@ mod reader;
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
@@ -23,22 +23,25 @@ use crate::{Error, Result, Server, ServerSettings};
 /// Room for the largest record: a dead letter that wraps another producer's 1 MB of garbage.
 pub const MAX_RECORD_BYTES: usize = 4 << 20;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
+const DELIVERY_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Topic {
     Claims,
     Facts,
     DeadLetters,
+    Events,
 }
 
 impl Topic {
-    pub const ALL: [Self; 3] = [Self::Claims, Self::Facts, Self::DeadLetters];
+    pub const ALL: [Self; 4] = [Self::Claims, Self::Facts, Self::DeadLetters, Self::Events];
 
     pub fn name(self, namespace: &Namespace) -> String {
         let suffix = match self {
             Self::Claims => "claims",
             Self::Facts => "facts",
             Self::DeadLetters => "dead-letters",
+            Self::Events => "events",
         };
         format!("{namespace}.{suffix}")
     }
@@ -78,6 +81,8 @@ struct Shared {
     namespace: Namespace,
     complaints: Complaints,
     producer: RwLock<FutureProducer<Complaints>>,
+    renewed_at: Mutex<Instant>,
+    topic_ids: Mutex<[Option<Uuid>; Topic::ALL.len()]>,
 }
 
 impl Kafka {
@@ -85,7 +90,14 @@ impl Kafka {
         let config = properties::client_config(settings)?;
         let complaints = Complaints::default();
         let producer = RwLock::new(new_producer(&config, &complaints)?);
-        Ok(Self(Arc::new(Shared { config, namespace: settings.namespace.clone(), complaints, producer })))
+        Ok(Self(Arc::new(Shared {
+            config,
+            namespace: settings.namespace.clone(),
+            complaints,
+            producer,
+            renewed_at: Instant::now().into(),
+            topic_ids: Mutex::default(),
+        })))
     }
 
     pub fn namespace(&self) -> &Namespace {
@@ -121,13 +133,18 @@ impl Kafka {
 
     pub async fn describe(&self, topic: Topic) -> Result<Description> {
         let name = self.name(topic);
-        self.blocking(move |producer| describe::topic(producer.client(), &name, REQUEST_TIMEOUT)).await
+        let description =
+            self.blocking(move |producer| describe::topic(producer.client(), &name, REQUEST_TIMEOUT)).await?;
+        let known = self.0.topic_ids.lock()[topic as usize].replace(description.id);
+        if known.is_some_and(|known| known != description.id) {
+            self.renew_producer();
+        }
+        Ok(description)
     }
 
     pub async fn extent(&self, topic: Topic) -> Result<Extent> {
-        let name = self.name(topic);
+        let (name, Description { id, partitions }) = (self.name(topic), self.describe(topic).await?);
         self.blocking(move |producer| {
-            let Description { id, partitions } = describe::topic(producer.client(), &name, REQUEST_TIMEOUT)?;
             let range = |partition| producer.client().fetch_watermarks(&name, partition, REQUEST_TIMEOUT);
             let partitions = (0..partitions).map(|partition| range(partition).map(|(low, high)| low..high));
             Ok(Extent { id, partitions: partitions.collect::<Result<_, _>>()? })
@@ -152,17 +169,21 @@ impl Kafka {
         }
     }
 
-    /// A producer that had a fatal error refuses everything from then on.
     fn after_failure(&self, error: KafkaError) -> Error {
-        let mut producer = self.0.producer.write();
-        if let Some((_, reason)) = producer.client().fatal_error()
-            && let Ok(fresh) = new_producer(&self.0.config, &self.0.complaints)
-        {
-            tracing::warn!(reason, "replacing the Kafka producer");
-            let broken = std::mem::replace(&mut *producer, fresh);
-            tokio::task::spawn_blocking(|| drop(broken));
+        if self.0.renewed_at.lock().elapsed() >= DELIVERY_TIMEOUT {
+            self.renew_producer();
         }
         error.into()
+    }
+
+    /// A producer refuses everything after a fatal error, and never finds the leaders of a recreated topic
+    /// whose old leaders had changed. What the old one had queued fails, and its callers send it again.
+    fn renew_producer(&self) {
+        *self.0.renewed_at.lock() = Instant::now();
+        if let Ok(fresh) = new_producer(&self.0.config, &self.0.complaints) {
+            let old = std::mem::replace(&mut *self.0.producer.write(), fresh);
+            tokio::task::spawn_blocking(|| drop(old));
+        }
     }
 
     async fn blocking<T: Send + 'static>(
@@ -182,7 +203,7 @@ fn new_producer(config: &ClientConfig, complaints: &Complaints) -> Result<Future
         .set("partitioner", "murmur2_random")
         // Callers batch, so waiting here would only add latency.
         .set("linger.ms", "0")
-        .set("message.timeout.ms", "10000")
+        .set("message.timeout.ms", DELIVERY_TIMEOUT.as_millis().to_string())
         .set("queue.buffering.max.kbytes", "65536")
         .create_with_context(complaints.clone())
         .map_err(|error| match error {

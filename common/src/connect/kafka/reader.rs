@@ -38,7 +38,7 @@ impl Kafka {
             std::thread::spawn(move || {
                 let consumer = assigned(config, &name, partition, offsets.start);
                 let outcome = consumer.as_ref().map_err(|error| Error::from(error.clone()));
-                if let Err(error) = outcome.and_then(|consumer| pump(consumer, offsets.end, &sender)) {
+                if let Err(error) = outcome.and_then(|consumer| pump(consumer, (&name, partition), offsets, &sender)) {
                     let _ = sender.blocking_send(Err(error));
                 }
                 // Closing a consumer can take a while, and the caller need not wait for it.
@@ -58,18 +58,31 @@ fn assigned(mut config: ClientConfig, name: &str, partition: i32, start: i64) ->
     Ok(consumer)
 }
 
-fn pump(consumer: &BaseConsumer, end: i64, sender: &mpsc::Sender<Result<Vec<Record>>>) -> Result<()> {
+/// A new leader's end can for a moment be short of the old one's, so "end of partition" proves nothing.
+fn has_nothing_before(consumer: &BaseConsumer, (name, partition): (&str, i32), end: i64) -> bool {
+    let position = consumer.position().ok().and_then(|all| all.find_partition(name, partition)?.offset().to_raw());
+    position.is_some_and(|next| next >= end)
+        || consumer.fetch_watermarks(name, partition, SILENCE_LIMIT).is_ok_and(|(oldest, _)| oldest >= end)
+}
+
+fn pump(
+    consumer: &BaseConsumer,
+    source: (&str, i32),
+    Range { start, end }: Range<i64>,
+    sender: &mpsc::Sender<Result<Vec<Record>>>,
+) -> Result<()> {
     let (mut batch, mut bytes, mut heard) = (Vec::new(), 0, Instant::now());
     while !sender.is_closed() {
         let done = match consumer.poll(POLL) {
             Some(Ok(message)) if message.offset() >= end => true,
+            Some(Ok(message)) if message.offset() < start => false,
             Some(Ok(message)) => {
                 let payload = message.payload().unwrap_or_default().to_vec();
                 bytes += payload.len() + size_of::<Record>();
                 batch.push(Record { offset: message.offset(), payload });
                 message.offset() + 1 == end
             }
-            Some(Err(KafkaError::PartitionEOF(_))) => true,
+            Some(Err(KafkaError::PartitionEOF(_))) if has_nothing_before(consumer, source, end) => true,
             // Silence and passing errors say nothing about where the range ends.
             _ if heard.elapsed() < SILENCE_LIMIT => continue,
             _ => return Err(Error::Timeout(Server::Kafka)),

@@ -86,20 +86,27 @@ impl Address {
     /// The primary that the sentinels name, if there are sentinels.
     pub async fn elected(&self) -> Result<Option<ConnectionInfo>> {
         let Self::Sentinel { sentinels, service, primary } = self else { return Ok(None) };
-        let mut failure = Error::Timeout(Server::Redis);
-        for sentinel in sentinels {
-            let ask = async {
-                let mut command = redis::cmd("SENTINEL");
-                command.arg("GET-MASTER-ADDR-BY-NAME").arg(service);
-                command.query_async::<Option<(String, u16)>>(&mut open(sentinel).await?).await
-            };
-            match Server::Redis.within(CONNECT_TIMEOUT, ask).await {
-                Ok(Some((host, port))) => return Ok(Some(moved(primary, host, port))),
-                Ok(None) => failure = Error::NotReady(format!("the sentinels know no service named `{service}`")),
-                Err(error) => failure = error,
-            }
-        }
-        Err(failure)
+        let ask = async |sentinel| {
+            let mut questions = redis::pipe();
+            questions
+                .cmd("SENTINEL")
+                .arg("MASTER")
+                .arg(service)
+                .cmd("SENTINEL")
+                .arg("GET-MASTER-ADDR-BY-NAME")
+                .arg(service);
+            let (state, address): (HashMap<String, String>, (String, u16)) =
+                questions.query_async(&mut open(sentinel).await?).await?;
+            RedisResult::Ok((state.get("config-epoch").and_then(|epoch| epoch.parse::<u64>().ok()), address))
+        };
+        // One that is cut off with the old primary still names it, so the latest election counts.
+        let answers = futures_util::future::join_all(
+            sentinels.iter().map(|sentinel| Server::Redis.within(CONNECT_TIMEOUT, ask(sentinel))),
+        )
+        .await;
+        let latest = answers.into_iter().max_by_key(|answer| answer.as_ref().ok().map(|(election, _)| *election));
+        let (_, (host, port)) = latest.ok_or(Error::Timeout(Server::Redis))??;
+        Ok(Some(moved(primary, host, port)))
     }
 }
 

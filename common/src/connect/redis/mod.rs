@@ -4,7 +4,7 @@ mod address;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use redis::{Cmd, FromRedisValue, InfoDict, RedisError, Value};
@@ -16,6 +16,7 @@ const REPLY_TIMEOUT: Duration = Duration::from_secs(2);
 const RECONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 /// A deposed primary may go on answering, so its silence cannot be relied on.
 const SENTINEL_POLL: Duration = Duration::from_secs(1);
+const LOOK_AGAIN_GAP: Duration = Duration::from_secs(2);
 
 pub struct Script {
     source: String,
@@ -35,12 +36,18 @@ struct Shared {
     address: Address,
     current: Mutex<Option<Arc<Connection>>>,
     reconnecting: tokio::sync::Mutex<()>,
+    looked_at: Mutex<Instant>,
 }
 
 impl Redis {
     pub async fn connect(url: &str) -> Result<Self> {
         let address = Address::parse(url)?;
-        let redis = Self(Arc::new(Shared { address, current: Mutex::default(), reconnecting: Default::default() }));
+        let redis = Self(Arc::new(Shared {
+            address,
+            current: Mutex::default(),
+            reconnecting: Default::default(),
+            looked_at: Instant::now().into(),
+        }));
         redis.connection().await.map_err(|error| match error {
             Error::Redis(cause) => Server::Redis.unusable(cause),
             other => Server::Redis.unusable(other),
@@ -82,6 +89,16 @@ impl Redis {
                 self.query(&call("EVAL", &script.source)).await
             }
             reply => reply,
+        }
+    }
+
+    /// Connects anew, now and then, for a caller that finds this server out of date: a name or a proxy may
+    /// have moved on from a primary that still answers.
+    pub fn look_again(&self) {
+        let mut looked_at = self.0.looked_at.lock();
+        if looked_at.elapsed() >= LOOK_AGAIN_GAP {
+            *looked_at = Instant::now();
+            self.0.current.lock().take();
         }
     }
 

@@ -1,0 +1,145 @@
+//! Reads coupons by code, and changes many in one transaction. Money follows these answers, so
+//! PostgreSQL alone decides them.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+use sqlx::PgConnection;
+use sqlx::types::Json;
+
+use super::life::{Action, Cart, Objection, Price, Step, StepKind};
+use super::{Coupon, Origins, Row, row_columns};
+use crate::Result;
+use crate::campaign::Access;
+use crate::fact::Fact;
+use crate::ids::{CampaignId, Code, OrderId, UserId};
+use crate::ledger::Ledger;
+use crate::text::json;
+use crate::time;
+
+/// Keeps the largest such fact well inside a Kafka record.
+const STEPS_PER_FACT: usize = 500;
+
+pub struct Request {
+    pub code: Code,
+    pub action: Action,
+    pub by: String,
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Stepped {
+    pub code: String,
+    pub campaign: CampaignId,
+    pub user_id: UserId,
+    number: i32,
+    pub step: Step,
+}
+
+pub(crate) async fn apply(steps: &[Stepped], connection: &mut PgConnection) -> Result<()> {
+    let (codes, numbers, steps): (Vec<_>, Vec<_>, Vec<_>) =
+        steps.iter().map(|new| (&*new.code, new.number, json(&new.step))).collect();
+    sqlx::query(
+        "WITH added AS (
+             INSERT INTO coupon_steps SELECT unnest($1::text[]), unnest($2::int[]), unnest($3::text[])::jsonb RETURNING *
+         )
+         UPDATE coupons SET last_step = latest.step
+         FROM (SELECT DISTINCT ON (code) code, step FROM added ORDER BY code, number DESC) latest
+         WHERE upper(coupons.code) = upper(latest.code)",
+    )
+    .bind(codes)
+    .bind(numbers)
+    .bind(steps)
+    .execute(connection)
+    .await?;
+    Ok(())
+}
+
+/// Coupons with their whole histories, by their codes in upper case.
+struct Dossiers {
+    by_code: HashMap<String, (Row, Vec<Step>)>,
+    origins: Origins,
+}
+
+macro_rules! by_code {
+    ($locking:literal) => {
+        concat!("SELECT ", row_columns!(), " FROM coupons WHERE upper(code) = ANY($1) ORDER BY upper(code)", $locking)
+    };
+}
+
+impl Dossiers {
+    async fn load(connection: &mut PgConnection, query: &'static str, codes: Vec<String>) -> Result<Self> {
+        let rows: Vec<Row> = sqlx::query_as(query).bind(codes).fetch_all(&mut *connection).await?;
+        let origins = Origins::of(connection, rows.iter()).await?;
+        let used: Vec<_> = rows.iter().filter(|row| row.last_step.is_some()).map(|row| row.code.clone()).collect();
+        let mut by_code: HashMap<_, _> =
+            rows.into_iter().map(|row| (row.code.to_ascii_uppercase(), (row, Vec::new()))).collect();
+        if !used.is_empty() {
+            let steps =
+                sqlx::query_as("SELECT upper(code), step FROM coupon_steps WHERE code = ANY($1) ORDER BY code, number");
+            for (code, Json(step)) in steps.bind(used).fetch_all(connection).await? {
+                by_code.entry(code).and_modify(|(_, steps)| steps.push(step));
+            }
+        }
+        Ok(Self { by_code, origins })
+    }
+}
+
+/// For each request in turn: the coupon after it, or why not, or `None` if there is no such code.
+pub async fn act(ledger: &Ledger, requests: &[Request]) -> Result<Vec<Option<Result<Coupon, Objection>>>> {
+    let mut change = ledger.change().await?;
+    let codes = requests.iter().map(|request| request.code.to_ascii_uppercase()).collect();
+    let Dossiers { mut by_code, origins } = Dossiers::load(&mut change, by_code!(" FOR NO KEY UPDATE"), codes).await?;
+
+    let (now, mut taken) = (time::now(), Vec::new());
+    let decide = |Request { code, action, by, reason }: &Request| {
+        let (row, steps) = by_code.get_mut(&code.to_ascii_uppercase())?;
+        Some(origins.life(row, steps, now).act(action, by).map(|new| {
+            if let Some(step) = new.map(|step| Step { reason: reason.clone(), ..step }) {
+                steps.push(step.clone());
+                let (code, campaign, user_id) = (row.code.clone(), row.campaign.clone(), row.user_id.clone());
+                taken.push(Stepped { code, campaign, user_id, number: steps.len() as i32, step });
+            }
+            origins.coupon(row, steps, now)
+        }))
+    };
+    let answers = requests.iter().map(decide).collect();
+    for steps in taken.chunks(STEPS_PER_FACT) {
+        change.record(&Fact::Steps(steps.to_vec())).await?;
+    }
+    change.commit().await?;
+    Ok(answers)
+}
+
+/// One coupon, to read.
+pub struct Dossier {
+    row: Row,
+    steps: Vec<Step>,
+    origins: Origins,
+}
+
+impl Dossier {
+    pub async fn find(ledger: &Ledger, code: &Code) -> Result<Option<Self>> {
+        let mut connection = ledger.reader()?.acquire().await?;
+        let Dossiers { by_code, origins } =
+            Dossiers::load(&mut connection, by_code!(""), vec![code.to_ascii_uppercase()]).await?;
+        Ok(by_code.into_values().next().map(|(row, steps)| Self { row, steps, origins }))
+    }
+
+    /// With the user's own token.
+    pub fn is_visible_to(&self, user: &UserId) -> bool {
+        self.row.user_id == *user && self.origins.0[&self.row.campaign].access == Access::Users
+    }
+
+    pub fn coupon(&self) -> Coupon {
+        self.origins.coupon(&self.row, &self.steps, time::now())
+    }
+
+    pub fn history(self) -> Vec<Step> {
+        [Step::new(StepKind::Issued, self.row.issued_at, "firstcome")].into_iter().chain(self.steps).collect()
+    }
+
+    pub fn quote(&self, cart: &Cart, order: Option<&OrderId>) -> Result<Price, Objection> {
+        self.origins.life(&self.row, &self.steps, time::now()).quote(cart, order)
+    }
+}

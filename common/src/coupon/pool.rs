@@ -1,0 +1,123 @@
+//! Codes that a shop brings along, because its checkout already honours them.
+
+use futures_util::{Stream, TryStreamExt};
+use serde::{Deserialize, Serialize};
+use sqlx::{Executor, PgConnection};
+
+use crate::campaign::{self, Switch, store};
+use crate::fact::Fact;
+use crate::ids::{CampaignId, Code};
+use crate::ledger::Change;
+use crate::{Error, Result, Stores};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Pooled {
+    campaign: CampaignId,
+    /// How many the pool had before these.
+    before: i64,
+    codes: Vec<String>,
+}
+
+impl Pooled {
+    pub(crate) async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
+        sqlx::query(
+            "INSERT INTO pool_codes SELECT generate_series($2 + 1, $2 + cardinality($3)), $1, unnest($3::text[])",
+        )
+        .bind(&self.campaign)
+        .bind(self.before)
+        .bind(&self.codes)
+        .execute(connection)
+        .await?;
+        Ok(())
+    }
+}
+
+#[derive(Debug, Default, Clone, Copy, Serialize)]
+pub struct Imported {
+    pub added: i64,
+    /// Already a coupon, or in a pool: this campaign's or another's.
+    pub existing: i64,
+    /// Rows that repeat an earlier row of the same file.
+    pub repeated: i64,
+}
+
+/// Adds all of the codes or, after any error, none. PostgreSQL sorts out the repeats, so memory stays flat.
+pub async fn import(
+    stores: &Stores,
+    id: &CampaignId,
+    batches: impl Stream<Item = Result<Vec<Code>>>,
+) -> Result<Imported> {
+    let rules = store::get(&stores.ledger, id).await?.rules;
+    if rules.pooled.is_none() {
+        return Err(Error::Conflict(format!(r#"`{id}` was not created with "codes":{{"source":"pool"}}"#)));
+    }
+    if rules.switch >= Switch::Closed {
+        return Err(Error::Conflict(format!("the campaign `{id}` is {}", rules.switch)));
+    }
+    let mut change = stores.ledger.change().await?;
+    // One import at a time, or two could each take a code for new.
+    change
+        .execute(
+            r#"SET LOCAL statement_timeout = '10min'; SET LOCAL lock_timeout = 0; SET LOCAL work_mem = '64MB';
+               SET LOCAL cursor_tuple_fraction = 1; SELECT pg_advisory_xact_lock('pool_codes'::regclass::oid::bigint);
+               CREATE TEMPORARY TABLE upload (code text COLLATE "C") ON COMMIT DROP"#,
+        )
+        .await?;
+    let (mut batches, mut rows) = (std::pin::pin!(batches), 0);
+    while let Some(codes) = batches.try_next().await? {
+        rows += codes.len() as i64;
+        sqlx::query("INSERT INTO upload SELECT unnest($1::text[])").bind(codes).execute(&mut *change).await?;
+    }
+
+    let (mut imported, pooled) = add_new(&mut change, id).await?;
+    imported.repeated = rows - imported.added - imported.existing;
+    let mut campaign = store::lock(&mut change, id).await?;
+    campaign.rules.pooled = Some(pooled);
+    campaign::put_in_force(stores, change, campaign).await?;
+    Ok(imported)
+}
+
+/// Also returns the size of the pool.
+async fn add_new(change: &mut Change, id: &CampaignId) -> Result<(Imported, i64)> {
+    let size = sqlx::query_scalar("SELECT coalesce(max(position), 0) FROM pool_codes WHERE campaign = $1").bind(id);
+    let before: i64 = size.fetch_one(&mut **change).await?;
+    change
+        .execute(
+            "ANALYZE upload;
+             DECLARE uploaded CURSOR FOR
+             SELECT CASE WHEN pooled.code IS NULL AND issued.code IS NULL THEN first.code END
+             FROM (SELECT DISTINCT ON (upper(code)) code, upper(code) AS folded FROM upload ORDER BY upper(code), ctid) first
+             LEFT JOIN pool_codes pooled ON upper(pooled.code) = folded
+             LEFT JOIN coupons issued ON upper(issued.code) = folded",
+        )
+        .await?;
+
+    let mut imported = Imported::default();
+    loop {
+        let fetched: Vec<Option<String>> =
+            sqlx::query_scalar("FETCH 10000 FROM uploaded").persistent(false).fetch_all(&mut **change).await?;
+        let distinct = fetched.len() as i64;
+        if distinct == 0 {
+            change.execute("CLOSE uploaded").await?;
+            return Ok((imported, before + imported.added));
+        }
+        let codes: Vec<_> = fetched.into_iter().flatten().collect();
+        let new = codes.len() as i64;
+        if new > 0 {
+            change
+                .record(&Fact::Pooled(Pooled { campaign: id.clone(), before: before + imported.added, codes }))
+                .await?;
+        }
+        imported.added += new;
+        imported.existing += distinct - new;
+    }
+}
+
+/// The codes for the campaign's next `count` coupons; fewer if the pool ends. The caller holds its lock.
+pub(super) async fn next(connection: &mut PgConnection, id: &CampaignId, count: usize) -> Result<Vec<String>> {
+    let codes = sqlx::query_scalar(
+        "SELECT code FROM pool_codes WHERE campaign = $1 AND position > (SELECT issued FROM campaigns WHERE id = $1)
+         ORDER BY position LIMIT $2",
+    );
+    Ok(codes.bind(id).bind(count as i64).fetch_all(connection).await?)
+}

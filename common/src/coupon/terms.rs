@@ -1,0 +1,169 @@
+//! What a campaign's coupons are worth, and for how long. Terms never change, so a coupon stores none.
+
+use chrono::{Days, NaiveDate, NaiveTime, TimeDelta};
+use chrono_tz::Tz;
+use serde::{Deserialize, Serialize};
+
+use crate::text::check_range;
+use crate::time::{self, Time};
+use crate::{Error, Result};
+
+/// The largest integer that every JSON reader keeps exactly.
+pub const MAX_AMOUNT: i64 = (1 << 53) - 1;
+const MAX_VALID_DAYS: i64 = 36_500;
+
+/// An ISO 4217 code.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Currency(String);
+
+impl TryFrom<String> for Currency {
+    type Error = String;
+
+    fn try_from(code: String) -> Result<Self, String> {
+        let known = iso_currency::Currency::from_code(&code.to_ascii_uppercase());
+        known
+            .map(|currency| Self(currency.code().into()))
+            .ok_or(format!("`{code}` is not an ISO 4217 currency, such as KRW"))
+    }
+}
+
+impl std::ops::Deref for Currency {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+/// Either `amount`, or `percent` with an optional `max_amount`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Discount {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub amount: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub percent: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_amount: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub currency: Option<Currency>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "an RFC 3339 time, or a date such as 2030-03-31")]
+pub enum Deadline {
+    Instant(Time),
+    /// To the end of that day.
+    Day(NaiveDate),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Terms {
+    pub discount: Option<Discount>,
+    pub min_order: Option<i64>,
+    pub valid_until: Option<Deadline>,
+    pub time_zone: Option<Tz>,
+    /// Of 24 hours each, from when the coupon was issued.
+    pub valid_days: Option<i64>,
+}
+
+impl Terms {
+    pub(crate) fn check(&self) -> Result<()> {
+        let discount = self.discount.clone().unwrap_or_default();
+        for (name, number, allowed) in [
+            ("discount.amount", discount.amount, 1..=MAX_AMOUNT),
+            ("discount.percent", discount.percent, 1..=100),
+            ("discount.max_amount", discount.max_amount, 1..=MAX_AMOUNT),
+            ("min_order", self.min_order, 0..=MAX_AMOUNT),
+            ("valid_days", self.valid_days, 1..=MAX_VALID_DAYS),
+        ] {
+            number.map(|number| check_range(name, number, allowed)).transpose()?;
+        }
+        let counts_money = discount.amount.or(discount.max_amount).or(discount.percent.and(self.min_order)).is_some();
+        let problem = match self.valid_until {
+            _ if self.discount.is_some() && discount.amount.is_some() == discount.percent.is_some() => {
+                "discount needs either amount or percent"
+            }
+            _ if discount.max_amount.is_some() && discount.percent.is_none() => "discount.max_amount goes with percent",
+            _ if counts_money && discount.currency.is_none() => "discount.currency is required",
+            Some(Deadline::Day(_)) if self.time_zone.is_none() => "time_zone is required when valid_until is a date",
+            Some(Deadline::Day(day)) => {
+                return time::checked("valid_until", day.and_time(NaiveTime::MIN).and_utc()).map(drop);
+            }
+            Some(Deadline::Instant(instant)) => return time::checked("valid_until", instant).map(drop),
+            None => return Ok(()),
+        };
+        Err(Error::Invalid(problem.into()))
+    }
+
+    pub fn currency(&self) -> Option<&Currency> {
+        self.discount.as_ref()?.currency.as_ref()
+    }
+
+    /// Rounds down, and is never more than the order.
+    pub fn discount_on(&self, order_amount: i64) -> i64 {
+        let Some(Discount { amount, percent, max_amount, .. }) = self.discount else { return 0 };
+        let share = percent.map(|percent| (i128::from(order_amount) * i128::from(percent) / 100) as i64);
+        [amount, share, max_amount].into_iter().flatten().fold(order_amount, i64::min)
+    }
+
+    /// The first instant at which a coupon is no longer good.
+    pub fn expiry(&self, issued_at: Time) -> Option<Time> {
+        let deadline = self.valid_until.and_then(|deadline| match deadline {
+            Deadline::Instant(instant) => Some(instant),
+            Deadline::Day(day) => start_of(day + Days::new(1), self.time_zone?),
+        });
+        deadline.into_iter().chain(self.valid_days.map(|days| issued_at + TimeDelta::days(days))).min()
+    }
+}
+
+/// Where clocks jump at midnight, a day starts later than 00:00.
+fn start_of(day: NaiveDate, zone: Tz) -> Option<Time> {
+    let quarter_hours = (0..=96).map(|quarter| day.and_time(NaiveTime::MIN) + TimeDelta::minutes(15 * quarter));
+    quarter_hours.filter_map(|local| local.and_local_timezone(zone).earliest()).map(|start| start.to_utc()).next()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn terms(value: Value) -> Terms {
+        let terms: Terms = serde_json::from_value(value).unwrap();
+        terms.check().map(|()| terms).unwrap()
+    }
+
+    #[test]
+    fn a_day_ends_in_its_own_zone() {
+        for (day, zone, end) in [
+            ("2026-03-31", "Asia/Seoul", "2026-03-31T15:00:00Z"),
+            ("2026-03-08", "America/New_York", "2026-03-09T04:00:00Z"),
+            ("2026-09-05", "America/Santiago", "2026-09-06T04:00:00Z"),
+        ] {
+            assert_eq!(
+                terms(json!({ "valid_until": day, "time_zone": zone })).expiry(Time::default()),
+                end.parse().ok()
+            );
+        }
+    }
+
+    #[test]
+    fn the_earlier_of_two_limits_counts() {
+        let both = terms(json!({ "valid_until": "2030-01-10T00:00:00Z", "valid_days": 3 }));
+        assert_eq!(both.expiry("2030-01-01T12:00:00Z".parse().unwrap()), "2030-01-04T12:00:00Z".parse().ok());
+        assert_eq!(both.expiry("2030-01-09T12:00:00Z".parse().unwrap()), "2030-01-10T00:00:00Z".parse().ok());
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_percentage_rounds_down_and_keeps_to_its_cap(order in 0..=i64::MAX, percent in 1..=100_i64, cap in 1..=MAX_AMOUNT) {
+            let off = terms(json!({ "discount": { "percent": percent, "max_amount": cap, "currency": "KRW" } })).discount_on(order);
+            prop_assert_eq!(off, cap.min(order / 100 * percent + order % 100 * percent / 100));
+        }
+    }
+}

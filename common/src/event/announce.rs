@@ -1,0 +1,66 @@
+//! Reads the facts topic, publishes its events and queues them for webhooks: at least once, in order.
+
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use uuid::Uuid;
+
+use super::events_of;
+use crate::claim::offsets::{self, Settled};
+use crate::connect::kafka::{Record, Topic};
+use crate::fact::{Fact, record};
+use crate::webhook::delivery;
+use crate::{Result, Server, Stores};
+
+/// Below the time for which a transaction may sit idle, as this one waits for Kafka under a lock.
+const PUBLISH_TIMEOUT: Duration = Duration::from_secs(4);
+
+/// Works through what has been relayed, for as long as `may_go_on`. Returns how many events there were.
+pub async fn run_once(stores: &Stores, may_go_on: impl Fn() -> bool) -> Result<usize> {
+    let waiting: Option<(Uuid, i64, i64)> = sqlx::query_as(
+        "SELECT facts_topic, coalesce(next, 0), facts_offset
+         FROM ledger LEFT JOIN offsets ON topic = facts_topic WHERE coalesce(next, 0) < facts_offset",
+    )
+    .fetch_optional(stores.ledger.reader()?)
+    .await?;
+    let Some((topic, mut next, end)) = waiting.filter(|_| may_go_on()) else { return Ok(0) };
+    if stores.kafka.describe(Topic::Facts).await?.id != topic {
+        return Ok(0);
+    }
+
+    let (mut reader, mut announced) = (stores.kafka.read(Topic::Facts, 0, next..end), 0);
+    while let Some(records) = reader.next().await?.filter(|_| may_go_on()) {
+        let Some(events) = announce(stores, topic, &mut next, &records).await? else { break };
+        announced += events;
+    }
+    Ok(announced)
+}
+
+/// `None` if another worker has got there first.
+async fn announce(stores: &Stores, topic: Uuid, next: &mut i64, records: &[Record]) -> Result<Option<usize>> {
+    let mut change = stores.ledger.change().await?;
+    if offsets::lock(&mut change, topic, 0).await? != *next {
+        return Ok(None);
+    }
+    let (source, mut announced) = (format!("urn:firstcome:{}", stores.kafka.namespace()), 0);
+    for record in records {
+        let entries = record::decode(&record.payload)?;
+        let events: Vec<_> = entries.iter().flat_map(|entry| events_of(entry, &source)).collect();
+        if !events.is_empty() {
+            let publishing =
+                events.iter().map(|event| stores.kafka.publish(Topic::Events, &event.subject, event.json.as_bytes()));
+            Server::Kafka.within(PUBLISH_TIMEOUT, try_join_all(publishing)).await?;
+            delivery::queue(&mut change, &events).await?;
+        }
+        (*next, announced) = (record.offset + 1, announced + events.len());
+    }
+
+    // As a fact, so that a replay does not send every event again. That fact has no events, which ends the chain.
+    let settled = Settled { topic, partition: 0, next: *next };
+    match announced {
+        0 => settled.apply(&mut change).await?,
+        _ => change.record(&Fact::Settled(settled)).await?,
+    }
+    change.commit().await?;
+    Ok(Some(announced))
+}

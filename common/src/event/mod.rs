@@ -1,0 +1,145 @@
+//! Public events: the facts that other systems care about, as CloudEvents.
+
+pub mod announce;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::coupon::checkout::Stepped;
+use crate::coupon::life::{Step, StepKind};
+use crate::fact::Fact;
+use crate::fact::record::Entry;
+use crate::ids::{CampaignId, UserId};
+use crate::text::{self, words};
+use crate::time::Time;
+
+words!(EventType {
+    CampaignCreated = "campaign.created",
+    CampaignUpdated = "campaign.updated",
+    CampaignPaused = "campaign.paused",
+    CampaignResumed = "campaign.resumed",
+    CampaignClosed = "campaign.closed",
+    CampaignCancelled = "campaign.cancelled",
+    ClaimRefused = "claim.refused",
+    CouponIssued = "coupon.issued",
+    CouponLocked = "coupon.locked",
+    CouponReleased = "coupon.released",
+    CouponRedeemed = "coupon.redeemed",
+    CouponRefunded = "coupon.refunded",
+    CouponRevoked = "coupon.revoked",
+});
+
+/// An event that cannot be told from the other facts of its transaction.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Notice {
+    pub kind: EventType,
+    pub subject: String,
+    pub at: Time,
+    pub data: Value,
+}
+
+pub struct Event {
+    /// The same whenever this event is sent again, also after a replay.
+    pub id: String,
+    pub kind: EventType,
+    pub subject: String,
+    pub json: String,
+}
+
+#[derive(Serialize)]
+struct CouponData<'a> {
+    code: &'a str,
+    campaign: &'a CampaignId,
+    user_id: &'a UserId,
+    #[serde(flatten)]
+    step: Option<&'a Step>,
+}
+
+/// The events of one outbox entry.
+struct Telling<'a> {
+    source: &'a str,
+    entry: String,
+    events: Vec<Event>,
+}
+
+impl Telling<'_> {
+    fn tell(&mut self, kind: EventType, subject: &str, time: Time, data: impl Serialize) {
+        #[derive(Serialize)]
+        struct CloudEvent<'a, D> {
+            specversion: &'a str,
+            id: &'a str,
+            source: &'a str,
+            r#type: EventType,
+            subject: &'a str,
+            time: Time,
+            datacontenttype: &'a str,
+            data: D,
+        }
+        let (id, source, datacontenttype) =
+            (format!("{}-{}", self.entry, self.events.len()), self.source, "application/json");
+        let json = text::json(&CloudEvent {
+            specversion: "1.0",
+            id: &id,
+            source,
+            r#type: kind,
+            subject,
+            time,
+            datacontenttype,
+            data,
+        });
+        self.events.push(Event { id, kind, subject: subject.into(), json });
+    }
+
+    fn fact(&mut self, fact: &Fact) {
+        match fact {
+            Fact::Notice(Notice { kind, subject, at, data }) => self.tell(*kind, subject, *at, data),
+            Fact::Issued(issued) => {
+                for (ticket, _, code) in &issued.coupons {
+                    let data =
+                        CouponData { code, campaign: &issued.campaign, user_id: &ticket.holder.user_id, step: None };
+                    self.tell(EventType::CouponIssued, code, issued.at, data);
+                }
+            }
+            Fact::Steps(steps) => {
+                for Stepped { code, campaign, user_id, step, .. } in steps {
+                    self.tell(
+                        step.action.into(),
+                        code,
+                        step.at,
+                        CouponData { code, campaign, user_id, step: Some(step) },
+                    );
+                }
+            }
+            Fact::Refused(refused) => {
+                for refusal in &refused.refusals {
+                    let (holder, campaign) = (&refusal.ticket.holder, &refused.campaign);
+                    let id = holder.claim_id(campaign);
+                    let data =
+                        json!({ "id": id, "campaign": campaign, "user_id": holder.user_id, "reason": refusal.reason });
+                    self.tell(EventType::ClaimRefused, &id, refused.at, data);
+                }
+            }
+            // Only replay needs the others.
+            _ => {}
+        }
+    }
+}
+
+impl From<StepKind> for EventType {
+    fn from(step: StepKind) -> Self {
+        match step {
+            StepKind::Issued => Self::CouponIssued,
+            StepKind::Locked => Self::CouponLocked,
+            StepKind::Released => Self::CouponReleased,
+            StepKind::Redeemed => Self::CouponRedeemed,
+            StepKind::Refunded => Self::CouponRefunded,
+            StepKind::Revoked => Self::CouponRevoked,
+        }
+    }
+}
+
+fn events_of(entry: &Entry, source: &str) -> Vec<Event> {
+    let mut telling = Telling { source, entry: entry.id.simple().to_string(), events: Vec::new() };
+    entry.facts.iter().for_each(|fact| telling.fact(fact));
+    telling.events
+}

@@ -1,0 +1,128 @@
+//! Works out a file's separator, and which of its columns is wanted.
+
+use std::io::Read;
+
+use csv::StringRecord;
+
+use crate::{Error, Result};
+
+const DELIMITERS: [u8; 4] = *b",;\t|";
+/// Titles and notes above the header take fewer rows than this.
+const SAMPLE_ROWS: usize = 20;
+const HEADING_WORDS: [&str; 14] = [
+    "code", "codes", "coupon", "coupons", "voucher", "vouchers", "id", "ids", "user", "users", "member", "members",
+    "email", "customer",
+];
+
+pub(super) struct Layout {
+    pub name: &'static str,
+    pub delimiter: u8,
+    column: usize,
+    width: usize,
+    /// Rows that start before this byte are titles or the header.
+    data_starts_at: u64,
+}
+
+pub(super) fn rows<R: Read>(text: R, delimiter: u8) -> csv::Reader<R> {
+    csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(text)
+}
+
+impl Layout {
+    pub fn detect(sample: &[u8], name: &'static str) -> Result<Self> {
+        let readings = DELIMITERS.map(|delimiter| {
+            let rows = rows(sample, delimiter).into_records().map_while(|row| row.ok());
+            (
+                delimiter,
+                rows.filter(|row| width(row) > 0 && !row[0].starts_with("sep=")).take(SAMPLE_ROWS).collect::<Vec<_>>(),
+            )
+        });
+        let headers = readings.iter().rev().filter_map(|(delimiter, rows)| {
+            // A title can mention the column too, but the header is at least as wide.
+            let header = rows
+                .iter()
+                .rev()
+                .filter(|row| row.iter().any(|cell| is_called(cell, name)))
+                .max_by_key(|row| width(row))?;
+            Some((*delimiter, header))
+        });
+        let Some((delimiter, header)) = headers.max_by_key(|(_, header)| header.len()) else {
+            return Self::without_header(&readings, name);
+        };
+        let columns: Vec<_> = (0..header.len()).filter(|column| is_called(&header[*column], name)).collect();
+        let [column] = columns[..] else {
+            return Err(Error::Invalid(format!("the header has {} columns called `{name}`", columns.len())));
+        };
+        Ok(Self { name, delimiter, column, width: header.len(), data_starts_at: start(header) + 1 })
+    }
+
+    /// Only a bare list can do without one.
+    fn without_header(readings: &[(u8, Vec<StringRecord>)], name: &'static str) -> Result<Self> {
+        let most_cells = |rows: &[StringRecord]| rows.iter().map(StringRecord::len).max();
+        let (delimiter, rows) =
+            readings.iter().rev().max_by_key(|(_, rows)| most_cells(rows)).expect("there are delimiters");
+        if let Some(wide) = rows.iter().find(|row| width(row) > 1) {
+            let cells: String = wide.iter().collect::<Vec<_>>().join(" | ").chars().take(120).collect();
+            return Err(Error::Invalid(format!("the file has several columns ({cells}), and none is headed `{name}`")));
+        }
+        let values: Vec<_> = rows.iter().map(|row| row[0].trim()).collect();
+        if let Some((first, _)) = values.split_first().filter(|(first, rest)| is_heading(first, rest)) {
+            return Err(Error::Invalid(format!(
+                "the first row, `{first:.60}`, looks like a heading; put the header `{name}` right above the values"
+            )));
+        }
+        Ok(Self {
+            name,
+            delimiter: *delimiter,
+            column: 0,
+            width: 1,
+            data_starts_at: rows.first().map_or(u64::MAX, start),
+        })
+    }
+
+    /// `None` for a row that is no data: a title, an empty row, or the header once more.
+    pub fn value<'a>(&self, row: &'a StringRecord) -> Result<Option<&'a str>> {
+        let cell = row.get(self.column).unwrap_or("").trim();
+        if start(row) < self.data_starts_at || width(row) == 0 || is_called(cell, self.name) {
+            Ok(None)
+        } else if width(row) > self.width {
+            Err(Error::Invalid(format!(
+                "it has more than {} columns; quote a value that contains a separator",
+                self.width
+            )))
+        } else if row.iter().any(|cell| cell.ends_with('\n') && cell.trim_end().contains('\n')) {
+            Err(Error::Invalid("a cell runs to the end of the file; is a quote left open?".into()))
+        } else {
+            Ok(Some(cell))
+        }
+    }
+}
+
+/// Without the empty cells at its end.
+fn width(row: &StringRecord) -> usize {
+    row.len() - row.iter().rev().take_while(|cell| cell.trim().is_empty()).count()
+}
+
+fn start(row: &StringRecord) -> u64 {
+    row.position().map_or(0, csv::Position::byte)
+}
+
+/// `user_id` is also `User ID` and `userId`.
+fn is_called(cell: &str, name: &str) -> bool {
+    fn letters(text: &str) -> impl Iterator<Item = char> {
+        text.chars()
+            .filter(|character| !character.is_whitespace() && !"_-\u{feff}\"".contains(*character))
+            .map(|letter| letter.to_ascii_lowercase())
+    }
+    letters(cell).eq(letters(name))
+}
+
+/// A first row that would become a value, although it reads like a heading or is unlike all the others.
+fn is_heading(first: &str, rest: &[&str]) -> bool {
+    let mut words = first.split([' ', '_']);
+    let named = words.any(|word| HEADING_WORDS.iter().any(|heading| word.eq_ignore_ascii_case(heading)));
+    let stands_out =
+        |feature: fn(&str) -> bool| feature(first) && !rest.is_empty() && !rest.iter().any(|value| feature(value));
+    (named && !first.contains(|character: char| character.is_ascii_digit()))
+        || stands_out(|value| value.contains(' '))
+        || stands_out(|value| !value.contains(|character: char| character.is_ascii_alphanumeric()))
+}

@@ -1,0 +1,59 @@
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use firstcome_common::page::Page;
+use firstcome_common::webhook::delivery::{self, Delivery};
+use firstcome_common::webhook::{self, NewWebhook, Webhook};
+use serde::Serialize;
+use uuid::Uuid;
+
+use crate::App;
+use crate::auth::Admin;
+use crate::extract::{Body, Paged, Path};
+use crate::problem::Result;
+
+#[derive(Serialize)]
+pub struct WithSecret {
+    secret: String,
+    #[serde(flatten)]
+    webhook: Webhook,
+}
+
+pub async fn create(
+    State(app): State<App>,
+    _: Admin,
+    Body(new): Body<NewWebhook>,
+) -> Result<(StatusCode, Json<WithSecret>)> {
+    let webhook = webhook::create(&app.stores.ledger, &app.destinations, new).await?;
+    Ok((StatusCode::CREATED, Json(WithSecret { secret: webhook.secret.clone(), webhook })))
+}
+
+pub async fn list(State(app): State<App>, _: Admin, Paged(paging): Paged) -> Result<Json<Page<Webhook>>> {
+    Ok(Json(webhook::list(&app.stores.ledger, &paging).await?))
+}
+
+pub async fn read(State(app): State<App>, _: Admin, Path(id): Path<Uuid>) -> Result<Json<Webhook>> {
+    Ok(Json(webhook::get(&app.stores.ledger, id).await?))
+}
+
+pub async fn delete(State(app): State<App>, _: Admin, Path(id): Path<Uuid>) -> Result<StatusCode> {
+    webhook::delete(&app.stores.ledger, id).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+pub async fn deliveries(
+    State(app): State<App>,
+    _: Admin,
+    Path(id): Path<Uuid>,
+    Paged(paging): Paged,
+) -> Result<Json<Page<Delivery>>> {
+    Ok(Json(delivery::list(&app.stores.ledger, id, &paging).await?))
+}
+
+pub async fn resend(
+    State(app): State<App>,
+    _: Admin,
+    Path((id, event)): Path<(Uuid, String)>,
+) -> Result<Json<Delivery>> {
+    Ok(Json(delivery::resend(&app.stores.ledger, id, &event).await?))
+}
