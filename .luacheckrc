@@ -1,4 +1,4 @@
 std = "lua51"
-read_globals = { "redis", "KEYS", "ARGV" }
+read_globals = { "redis", "cjson", "KEYS", "ARGV" }
 -- No one script uses all of the prelude.
-ignore = { "211/digits", "211/write_rules", "211/add_holders", "211/user_range", "211/read_gate" }
+ignore = { "211/digits", "211/add_holders", "211/user_range", "211/enter_gate", "211/refusal_for_all" }

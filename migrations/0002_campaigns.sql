@@ -4,6 +4,7 @@ CREATE TABLE campaigns (
     access            text        NOT NULL CHECK (access IN ('server', 'users')),
     quantity          bigint      NOT NULL CHECK (quantity > 0),
     per_user_limit    integer     CHECK (per_user_limit > 0),
+    admission         text        NOT NULL CHECK (admission IN ('central', 'leased')),
     opens_at          timestamptz NOT NULL,
     closes_at         timestamptz,
     switch            text        NOT NULL CHECK (switch IN ('running', 'paused', 'closed', 'cancelled')),
@@ -21,6 +22,7 @@ CREATE TABLE campaigns (
     archived          boolean     NOT NULL,
 
     issued            bigint      NOT NULL DEFAULT 0,
+    refused           bigint      NOT NULL DEFAULT 0,
     changed_at        timestamptz NOT NULL DEFAULT now(),
     gate_doubted      boolean     NOT NULL DEFAULT false,
     rebuilding_until  timestamptz,

@@ -3,7 +3,10 @@
 mod api;
 mod commands;
 mod output;
+mod probes;
 mod process;
+mod shop;
+mod transfer;
 
 use clap::Parser;
 

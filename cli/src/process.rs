@@ -22,6 +22,16 @@ pub struct Settings {
     /// What to log: error, warn, info or debug, or a tracing filter
     #[arg(long, env = "FIRSTCOME_LOG", global = true, default_value = "info")]
     log: String,
+
+    /// How to log [default: text on a terminal, otherwise json]
+    #[arg(long, env = "FIRSTCOME_LOG_FORMAT", global = true)]
+    log_format: Option<LogFormat>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
 }
 
 impl Settings {
@@ -29,7 +39,11 @@ impl Settings {
         // The clients repeat, many times a second, what our own messages already say.
         let filter = format!("librdkafka=off,rdkafka=off,redis=off,sqlx=error,{}", self.log);
         let logs = tracing_subscriber::fmt().with_env_filter(EnvFilter::new(filter)).with_target(false);
-        logs.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
+        let (logs, on_terminal) = (logs.with_writer(std::io::stderr), std::io::stderr().is_terminal());
+        match self.log_format.unwrap_or(if on_terminal { LogFormat::Text } else { LogFormat::Json }) {
+            LogFormat::Text => logs.with_ansi(on_terminal).init(),
+            LogFormat::Json => logs.json().flatten_event(true).init(),
+        }
 
         let half_the_cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get() / 2);
         let runtime = match self.threads.map_or_else(half_the_cores, NonZeroUsize::get) {

@@ -16,7 +16,7 @@ pub const MAX_KEY_BYTES: usize = 128;
 
 /// Declares a text type whose values have passed `$check`, which may also tidy them.
 macro_rules! name {
-    ($(#[$doc:meta])* $name:ident, $check:expr) => {
+    ($(#[$doc:meta])* $name:ident, $form:expr, $check:expr) => {
         $(#[$doc])*
         #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, sqlx::Type)]
         #[sqlx(transparent, no_pg_array)]
@@ -34,6 +34,23 @@ macro_rules! name {
             fn from_str(text: &str) -> Result<Self> {
                 let check: fn(&str) -> Result<Arc<str>> = $check;
                 check(text).map(Self)
+            }
+        }
+
+        impl schemars::JsonSchema for $name {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                match generator.contract().is_serialize() {
+                    true => schemars::json_schema!({ "type": "string" }),
+                    false => $form.schema(),
+                }
             }
         }
 
@@ -68,31 +85,64 @@ macro_rules! name {
 name!(
     /// The prefix of every Redis key, Kafka topic and consumer group of one installation.
     Namespace,
+    Form::Slug,
     |text| slug("the namespace", text)
 );
-name!(CampaignId, |text| slug("a campaign id", text));
+name!(CampaignId, Form::Slug, |text| slug("a campaign id", text));
+name!(InventoryId, Form::Slug, |text| slug("an inventory id", text));
+name!(GrantId, Form::Slug, |text| slug("a grant id", text));
 name!(
     /// Opaque, case-sensitive text, without surrounding white space.
     UserId,
+    Form::Line(MAX_USER_ID_BYTES),
     |text| line("user_id", text, MAX_USER_ID_BYTES)
 );
 name!(
     /// A caller's `Idempotency-Key`. The default, empty, stands for none.
     #[derive(Default)]
     RequestKey,
+    Form::Line(MAX_KEY_BYTES),
     |text| if text.is_empty() { Ok(Arc::default()) } else { line("Idempotency-Key", text, MAX_KEY_BYTES) }
 );
-
-name!(OrderId, |text| line("order_id", text, MAX_KEY_BYTES));
+name!(OrderId, Form::Line(MAX_KEY_BYTES), |text| line("order_id", text, MAX_KEY_BYTES));
+name!(HoldId, Form::Line(MAX_KEY_BYTES), |text| line("a hold id", text, MAX_KEY_BYTES));
+name!(ItemId, Form::Line(MAX_KEY_BYTES), |text| segment("an item id", text));
 name!(
     /// A coupon's code as it was typed or imported. Codes are compared without regard to ASCII case.
     Code,
-    |text| match text.trim() {
-        // A URL's path cannot name them.
-        "." | ".." => Err(Error::Invalid("a code cannot be `.` or `..`".into())),
-        text => line("the code", text, MAX_KEY_BYTES),
-    }
+    Form::Line(MAX_KEY_BYTES),
+    |text| segment("the code", text)
 );
+
+impl HoldId {
+    pub(crate) fn unchecked(text: &str) -> Self {
+        Self(text.into())
+    }
+}
+
+/// What the API's schema says of a name.
+enum Form {
+    Slug,
+    Line(usize),
+}
+
+impl Form {
+    fn schema(self) -> schemars::Schema {
+        let (pattern, most) = match self {
+            Self::Slug => ("^[A-Za-z0-9][A-Za-z0-9._-]*$", MAX_SLUG_BYTES),
+            Self::Line(most) => (r"\S", most),
+        };
+        schemars::json_schema!({ "type": ["string", "integer"], "pattern": pattern, "maxLength": most })
+    }
+}
+
+/// A line that a URL's path can name.
+fn segment(what: &str, text: &str) -> Result<Arc<str>> {
+    match text.trim() {
+        "." | ".." => Err(Error::Invalid(format!("{what} cannot be `.` or `..`"))),
+        text => line(what, text, MAX_KEY_BYTES),
+    }
+}
 
 fn line(what: &str, text: &str, max_bytes: usize) -> Result<Arc<str>> {
     let text = text.trim();

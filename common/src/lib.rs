@@ -10,6 +10,8 @@
 //! | [`fact`] | Every change to the ledger, and its way to Kafka |
 //! | [`gate`] | All that Redis holds |
 //! | [`campaign`], [`claim`], [`coupon`] | A drop, from its definition to its rows |
+//! | [`grant`] | Coupons for a list of users |
+//! | [`inventory`] | Stock and seats |
 //! | [`event`], [`webhook`] | What other systems are told |
 //! | [`sheet`] | The one reader of CSV files |
 //! | [`access`] | Keys and blocked users |
@@ -26,7 +28,9 @@ mod error;
 pub mod event;
 pub mod fact;
 pub mod gate;
+pub mod grant;
 pub mod ids;
+pub mod inventory;
 pub mod ledger;
 pub mod page;
 pub mod recovery;

@@ -18,6 +18,13 @@ pub(crate) fn checked(what: &str, time: Time) -> Result<Time> {
     Ok(time.trunc_subsecs(3))
 }
 
+pub(crate) fn check_window(opens_at: Time, closes_at: Option<Time>) -> Result<()> {
+    if closes_at.is_some_and(|closes_at| closes_at <= opens_at) {
+        return Err(Error::Invalid(format!("closes_at must be after opens_at ({})", rfc3339(opens_at))));
+    }
+    Ok(())
+}
+
 /// As it is written in JSON.
 pub fn rfc3339(time: Time) -> String {
     time.to_rfc3339_opts(chrono::SecondsFormat::AutoSi, true)

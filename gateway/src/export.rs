@@ -1,15 +1,21 @@
-//! Streams a whole list as CSV.
+//! Answers a list with one page, or streams all of it as CSV.
 
+use axum::Json;
 use axum::body::Body;
-use axum::http::HeaderMap;
+use axum::extract::FromRequestParts;
 use axum::http::header::{ACCEPT, CONTENT_TYPE};
+use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use firstcome_common::page::{self, Page, Paging};
 use firstcome_common::sheet::looks_like_a_formula;
 use firstcome_common::time::{Time, rfc3339};
 use futures_util::{StreamExt, TryStreamExt, stream};
+use schemars::JsonSchema;
+use serde::Serialize;
 
-use crate::problem::Result;
+use crate::extract::Paged;
+use crate::openapi::{Describe, Operation};
+use crate::problem::{Problem, Result};
 
 const PAGE_ROWS: i64 = 5000;
 
@@ -20,16 +26,55 @@ pub trait Row {
     fn write(&self, cells: &mut Cells);
 }
 
-pub fn is_wanted(headers: &HeaderMap) -> bool {
-    headers.get(ACCEPT).and_then(|accept| accept.to_str().ok()).is_some_and(|accept| accept.contains("text/csv"))
+/// Whether a list is wanted whole, as CSV, or else which page of it.
+pub struct Wanted(Option<Paging>);
+
+impl<S: Sync> FromRequestParts<S> for Wanted {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        let Paged(paging) = Paged::from_request_parts(parts, state).await?;
+        let accept = parts.headers.get(ACCEPT).and_then(|accept| accept.to_str().ok());
+        Ok(Self(Some(paging).filter(|_| !accept.is_some_and(|accept| accept.contains("text/csv")))))
+    }
+}
+
+impl Describe for Wanted {
+    fn describe(operation: &mut Operation) {
+        Paged::describe(operation);
+    }
+}
+
+pub enum Listing<T> {
+    Page(Page<T>),
+    Csv(Body),
+}
+
+impl<T: Serialize> IntoResponse for Listing<T> {
+    fn into_response(self) -> Response {
+        match self {
+            Self::Page(page) => Json(page).into_response(),
+            Self::Csv(body) => ([(CONTENT_TYPE, "text/csv; charset=utf-8")], body).into_response(),
+        }
+    }
+}
+
+impl<T: JsonSchema> Describe for Listing<T> {
+    fn describe(operation: &mut Operation) {
+        let answer = operation.answer::<Page<T>>(200, "A page or, with `Accept: text/csv`, the whole list");
+        answer["content"]["text/csv"]["schema"]["type"] = "string".into();
+    }
 }
 
 /// A failure after the first page breaks the connection, so that half a file never looks whole.
-pub async fn csv<T, F>(fetch: impl Fn(Paging) -> F + Send + 'static) -> Result<Response>
+pub async fn list<T, F>(wanted: Wanted, fetch: impl Fn(Paging) -> F + Send + 'static) -> Result<Listing<T>>
 where
     T: Row + Send + 'static,
     F: Future<Output = firstcome_common::Result<Page<T>>> + Send + 'static,
 {
+    if let Wanted(Some(paging)) = wanted {
+        return Ok(Listing::Page(fetch(paging).await?));
+    }
     // Pages are encoded on another thread, while the next is being fetched.
     let encode_aside = |rows: Vec<T>| async {
         Ok(tokio::task::spawn_blocking(move || encode(&rows)).await.expect("encoding does not panic"))
@@ -37,8 +82,7 @@ where
     let mut pages = Box::pin(page::walk(PAGE_ROWS, fetch).map_ok(encode_aside).try_buffered(2));
     let first = pages.try_next().await?.unwrap_or_default();
     let header = format!("{}\r\n", T::HEADER.join(",")).into_bytes();
-    let body = Body::from_stream(stream::iter([Ok(header), Ok(first)]).chain(pages));
-    Ok(([(CONTENT_TYPE, "text/csv; charset=utf-8")], body).into_response())
+    Ok(Listing::Csv(Body::from_stream(stream::iter([Ok(header), Ok(first)]).chain(pages))))
 }
 
 const IN_MEMORY: &str = "writing to memory cannot fail";

@@ -4,26 +4,38 @@ use std::time::Duration;
 
 use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::HeaderName;
 use axum::http::request::Parts;
+use firstcome_common::ids::RequestKey;
 use firstcome_common::page::Paging;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use serde::Deserialize;
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
+use crate::openapi::{Describe, Operation};
 use crate::problem::{Problem, Result};
 
-const MAX_BODY_BYTES: usize = 32 << 10;
+pub const MAX_BODY_BYTES: usize = 32 << 10;
+/// And as much again for each 8 MiB that it may have.
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_DETAIL_CHARS: usize = 500;
 
-/// A JSON object. No body at all means `{}`.
-pub struct Body<T>(pub T);
+pub const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 
-impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
+/// A JSON object. No body at all means `{}`.
+pub struct Body<T, const MAX_BYTES: usize = MAX_BODY_BYTES>(pub T);
+
+impl<S: Sync, T: DeserializeOwned, const MAX_BYTES: usize> FromRequest<S> for Body<T, MAX_BYTES> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self> {
-        parse_json(&read_body(request.into_body(), MAX_BODY_BYTES).await?).map(Self)
+        parse_json(&read_body(request.into_body(), MAX_BYTES).await?).map(Self)
+    }
+}
+
+impl<T: JsonSchema, const MAX_BYTES: usize> Describe for Body<T, MAX_BYTES> {
+    fn describe(operation: &mut Operation) {
+        operation.json_body::<T>();
     }
 }
 
@@ -32,11 +44,12 @@ pub async fn read_body(body: axum::body::Body, max_bytes: usize) -> Result<Bytes
     if hyper::body::Body::size_hint(&body).lower() > max_bytes as u64 {
         return Err(too_large());
     }
-    match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, max_bytes).collect()).await {
+    let limit = BODY_TIMEOUT * (1 + max_bytes / (8 << 20)) as u32;
+    match tokio::time::timeout(limit, Limited::new(body, max_bytes).collect()).await {
         Ok(Ok(body)) => Ok(body.to_bytes()),
         Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
         Ok(Err(error)) => Err(Problem::invalid(format!("the body was cut short: {error}"))),
-        Err(_) => Err(Problem::too_slow("the body did not arrive within 10 seconds")),
+        Err(_) => Err(Problem::too_slow(format!("the body did not arrive within {} seconds", limit.as_secs()))),
     }
 }
 
@@ -60,7 +73,7 @@ pub fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
 }
 
 /// Serde's messages repeat the caller's text, which may be long.
-fn invalid(cause: impl ToString) -> Problem {
+pub fn invalid(cause: impl ToString) -> Problem {
     Problem::invalid(cause.to_string().chars().take(MAX_DETAIL_CHARS).collect::<String>())
 }
 
@@ -75,6 +88,12 @@ impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T>
     }
 }
 
+impl<T: JsonSchema> Describe for Path<T> {
+    fn describe(operation: &mut Operation) {
+        operation.path::<T>();
+    }
+}
+
 pub struct Query<T>(pub T);
 
 impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
@@ -86,20 +105,62 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     }
 }
 
-/// The `cursor` and `limit` of a list that takes nothing else.
+impl<T: JsonSchema> Describe for Query<T> {
+    fn describe(operation: &mut Operation) {
+        operation.query::<T>();
+    }
+}
+
+/// Declares the query of a list: its filters, then `cursor` and `limit`.
+macro_rules! list_query {
+    ($name:ident { $($filter:ident: $kind:ty),* }) => {
+        #[derive(serde::Deserialize, schemars::JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        pub struct $name {
+            $($filter: Option<$kind>,)*
+            /// The `next_cursor` of the page before.
+            cursor: Option<String>,
+            #[schemars(range(min = 1, max = firstcome_common::page::MAX_PAGE_ROWS))]
+            limit: Option<i64>,
+        }
+    };
+}
+pub(crate) use list_query;
+
+list_query!(PageQuery {});
+
+/// The page of a list that takes no filter.
 pub struct Paged(pub Paging);
 
 impl<S: Sync> FromRequestParts<S> for Paged {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
-        #[derive(Deserialize)]
-        #[serde(deny_unknown_fields)]
-        struct Parameters {
-            cursor: Option<String>,
-            limit: Option<i64>,
-        }
-        let Query(Parameters { cursor, limit }) = Query::from_request_parts(parts, state).await?;
+        let Query(PageQuery { cursor, limit }) = Query::from_request_parts(parts, state).await?;
         Ok(Self(Paging::new(cursor, limit)?))
+    }
+}
+
+impl Describe for Paged {
+    fn describe(operation: &mut Operation) {
+        operation.query::<PageQuery>();
+    }
+}
+
+/// Empty if the request has none.
+pub struct IdempotencyKey(pub RequestKey);
+
+impl<S: Sync> FromRequestParts<S> for IdempotencyKey {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        let text = parts.headers.get(IDEMPOTENCY_KEY).map_or(Ok(""), |value| str::from_utf8(value.as_bytes()));
+        Ok(Self(text.map_err(|_| Problem::invalid("Idempotency-Key is not UTF-8"))?.parse()?))
+    }
+}
+
+impl Describe for IdempotencyKey {
+    fn describe(operation: &mut Operation) {
+        operation.header("Idempotency-Key", "The same for every repeat of one request; at most 128 bytes");
     }
 }

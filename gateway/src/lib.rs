@@ -6,10 +6,15 @@ mod auth;
 mod batcher;
 mod export;
 mod extract;
+mod metrics;
+mod openapi;
 mod outcomes;
+pub mod pages;
 mod problem;
+mod reply;
 mod server;
 mod settings;
+mod shelves;
 mod upload;
 mod view;
 
@@ -17,15 +22,19 @@ use std::time::Duration;
 
 use anyhow::Context;
 use firstcome_common::Stores;
+use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::admission::Admissions;
 use crate::auth::Authenticator;
+use crate::metrics::Metrics;
 use crate::outcomes::Outcomes;
+use crate::server::Front;
 pub use crate::server::listen;
 pub use crate::settings::Settings;
+use crate::shelves::Shelves;
 use crate::view::View;
 
 /// Inside the 10 s that Docker allows between SIGTERM and SIGKILL.
@@ -42,6 +51,8 @@ struct Gateway {
     outcomes: Outcomes,
     head_counts: api::HeadCounts,
     till: api::Till,
+    shelves: Shelves,
+    metrics: Metrics,
     destinations: firstcome_common::webhook::destination::Destinations,
     /// Work that must finish even if its client hangs up.
     tasks: TaskTracker,
@@ -49,12 +60,9 @@ struct Gateway {
 }
 
 /// A gateway that has what its first request needs.
-pub struct Started {
-    app: App,
-    router: axum::Router,
-}
+pub struct Started(Front);
 
-pub async fn start(stores: Stores, settings: &Settings) -> anyhow::Result<Started> {
+pub async fn start(stores: Stores, settings: &Settings, registry: &mut Registry) -> anyhow::Result<Started> {
     let app: App = Box::leak(Box::new(Gateway {
         authenticator: Authenticator::new(settings).await?,
         view: View::default(),
@@ -62,23 +70,32 @@ pub async fn start(stores: Stores, settings: &Settings) -> anyhow::Result<Starte
         outcomes: Outcomes::new(&stores),
         head_counts: api::head_counts(&stores),
         till: api::till(&stores),
+        shelves: Shelves::default(),
+        metrics: Metrics::new(registry),
         destinations: settings.destinations.clone(),
         tasks: TaskTracker::new(),
         stopping: CancellationToken::new(),
         stores,
     }));
-    let router = api::router(app, &settings.cors_origins).context("FIRSTCOME_CORS_ORIGINS")?;
+    let front = Front::new(app, api::router(app), &settings.cors_origins).context("FIRSTCOME_CORS_ORIGINS")?;
     tokio::spawn(app.view.follow(&app.stores.ledger));
     tokio::spawn(app.authenticator.upkeep());
+    tokio::spawn(app.shelves.forget_idle());
+    tokio::spawn(app.metrics.report_rushes(&app.stores.gates));
     app.view.first_poll().await;
-    Ok(Started { app, router })
+    Ok(Started(front))
 }
 
 impl Started {
+    pub fn also_serving(mut self, routes: axum::Router) -> Self {
+        self.0.router = self.0.router.merge(routes);
+        self
+    }
+
     /// Serves until `stop` is cancelled, then finishes the requests that it has.
     pub async fn until(self, stop: CancellationToken, listener: TcpListener) {
-        let Self { app, router } = self;
-        stop.run_until_cancelled(server::serve(listener, router, app)).await;
+        let app = self.0.app;
+        stop.run_until_cancelled(server::serve(listener, Box::leak(Box::new(self.0)))).await;
         app.stopping.cancel();
         app.tasks.close();
         if tokio::time::timeout(DRAIN_LIMIT, app.tasks.wait()).await.is_err() {

@@ -22,12 +22,10 @@ pub struct Outcomes {
 
 impl Outcomes {
     pub fn new(stores: &Stores) -> Self {
-        let ledger = stores.ledger.clone();
-        let look_up = move |claims: Vec<_>| {
-            let ledger = ledger.clone();
-            async move { Server::Postgres.within(QUERY_TIMEOUT, outcome::of(&ledger, &claims)).await }
+        let look_up = |ledger, claims: Vec<_>| async move {
+            Server::Postgres.within(QUERY_TIMEOUT, outcome::of(&ledger, &claims)).await
         };
-        Self { ledger: Batcher::new(look_up), gates: stores.gates.clone() }
+        Self { ledger: Batcher::on(stores.ledger.clone(), look_up), gates: stores.gates.clone() }
     }
 
     pub async fn of(&self, campaign: &CampaignId, holder: &Holder) -> Result<Option<Outcome>> {
@@ -50,6 +48,6 @@ impl Outcomes {
 
     /// While the holder has a place, a refusal may be that of an earlier try.
     async fn has_lost_place(&self, campaign: &CampaignId, holder: &Holder) -> bool {
-        self.gates.has_place(campaign, holder).await.is_ok_and(|has_place| !has_place)
+        self.gates.have_places(campaign, &[holder]).await.is_ok_and(|has_place| has_place == [false])
     }
 }

@@ -8,23 +8,41 @@ use axum::response::{IntoResponse, Response};
 use firstcome_common::Error;
 use firstcome_common::alarm::warn_once_a_second;
 use firstcome_common::claim::Denial;
+use firstcome_common::ids::ItemId;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub type Result<T, E = Problem> = std::result::Result<T, E>;
 
 #[derive(Debug, Clone)]
 pub struct Problem {
-    status: StatusCode,
-    code: &'static str,
+    pub status: StatusCode,
+    pub code: &'static str,
     detail: Cow<'static, str>,
     /// For 429 and 503.
     retry_in_seconds: u32,
+    items: Box<[ItemId]>,
+}
+
+/// RFC 9457 problem details.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Problem")]
+pub struct ProblemBody<'a> {
+    title: &'a str,
+    status: u16,
+    /// Stable, for programs.
+    code: &'a str,
+    /// Names the cause, for people.
+    detail: &'a str,
+    /// With `insufficient_stock`, the items of which too little is left.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    items: &'a [ItemId],
 }
 
 macro_rules! kinds {
     ($($name:ident = $status:ident $code:literal,)+) => {
         $(pub fn $name(detail: impl Into<Cow<'static, str>>) -> Self {
-            Self { status: StatusCode::$status, code: $code, detail: detail.into(), retry_in_seconds: 1 }
+            Self { status: StatusCode::$status, code: $code, detail: detail.into(), retry_in_seconds: 1, items: Box::default() }
         })+
     };
 }
@@ -48,6 +66,14 @@ impl Problem {
         Self { retry_in_seconds: wait.as_secs() as u32 + 1, ..self }
     }
 
+    pub fn naming(self, items: Vec<ItemId>) -> Self {
+        Self { items: items.into(), ..self }
+    }
+
+    pub fn says_when_to_retry(status: StatusCode) -> bool {
+        matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE)
+    }
+
     /// A sound request that the state of things does not allow.
     pub fn refusal(code: &'static str, detail: impl Into<Cow<'static, str>>) -> Self {
         Self { code, ..Self::conflict(detail) }
@@ -63,6 +89,7 @@ impl From<Denial> for Problem {
             Denial::NotOpen => "the campaign has not opened yet",
             Denial::UserLimit => "the user has as many coupons as the campaign allows",
             Denial::SoldOut => "no coupons are left",
+            Denial::LeasedOut => return Self::unavailable("other gateways hold the last places; repeat the request"),
         };
         Self::refusal(denial.as_str(), detail)
     }
@@ -84,25 +111,15 @@ impl From<Error> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        #[derive(Serialize)]
-        struct Body<'a> {
-            title: Option<&'a str>,
-            status: u16,
-            code: &'a str,
-            detail: &'a str,
-        }
-        let Self { status, code, detail, retry_in_seconds } = self;
-        let body = Body { title: status.canonical_reason(), status: status.as_u16(), code, detail: &detail };
+        let Self { status, code, detail, retry_in_seconds, items } = self;
+        let title = status.canonical_reason().unwrap_or_default();
+        let body = ProblemBody { title, status: status.as_u16(), code, detail: &detail, items: &items };
         let mut response = json_response(status, "application/problem+json", &body);
-        match status {
-            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
-                response.headers_mut().insert(RETRY_AFTER, retry_in_seconds.into())
-            }
-            StatusCode::UNAUTHORIZED => {
-                response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
-            }
-            _ => None,
-        };
+        if Self::says_when_to_retry(status) {
+            response.headers_mut().insert(RETRY_AFTER, retry_in_seconds.into());
+        } else if status == StatusCode::UNAUTHORIZED {
+            response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
         response
     }
 }

@@ -1,4 +1,4 @@
-//! The gateway's copy of the campaigns, keys and blocked users, so that a claim needs no PostgreSQL.
+//! The gateway's copy of the campaigns, inventories, keys and blocked users, so that a claim needs no PostgreSQL.
 //!
 //! The poll that keeps it fresh is also the epoch lease: see [`View::vouches_for`].
 
@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 use firstcome_common::access::block;
 use firstcome_common::access::key::{self, Role};
 use firstcome_common::alarm::warn_once_a_second;
-use firstcome_common::campaign::{Rules, store};
-use firstcome_common::ids::{CampaignId, UserId};
+use firstcome_common::campaign::{Access, Rules, store};
+use firstcome_common::ids::{CampaignId, InventoryId, UserId};
+use firstcome_common::inventory::{self, Inventory};
 use firstcome_common::ledger::{Incarnation, Ledger};
 use firstcome_common::recovery::rebuild::EPOCH_LEASE;
 use firstcome_common::{Error, Server};
@@ -37,6 +38,7 @@ pub struct View {
 #[derive(Default)]
 struct Snapshot {
     campaigns: HashMap<CampaignId, Rules>,
+    inventories: HashMap<InventoryId, Access>,
     roles_by_digest: HashMap<String, (Role, uuid::Uuid)>,
     blocked: HashSet<UserId>,
     source: Option<(Incarnation, i64)>,
@@ -74,6 +76,11 @@ impl View {
         self.find(|snapshot| snapshot.campaigns.get(campaign).copied())
             .await?
             .ok_or_else(|| store::not_found(campaign).into())
+    }
+
+    pub async fn inventory_access(&self, inventory: &InventoryId) -> Result<Access> {
+        let access = self.find(|snapshot| snapshot.inventories.get(inventory).copied()).await?;
+        access.ok_or_else(|| Inventory::not_found(inventory).into())
     }
 
     pub async fn role(&self, secret: &str) -> Result<Option<(Role, uuid::Uuid)>> {
@@ -145,6 +152,7 @@ impl View {
         let revision = since.unwrap_or(0);
         let campaigns = store::rules_changed_since(ledger, revision).await?;
         let keys = key::changed_since(ledger, revision).await?;
+        let inventories = inventory::read::created_since(ledger, revision).await?;
         let blocks = block::changed_since(ledger, revision).await?;
 
         let mut snapshot = self.snapshot.write();
@@ -152,6 +160,7 @@ impl View {
             *snapshot = Snapshot::default();
         }
         snapshot.campaigns.extend(campaigns);
+        snapshot.inventories.extend(inventories);
         for key in keys {
             match key.revoked_at {
                 None => snapshot.roles_by_digest.insert(key.digest, (key.role, key.id)),

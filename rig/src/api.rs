@@ -58,8 +58,12 @@ impl Answer {
 
 impl Api {
     pub fn new(port: u16) -> Self {
+        Self::at(([127, 0, 0, 1], port).into())
+    }
+
+    pub fn at(address: std::net::SocketAddr) -> Self {
         let client = reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(120)).build().unwrap();
-        Self { client, url: format!("http://127.0.0.1:{port}"), secret: Some(ADMIN_KEY.into()), headers: Vec::new() }
+        Self { client, url: format!("http://{address}"), secret: Some(ADMIN_KEY.into()), headers: Vec::new() }
     }
 
     pub fn as_bearer(&self, secret: &str) -> Self {

@@ -47,6 +47,10 @@ impl Results {
         counts
     }
 
+    pub fn latencies(&self) -> String {
+        format!("p50 {:.2} ms, p99 {:.2} ms", self.millis_at(50), self.millis_at(99))
+    }
+
     pub fn millis_at(&self, percentile: usize) -> f64 {
         let mut latencies: Vec<_> = self.answers.iter().map(|(_, latency)| *latency).collect();
         latencies.select_nth_unstable((self.answers.len() - 1) * percentile / 100).1.as_secs_f64() * 1000.0

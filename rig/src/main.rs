@@ -26,6 +26,12 @@ enum Command {
     Bench {
         /// [default: all]
         suites: Vec<bench::Suite>,
+        /// Send rush, flood and calm to this server of yours instead, as http://host:port
+        #[arg(long, requires = "key", conflicts_with = "suites")]
+        url: Option<reqwest::Url>,
+        /// Its admin key
+        #[arg(long)]
+        key: Option<String>,
     },
 }
 
@@ -39,6 +45,7 @@ async fn main() {
             let run = Run { seed, rounds, brokers: 3, claims_per_second: rate, min_claims: claims };
             println!("{faults} faults, {}", run.judge(&program).await);
         }
-        Command::Bench { suites } => bench::run(&program, &suites).await,
+        Command::Bench { url: Some(url), key: Some(key), .. } => bench::drive(&url, key).await,
+        Command::Bench { suites, .. } => bench::run(&program, &suites).await,
     }
 }

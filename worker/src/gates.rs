@@ -74,7 +74,7 @@ impl GateWatch {
                 if swept > 0 {
                     tracing::info!(campaign = %campaign.id, swept, "published claims that a gateway left behind");
                 }
-            } else if earlier == gate && diagnose::strands_places(stores, &campaign, gate).await? {
+            } else if gate.is_unmoved_since(&earlier) && diagnose::strands_places(stores, &campaign, gate).await? {
                 self.rebuild(campaign, "the gate counts places that will never be coupons".into());
             }
         } else if archive::is_due(&campaign, &gate, time::now()) && archive::unless_overtaken(stores, &campaign).await?
@@ -87,7 +87,7 @@ impl GateWatch {
     /// The gate as it was at least [`GRACE`] ago, if it has been ahead of the ledger since.
     fn ahead_since_grace(&self, campaign: &Campaign, gate: OpenGate) -> Option<OpenGate> {
         let mut ahead = self.ahead.lock();
-        if gate.unpublished == 0 && gate.admitted == campaign.progress.issued {
+        if gate.is_drained() && gate.admitted == campaign.progress.issued {
             ahead.remove(&campaign.id);
             return None;
         }
@@ -102,7 +102,11 @@ impl GateWatch {
         let stores = self.stores.clone();
         tokio::spawn(async move {
             let (began, id) = (Instant::now(), &campaign.id);
-            match tokio::time::timeout(REBUILD_LIMIT, rebuild::unless_overtaken(&stores, &campaign)).await {
+            let outcome = tokio::time::timeout(REBUILD_LIMIT, rebuild::unless_overtaken(&stores, &campaign)).await;
+            if !matches!(outcome, Ok(Ok(None))) {
+                crate::metrics::count_rebuild(matches!(outcome, Ok(Ok(_))));
+            }
+            match outcome {
                 Ok(Ok(None)) => {}
                 Ok(Ok(Some(rebuilt))) => {
                     let (holders, took) = (rebuilt.progress.issued, began.elapsed());

@@ -3,24 +3,26 @@
 
 mod consumer;
 mod gates;
+mod grants;
+mod metrics;
 mod periodic;
-mod probes;
 mod rush;
 mod webhooks;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use firstcome_common::Stores;
 use firstcome_common::claim::{compensate, dead_letter};
 use firstcome_common::event::announce;
 use firstcome_common::fact::relay;
+use firstcome_common::inventory::trade;
 use firstcome_common::webhook::delivery;
 use firstcome_common::webhook::destination::Destinations;
-use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::gates::GateWatch;
+use crate::grants::Granter;
+pub use crate::metrics::register as register_metrics;
 use crate::periodic::every;
 use crate::rush::Rush;
 use crate::webhooks::Dispatcher;
@@ -31,20 +33,18 @@ const WATCH_GATES_EVERY: Duration = Duration::from_millis(400);
 const COPY_DEAD_LETTERS_EVERY: Duration = Duration::from_secs(1);
 const ANNOUNCE_EVERY: Duration = Duration::from_millis(500);
 const DISPATCH_EVERY: Duration = Duration::from_millis(250);
+const EXPIRE_EVERY: Duration = Duration::from_secs(1);
+const TAKE_GRANTS_EVERY: Duration = Duration::from_millis(250);
+const MEASURE_EVERY: Duration = Duration::from_secs(5);
 const PRUNE_EVERY: Duration = Duration::from_secs(10);
 /// Inside the 10 s that Docker allows between SIGTERM and SIGKILL.
 const DRAIN_LIMIT: Duration = Duration::from_secs(8);
 
 /// Runs until `stopping` is cancelled, then finishes its batch and leaves the consumer group.
-pub async fn run(
-    stores: Stores,
-    destinations: Destinations,
-    probes: Option<TcpListener>,
-    stopping: CancellationToken,
-) -> anyhow::Result<()> {
+pub async fn run(stores: Stores, destinations: Destinations, stopping: CancellationToken) -> anyhow::Result<()> {
     let dispatcher = Dispatcher::new(stores.ledger.clone(), destinations)?;
-    let rush = Arc::new(Rush::default());
-    let consuming = consumer::spawn(stores.clone(), rush.clone(), stopping.clone());
+    let (rush, granter) = (Rush::default(), Granter::new(stores.clone()));
+    let consuming = consumer::spawn(stores.clone(), stopping.clone());
     let watch = GateWatch::new(stores.clone());
     let upkeep = async {
         tokio::join!(
@@ -52,10 +52,13 @@ pub async fn run(
             every(COMPENSATE_EVERY, "compensating", || compensate::run_once(&stores)),
             every(WATCH_GATES_EVERY, "watching the gates", || watch.run_once()),
             every(COPY_DEAD_LETTERS_EVERY, "copying dead letters", || dead_letter::copy_new(&stores)),
-            every(ANNOUNCE_EVERY, "publishing events", || announce::run_once(&stores, || rush.leaves_room())),
+            every(ANNOUNCE_EVERY, "publishing events", || announce::run_once(&stores, || rush
+                .leaves_room(&stores.gates))),
             every(DISPATCH_EVERY, "dispatching webhooks", || dispatcher.run_once()),
             every(PRUNE_EVERY, "pruning deliveries", || delivery::prune(&stores.ledger)),
-            probes::serve(probes, stores.clone()),
+            every(EXPIRE_EVERY, "expiring holds", || trade::expire_everywhere(&stores.ledger)),
+            every(TAKE_GRANTS_EVERY, "taking grants", || granter.run_once()),
+            every(MEASURE_EVERY, "measuring backlogs", || metrics::measure_backlogs(&stores)),
         )
     };
     let drained = async {

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use firstcome_common::Result;
-use firstcome_common::alarm::warn_once_a_second;
+
+use crate::metrics::note_failure;
 
 /// A step that takes longer is waiting on a connection that leads nowhere. Each is safe to abandon.
 const STEP_LIMIT: Duration = Duration::from_secs(30);
@@ -12,8 +13,8 @@ pub async fn every<T, F: Future<Output = Result<T>>>(pause: Duration, what: &'st
     loop {
         match tokio::time::timeout(STEP_LIMIT, step()).await {
             Ok(Ok(_)) => {}
-            Ok(Err(error)) => warn_once_a_second(what, &error),
-            Err(_) => tracing::warn!("{what}: starting over after {STEP_LIMIT:?}"),
+            Ok(Err(error)) => note_failure(what, &error),
+            Err(_) => note_failure(what, &format!("starting over after {STEP_LIMIT:?}")),
         }
         tokio::time::sleep(pause).await;
     }

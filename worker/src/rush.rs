@@ -1,27 +1,21 @@
-//! Lets work that can wait give way to a drop, for a while.
+//! Lets events wait for a drop to pass, for a while.
 
 use std::time::{Duration, Instant};
 
+use firstcome_common::gate::Gates;
 use parking_lot::Mutex;
 
-/// A batch this large means that claims are arriving about as fast as they can be stored.
-const RUSH_BATCH: usize = 1000;
-const OVER_AFTER: Duration = Duration::from_millis(300);
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
-/// When the current rush began, and when it was last seen.
+/// When the current rush was first seen.
 #[derive(Default)]
-pub struct Rush(Mutex<Option<(Instant, Instant)>>);
+pub struct Rush(Mutex<Option<Instant>>);
 
 impl Rush {
-    pub fn note_batch(&self, claims: usize) {
-        if claims >= RUSH_BATCH {
-            let (mut rush, now) = (self.0.lock(), Instant::now());
-            *rush = Some((rush.filter(|(_, seen)| seen.elapsed() < OVER_AFTER).map_or(now, |(began, _)| began), now));
-        }
-    }
-
-    pub fn leaves_room(&self) -> bool {
-        self.0.lock().is_none_or(|(began, seen)| seen.elapsed() >= OVER_AFTER || began.elapsed() >= LONGEST_WAIT)
+    pub async fn leaves_room(&self, gates: &Gates) -> bool {
+        let is_rushed = gates.is_rushed().await;
+        let mut since = self.0.lock();
+        *since = is_rushed.then(|| since.unwrap_or_else(Instant::now));
+        since.is_none_or(|since| since.elapsed() >= LONGEST_WAIT)
     }
 }

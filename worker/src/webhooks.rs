@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use firstcome_common::alarm::warn_once_a_second;
 use firstcome_common::ledger::Ledger;
 use firstcome_common::webhook::Webhook;
 use firstcome_common::webhook::delivery::{self, Attempt, Delivery};
@@ -15,6 +14,8 @@ use parking_lot::Mutex;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use tokio::task::JoinHandle;
 use uuid::Uuid;
+
+use crate::metrics::note_failure;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 const LEASE: Duration = Duration::from_secs(30);
@@ -73,7 +74,7 @@ impl Sender {
             match Server::Postgres.within(LEASE, self.send_batch(&webhook)).await {
                 Ok(0) => return,
                 Ok(_) => {}
-                Err(error) => return warn_once_a_second("sending webhooks", &error),
+                Err(error) => return note_failure("sending webhooks", &error),
             }
         }
     }

@@ -1,8 +1,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use firstcome_common::ids::CampaignId;
-use firstcome_common::recovery::audit::{self, Finding, Report, Verdict};
+use firstcome_common::recovery::audit::{self, CampaignReport, Finding, Findings, Subjects, Verdict};
 use firstcome_common::{ServerSettings, Stores};
 
 use crate::output::{Exit, Format, say};
@@ -17,9 +16,8 @@ const LOOK_AGAIN: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Only this campaign
-    #[arg(long)]
-    campaign: Option<CampaignId>,
+    #[command(flatten)]
+    subjects: Subjects,
 
     /// Seconds to wait for lag to pass
     #[arg(long, default_value = "3")]
@@ -32,41 +30,49 @@ pub struct Arguments {
     servers: ServerSettings,
 }
 
-pub async fn run(Arguments { campaign, wait, format, servers }: Arguments) -> Result<Exit> {
+pub async fn run(Arguments { subjects, wait, format, servers }: Arguments) -> Result<Exit> {
     let stores = Stores::connect(&servers).await?;
     let reports =
-        after_lag(Duration::from_secs(wait.into()), async || Ok(audit::audit(&stores, campaign.as_ref()).await?))
-            .await?;
+        after_lag(Duration::from_secs(wait.into()), async || Ok(audit::audit(&stores, &subjects).await?)).await?;
     if format.json { format.print(&reports, &[]).map(drop) } else { print(&reports) }?;
     Ok(exit(&reports))
 }
 
-pub async fn after_lag(patience: Duration, audit: impl AsyncFn() -> Result<Vec<Report>>) -> Result<Vec<Report>> {
+pub async fn after_lag(patience: Duration, audit: impl AsyncFn() -> Result<Findings>) -> Result<Findings> {
     let deadline = Instant::now() + patience;
     loop {
         let reports = audit().await?;
-        if worst(&reports) != Verdict::Lag || Instant::now() >= deadline {
+        if reports.verdict() != Verdict::Lag || Instant::now() >= deadline {
             return Ok(reports);
         }
         tokio::time::sleep(LOOK_AGAIN).await;
     }
 }
 
-fn worst(reports: &[Report]) -> Verdict {
-    reports.iter().map(|report| report.verdict).max().unwrap_or(Verdict::Agree)
-}
-
-pub fn exit(reports: &[Report]) -> Exit {
-    match worst(reports) {
+pub fn exit(reports: &Findings) -> Exit {
+    match reports.verdict() {
         Verdict::Agree => Exit::Success,
         Verdict::Lag => Exit::Lag,
         Verdict::Drift => Exit::Failure,
     }
 }
 
-pub fn print(reports: &[Report]) -> Result<()> {
-    Format { json: false }.print(&reports, &["campaign", "quantity", "admitted", "issued", "verdict"])?;
-    for Report { campaign, problem, findings, .. } in reports {
+pub fn print(reports: &Findings) -> Result<()> {
+    let Findings { campaigns, inventories } = reports;
+    if !campaigns.is_empty() {
+        Format { json: false }.print(campaigns, &["campaign", "quantity", "admitted", "issued", "verdict"])?;
+    }
+    if !inventories.is_empty() {
+        Format { json: false }.print(inventories, &["inventory", "quantity", "held", "sold", "verdict"])?;
+    }
+    for report in inventories.iter().filter(|report| !report.wrong_items.is_empty()) {
+        say!(
+            "{}: these items' counts are not those of their holds: {}",
+            report.inventory,
+            report.wrong_items.join(", ")
+        );
+    }
+    for CampaignReport { campaign, problem, findings, .. } in campaigns {
         problem.iter().for_each(|problem| say!("{campaign}: {problem}"));
         for (finding, users) in findings {
             let named: Vec<_> = users.named.iter().map(|user| &**user).collect();
@@ -74,9 +80,12 @@ pub fn print(reports: &[Report]) -> Result<()> {
             say!("{campaign}: {} {}: {}{more}", users.count, meaning(*finding), named.join(", "));
         }
     }
-    let conclusion = match worst(reports) {
+    let conclusion = match reports.verdict() {
         Verdict::Agree => "Redis, Kafka and PostgreSQL agree.",
         Verdict::Lag => "Lag only: these claims are on their way. If it lasts, check that a worker is running.",
+        Verdict::Drift if campaigns.iter().all(|report| report.verdict != Verdict::Drift) => {
+            "Drift: rows of `items` or `holds` were changed by hand. The runbook shows how to recount."
+        }
         Verdict::Drift => "Drift. Workers mend most of it within seconds; if it lasts, run `firstcome rebuild`.",
     };
     say!("{conclusion}");
@@ -88,6 +97,7 @@ fn meaning(finding: Finding) -> &'static str {
         Finding::Unpublished => "in the gate's outbox (lag)",
         Finding::Unsettled => "in Kafka, not yet settled (lag)",
         Finding::Uncompensated => "refused, place not yet returned (lag)",
+        Finding::Unreported => "in a block that a gateway has yet to return (lag)",
         Finding::Stranded => "in the gate and nowhere else (drift)",
         Finding::Forgotten => "unknown to the gate (drift)",
     }

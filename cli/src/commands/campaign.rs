@@ -1,5 +1,5 @@
 use anyhow::Result;
-use firstcome_common::campaign::Access;
+use firstcome_common::campaign::{Access, AdmissionMode};
 use firstcome_common::time::Time;
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -52,6 +52,9 @@ enum Action {
         /// Coupons for one user, or `none` for no limit
         #[arg(long, default_value = "1", value_parser = limit)]
         per_user_limit: Value,
+        /// `leased` lets gateways admit from blocks of places; needs --per-user-limit none [default: central]
+        #[arg(long)]
+        admission: Option<AdmissionMode>,
         #[command(flatten)]
         offer: Box<Offer>,
         #[command(flatten)]
@@ -170,12 +173,12 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
     let campaign = match action {
         Action::List => return format.print(&api.list(&["campaigns"]).await?, &COLUMNS),
         Action::Show { id } => api.get(&["campaigns", &id]).await?,
-        Action::Create { id, quantity, access, per_user_limit, offer, mut details } => {
+        Action::Create { id, quantity, access, per_user_limit, admission, offer, mut details } => {
             details.name.get_or_insert_with(|| id.clone());
             let mut body = api::fields([
                 json!(details),
                 offer.fields(),
-                json!({ "id": id, "quantity": quantity, "access": access }),
+                json!({ "id": id, "quantity": quantity, "access": access, "admission": admission }),
             ]);
             body["per_user_limit"] = per_user_limit;
             api.send(Method::POST, &["campaigns"], body).await?

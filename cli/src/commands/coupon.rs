@@ -1,13 +1,12 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use reqwest::Method;
 use serde_json::json;
-use tokio::io::{AsyncWrite, AsyncWriteExt};
-use tokio_util::io::ReaderStream;
 
-use crate::api::{self, Api};
+use crate::api;
 use crate::output::{Consent, Exit, Format, say};
+use crate::transfer::{self, Destination};
 
 pub const EXAMPLES: &str = "Examples:
   firstcome coupon import spring codes.csv --charset cp949
@@ -15,7 +14,6 @@ pub const EXAMPLES: &str = "Examples:
   firstcome coupon show SAVE7K";
 
 const COLUMNS: [&str; 6] = ["code", "campaign", "user_id", "state", "expires_at", "order_id"];
-const UPLOAD_CHUNK_BYTES: usize = 256 << 10;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -47,9 +45,8 @@ enum Action {
     /// Write all of a campaign's coupons as CSV
     Export {
         campaign: String,
-        /// [default: standard output]
-        #[arg(long, short)]
-        output: Option<PathBuf>,
+        #[command(flatten)]
+        destination: Destination,
     },
     /// Stop an unspent coupon from working
     Revoke {
@@ -75,24 +72,12 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
         }
         Action::Wallet { user } => format.print(&api.list(&["users", &user, "coupons"]).await?, &COLUMNS),
         Action::Import { campaign, file, charset } => {
-            let source = if file == Path::new("-") { Path::new("/dev/stdin") } else { &file };
-            let source =
-                tokio::fs::File::open(source).await.with_context(|| format!("cannot read {}", file.display()))?;
-            let kind = charset.map_or("text/csv".into(), |charset| format!("text/csv; charset={charset}"));
-            let body = reqwest::Body::wrap_stream(ReaderStream::with_capacity(source, UPLOAD_CHUNK_BYTES));
-            let request =
-                api.request(Method::POST, &["campaigns", &campaign, "codes"]).header("content-type", kind).body(body);
+            let request = api.request(Method::POST, &["campaigns", &campaign, "codes"]);
+            let request = transfer::with_file(request, transfer::open(&file)?, &transfer::csv_type(charset.as_deref()));
             format.print(&api.json(request).await?, &["added", "existing", "repeated"])
         }
-        Action::Export { campaign, output: None } => export(&api, &campaign, tokio::io::stdout()).await,
-        Action::Export { campaign, output: Some(output) } => {
-            // The file gets its name only when it is whole.
-            let folder = output.parent().context("--output needs a file name")?;
-            let partial = tempfile::NamedTempFile::new_in(folder)
-                .with_context(|| format!("cannot write {}", output.display()))?;
-            export(&api, &campaign, tokio::fs::File::from_std(partial.reopen()?)).await?;
-            partial.persist(&output)?;
-            Ok(Exit::Success)
+        Action::Export { campaign, destination } => {
+            destination.export(&api, &["campaigns", &campaign, "coupons"]).await
         }
         Action::Revoke { code, reason, consent } => {
             let mut coupon = api.get(&["coupons", &code]).await?;
@@ -102,14 +87,4 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
             format.print(&coupon, &COLUMNS)
         }
     }
-}
-
-async fn export(api: &Api, campaign: &str, mut output: impl AsyncWrite + Unpin) -> Result<Exit> {
-    let mut response =
-        api.succeed(api.request(Method::GET, &["campaigns", campaign, "coupons"]).header("accept", "text/csv")).await?;
-    while let Some(chunk) = response.chunk().await.context("the export was cut short")? {
-        output.write_all(&chunk).await?;
-    }
-    output.flush().await?;
-    Ok(Exit::Success)
 }

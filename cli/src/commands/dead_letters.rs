@@ -44,13 +44,12 @@ enum Action {
 pub async fn run(Arguments { action, format, servers }: Arguments) -> Result<Exit> {
     let stores = Stores::connect(&servers).await?;
     let Some(Action::Retry { id, consent }) = action else {
-        let shown = |letter| if format.json { letter } else { DeadLetter { payload_base64: String::new(), ..letter } };
-        let letters: Vec<_> = all(&stores).map_ok(shown).try_collect().await?;
+        let letters: Vec<_> = all(&stores, format.json).try_collect().await?;
         return format.print(&letters, &["id", "found_at", "partition", "offset", "reason"]);
     };
 
     let (mut usable, mut found) = (Vec::new(), false);
-    let mut letters = pin!(all(&stores));
+    let mut letters = pin!(all(&stores, true));
     while let Some(letter) = letters.try_next().await? {
         if id.is_none_or(|id| id == letter.id) {
             found = true;
@@ -72,7 +71,9 @@ pub async fn run(Arguments { action, format, servers }: Arguments) -> Result<Exi
     Ok(Exit::Success)
 }
 
-fn all(stores: &Stores) -> impl Stream<Item = firstcome_common::Result<DeadLetter>> {
-    let pages = page::walk(PAGE_ROWS, async |paging| dead_letter::list(&stores.ledger, &paging).await);
+fn all(stores: &Stores, with_payloads: bool) -> impl Stream<Item = firstcome_common::Result<DeadLetter>> {
+    let chars = if with_payloads { i32::MAX } else { 0 };
+    let pages =
+        page::walk(PAGE_ROWS, move |paging| async move { dead_letter::list(&stores.ledger, &paging, chars).await });
     pages.map_ok(|letters| stream::iter(letters.into_iter().map(Ok))).try_flatten()
 }

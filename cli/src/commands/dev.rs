@@ -14,9 +14,11 @@ use firstcome_stack::{Broker, KafkaOptions, Process, Signal, Stack};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
+use super::Signer;
 use super::gateway::{Gateway, listen};
 use crate::output::{Exit, say};
 use crate::process::stop_signal;
+use crate::{probes, shop};
 
 pub const EXAMPLES: &str = "Example:
   firstcome dev
@@ -100,20 +102,27 @@ async fn serve(
     };
     stack.broker.prepare(&settings.namespace)?;
     schema::migrate(&settings, schema::DEFAULT_PARTITIONS).await?;
-    let gateway = firstcome_gateway::start(Stores::connect(&settings).await?, &arguments.gateway.settings).await?;
-    let worker = firstcome_worker::run(
-        Stores::connect(&settings).await?,
-        arguments.gateway.settings.destinations.clone(),
-        None,
-        stopping.clone(),
-    );
+    let (stores, mut registry) = (Stores::connect(&settings).await?, probes::registry());
+    let Gateway { settings: own, probes, .. } = &arguments.gateway;
+    let mut gateway = firstcome_gateway::start(stores.clone(), own, &mut registry).await?;
+    firstcome_worker::register_metrics(&mut registry);
+    probes.serve(&stores, registry)?;
+    // The shop signs anybody in.
+    let has_shop = arguments.gateway.listen.ip().is_loopback();
+    if let Some(jwt_secret) = own.jwt_secret.clone().filter(|_| has_shop) {
+        let signer = Signer { jwt_secret, jwt_issuer: own.jwt_issuer.clone(), jwt_audience: own.jwt_audience.clone() };
+        gateway = gateway.also_serving(shop::routes(stores, signer));
+    }
+    let worker = firstcome_worker::run(Stores::connect(&settings).await?, own.destinations.clone(), stopping.clone());
 
     let (url, env_file) = (format!("http://{}", listener.local_addr()?), arguments.dir.join("env"));
     write_private(&env_file, &env_lines(&settings, &url, &arguments.gateway.settings))?;
-    say!(
-        "Ready at {url}. Ctrl-C stops everything. For the other commands:\n  set -a; . {}; set +a",
-        env_file.display()
-    );
+    say!("Ready at {url}. Ctrl-C stops everything.");
+    if has_shop {
+        say!("  Example shop:    {url}/shop");
+    }
+    say!("  Console:         {url}/console (sign in with FIRSTCOME_ADMIN_KEY from {})", env_file.display());
+    say!("  Other commands:  set -a; . {}; set +a", env_file.display());
     tokio::select! {
         ((), worked) = async { tokio::join!(gateway.until(stopping, listener), worker) } => worked,
         log = first_to_stop(stack) => bail!("a server stopped; see {}", log.display()),

@@ -4,7 +4,10 @@ use firstcome_common::recovery::doctor::{self, Grade};
 
 use crate::output::{Exit, Format, say};
 
-pub const EXAMPLES: &str = "Exits 1 if any check fails. A warning is fine for a trial, and not for production.";
+pub const EXAMPLES: &str = "Exits 1 if any check fails. A warning is fine for a trial, and not for production.
+
+Example:
+  firstcome doctor --json";
 
 #[derive(clap::Args)]
 pub struct Arguments {

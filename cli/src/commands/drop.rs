@@ -4,8 +4,6 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use firstcome_common::page::Page;
-use firstcome_common::recovery::audit::Report;
 use firstcome_common::{random_secret, time};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use indicatif::HumanCount;
@@ -64,7 +62,7 @@ pub async fn run(Arguments { quantity, users, connections, format, api }: Argume
         coupons.iter().filter_map(|coupon| coupon["user_id"].as_str().map(String::from)).collect();
     let reports = audit::after_lag(PATIENCE, async || {
         let page = api.json(api.request(Method::GET, &["audit"]).query(&[("campaign", &id)])).await?;
-        Ok(serde_json::from_value::<Page<Report>>(page)?.data)
+        Ok(serde_json::from_value(page)?)
     });
     let reports = reports.await?;
 

@@ -5,6 +5,7 @@ use firstcome_common::{ServerSettings, Stores};
 use tokio::net::TcpListener;
 
 use crate::output::Exit;
+use crate::probes::{self, Probes};
 use crate::process::stop_signal;
 
 pub const EXAMPLES: &str = "Example:
@@ -26,6 +27,9 @@ pub struct Gateway {
     pub listen: SocketAddr,
 
     #[command(flatten)]
+    pub probes: Probes,
+
+    #[command(flatten)]
     pub settings: firstcome_gateway::Settings,
 }
 
@@ -34,7 +38,9 @@ pub fn listen(address: SocketAddr, setting: &str) -> Result<TcpListener> {
 }
 
 pub async fn run(Arguments { gateway, servers }: Arguments) -> Result<Exit> {
-    let serve = firstcome_gateway::start(Stores::connect(&servers).await?, &gateway.settings).await?;
+    let (stores, mut registry) = (Stores::connect(&servers).await?, probes::registry());
+    let serve = firstcome_gateway::start(stores.clone(), &gateway.settings, &mut registry).await?;
+    gateway.probes.serve(&stores, registry)?;
     let (stopping, listener) = (stop_signal()?, listen(gateway.listen, "FIRSTCOME_LISTEN")?);
     tracing::info!("the gateway is listening on http://{}", listener.local_addr()?);
     serve.until(stopping, listener).await;

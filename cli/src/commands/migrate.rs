@@ -4,7 +4,10 @@ use firstcome_common::ledger::schema;
 
 use crate::output::{Exit, say};
 
-pub const EXAMPLES: &str = "Safe to repeat, and to run twice at once. Run it before each upgrade.";
+pub const EXAMPLES: &str = "Safe to repeat, and to run twice at once. Run it before each upgrade.
+
+Example:
+  firstcome migrate --partitions 12";
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -2,12 +2,15 @@
 
 mod audit;
 mod campaign;
+mod completions;
 mod coupon;
 mod dead_letters;
 mod dev;
 mod doctor;
 mod drop;
 mod gateway;
+mod grant;
+mod inventory;
 mod key;
 mod migrate;
 mod rebuild;
@@ -16,6 +19,8 @@ mod token;
 mod webhook;
 mod worker;
 
+pub use self::gateway::listen;
+pub use self::token::Signer;
 use crate::output::Exit;
 
 macro_rules! commands {
@@ -50,6 +55,10 @@ commands! {
     Campaign = campaign,
     /// Look up, import, export and revoke coupons
     Coupon = coupon,
+    /// Create, read and restock inventories of stock or seats
+    Inventory = inventory,
+    /// Give a coupon to each user of a list or a table
+    Grant = grant,
     /// Create webhooks, and read and resend their deliveries
     Webhook = webhook,
     /// Create, list and revoke API keys
@@ -66,4 +75,6 @@ commands! {
     Replay = replay,
     /// List and retry records that no worker could use
     DeadLetters = dead_letters,
+    /// Print the script that completes these commands in a shell
+    Completions = completions,
 }

@@ -21,26 +21,39 @@ pub struct Arguments {
     #[arg(long, default_value = "3600")]
     ttl: u32,
 
-    /// The gateways' shared secret
-    #[arg(long, env = "FIRSTCOME_JWT_SECRET", hide_env_values = true)]
-    jwt_secret: String,
-
-    /// The token's `iss`
-    #[arg(long, env = "FIRSTCOME_JWT_ISSUER")]
-    jwt_issuer: Option<String>,
-
-    /// The token's `aud`
-    #[arg(long, env = "FIRSTCOME_JWT_AUDIENCE")]
-    jwt_audience: Option<String>,
+    #[command(flatten)]
+    signer: Signer,
 
     #[command(flatten)]
     format: Format,
 }
 
-pub async fn run(Arguments { user, ttl, jwt_secret, jwt_issuer, jwt_audience, format }: Arguments) -> Result<Exit> {
-    let expires = time::now().timestamp() + i64::from(ttl);
-    let claims = api::fields([json!({ "sub": user, "exp": expires, "iss": jwt_issuer, "aud": jwt_audience })]);
-    let token = jsonwebtoken::encode(&Header::default(), &claims, &EncodingKey::from_secret(jwt_secret.as_bytes())?)?;
+#[derive(Clone, clap::Args)]
+pub struct Signer {
+    /// The gateways' shared secret
+    #[arg(long, env = "FIRSTCOME_JWT_SECRET", hide_env_values = true)]
+    pub jwt_secret: String,
+
+    /// The token's `iss`
+    #[arg(long, env = "FIRSTCOME_JWT_ISSUER")]
+    pub jwt_issuer: Option<String>,
+
+    /// The token's `aud`
+    #[arg(long, env = "FIRSTCOME_JWT_AUDIENCE")]
+    pub jwt_audience: Option<String>,
+}
+
+impl Signer {
+    pub fn sign(&self, user: &str, seconds: u32) -> Result<String> {
+        let expires = time::now().timestamp() + i64::from(seconds);
+        let claims =
+            api::fields([json!({ "sub": user, "exp": expires, "iss": self.jwt_issuer, "aud": self.jwt_audience })]);
+        Ok(jsonwebtoken::encode(&Header::default(), &claims, &EncodingKey::from_secret(self.jwt_secret.as_bytes())?)?)
+    }
+}
+
+pub async fn run(Arguments { user, ttl, signer, format }: Arguments) -> Result<Exit> {
+    let token = signer.sign(&user, ttl)?;
     if format.json {
         return format.print(&json!({ "token": token }), &[]);
     }

@@ -1,19 +1,19 @@
-use std::net::SocketAddr;
-
 use anyhow::Result;
 use firstcome_common::{ServerSettings, Stores};
 
-use super::gateway::listen;
 use crate::output::Exit;
+use crate::probes::{self, Probes};
 use crate::process::stop_signal;
 
-pub const EXAMPLES: &str = "Run two or more, so that one can fail.";
+pub const EXAMPLES: &str = "Run two or more, so that one can fail.
+
+Example:
+  firstcome worker --metrics-listen 127.0.0.1:9090";
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The address of /healthz and /readyz [default: none]
-    #[arg(long, env = "FIRSTCOME_METRICS_LISTEN")]
-    metrics_listen: Option<SocketAddr>,
+    #[command(flatten)]
+    probes: Probes,
 
     #[command(flatten)]
     servers: ServerSettings,
@@ -22,11 +22,13 @@ pub struct Arguments {
     destinations: firstcome_common::webhook::destination::Destinations,
 }
 
-pub async fn run(Arguments { metrics_listen, servers, destinations }: Arguments) -> Result<Exit> {
+pub async fn run(Arguments { probes, servers, destinations }: Arguments) -> Result<Exit> {
     let stores = Stores::connect(&servers).await?;
-    let probes = metrics_listen.map(|address| listen(address, "FIRSTCOME_METRICS_LISTEN")).transpose()?;
+    let mut registry = probes::registry();
+    firstcome_worker::register_metrics(&mut registry);
+    probes.serve(&stores, registry)?;
     let stopping = stop_signal()?;
     tracing::info!("the worker is running");
-    firstcome_worker::run(stores, destinations, probes, stopping).await?;
+    firstcome_worker::run(stores, destinations, stopping).await?;
     Ok(Exit::Success)
 }

@@ -155,7 +155,7 @@ async fn the_audit_names_the_users_and_a_worker_frees_a_stranded_place() {
 
     shop.redis::<()>(&["SREM", &holders, "u1"]).await;
     shop.redis::<()>(&["SADD", &holders, "ghost"]).await;
-    let report = shop.run(&["audit", "--campaign", "spring", "--json"]).await.json(1);
+    let report = shop.run(&["audit", "--campaign", "spring", "--json"]).await.json(1)["campaigns"].take();
     let findings =
         json!({ "stranded": { "count": 1, "named": ["ghost"] }, "forgotten": { "count": 1, "named": ["u1"] } });
     assert_eq!((&report[0]["verdict"], &report[0]["findings"]), (&json!("drift"), &findings));

@@ -57,17 +57,14 @@ pub async fn changed_since(ledger: &Ledger, revision: i64) -> Result<Vec<Block>>
 }
 
 /// Which of these users are blocked.
-pub(crate) async fn among<'a>(
-    connection: &mut PgConnection,
-    users: impl Iterator<Item = &'a UserId>,
-) -> Result<HashSet<UserId>> {
+pub(crate) async fn among(connection: &mut PgConnection, users: Vec<&UserId>) -> Result<HashSet<UserId>> {
     // Most shops block nobody, and asking is cheaper than sending the users.
     let any = sqlx::query("SELECT FROM blocked_users LIMIT 1").fetch_optional(&mut *connection).await?;
     if any.is_none() {
         return Ok(HashSet::new());
     }
     let blocked = sqlx::query_scalar("SELECT user_id FROM blocked_users WHERE blocked AND user_id = ANY($1)")
-        .bind(users.collect::<Vec<_>>())
+        .bind(users)
         .fetch_all(connection)
         .await?;
     Ok(blocked.into_iter().collect())

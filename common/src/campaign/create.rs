@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Access, Campaign, Metadata, Progress, Rules, Switch, store};
+use super::{
+    Access, AdmissionMode, Campaign, MAX_PER_USER_LIMIT, MAX_QUANTITY, Metadata, Progress, Rules, Switch, store,
+};
 use crate::coupon::code::{Codes, Source};
 use crate::coupon::terms::{Deadline, Discount, Terms};
 use crate::digest::fingerprint;
@@ -17,22 +20,29 @@ use crate::{Error, Result, Stores};
 
 const RELAY_WAIT: Duration = Duration::from_secs(10);
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewCampaign {
     id: CampaignId,
     name: String,
+    #[schemars(range(min = 1, max = MAX_QUANTITY))]
     quantity: i64,
     #[serde(default)]
     access: Access,
+    /// `null` means no limit.
     #[serde(default = "one")]
+    #[schemars(range(min = 1, max = MAX_PER_USER_LIMIT))]
     per_user_limit: Option<i32>,
+    #[serde(default)]
+    admission: AdmissionMode,
     opens_at: Option<Time>,
     closes_at: Option<Time>,
     metadata: Option<Metadata>,
     discount: Option<Discount>,
     min_order: Option<i64>,
     valid_until: Option<Deadline>,
+    /// An IANA name such as Asia/Seoul, required when valid_until is a date.
+    #[schemars(with = "Option<String>")]
     time_zone: Option<chrono_tz::Tz>,
     valid_days: Option<i64>,
     #[serde(default)]
@@ -51,6 +61,7 @@ impl NewCampaign {
             quantity: self.quantity,
             pooled: (self.codes.source == Source::Pool).then_some(0),
             per_user_limit: self.per_user_limit,
+            admission: self.admission,
             created_at: now,
             opens_at: time::checked("opens_at", self.opens_at.unwrap_or(now))?,
             closes_at: self.closes_at.map(|time| time::checked("closes_at", time)).transpose()?,

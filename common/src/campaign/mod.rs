@@ -12,7 +12,7 @@ pub(crate) use self::steer::put_in_force;
 pub use self::steer::{Edit, edit, switch};
 use crate::coupon::code::Codes;
 use crate::coupon::terms::Terms;
-use crate::event::{EventType, Notice};
+use crate::event::EventType;
 use crate::ids::CampaignId;
 use crate::text::{check_line, check_range, json, words};
 use crate::time::Time;
@@ -29,11 +29,17 @@ words!(
     Access { #[default] Server = "server", Users = "users" }
 );
 words!(
+    /// Whether each gateway may take a block of places from the gate, and admit from it by itself.
+    #[derive(Default)]
+    AdmissionMode { #[default] Central = "central", Leased = "leased" }
+);
+words!(
     /// What an operator last asked for. Closed and cancelled are final, except that closed can be cancelled.
     Switch { Running = "running", Paused = "paused", Closed = "closed", Cancelled = "cancelled" }
 );
 words!(
     /// What a new claim would meet. The earliest that applies wins; `admit.lua` keeps the same order.
+    #[schemars(rename = "CampaignState")]
     State {
         Cancelled = "cancelled",
         Closed = "closed",
@@ -75,6 +81,7 @@ pub struct Rules {
     /// How many codes were imported, if it draws them from a pool.
     pub pooled: Option<i64>,
     pub per_user_limit: Option<i32>,
+    pub admission: AdmissionMode,
     pub created_at: Time,
     pub opens_at: Time,
     pub closes_at: Option<Time>,
@@ -91,6 +98,7 @@ pub struct Rules {
 #[derive(Debug, Clone, Copy, Default, sqlx::FromRow)]
 pub struct Progress {
     pub issued: i64,
+    pub refused: i64,
     pub changed_at: Time,
     /// The gate admitted a claim that the ledger's limits refused.
     pub gate_doubted: bool,
@@ -131,14 +139,7 @@ impl Campaign {
     pub(crate) async fn announce(&self, change: &mut crate::ledger::Change, kind: EventType) -> Result<()> {
         let Rules { quantity, opens_at, closes_at, .. } = self.rules;
         let data = serde_json::json!({ "id": self.id, "name": self.name, "quantity": quantity, "opens_at": opens_at, "closes_at": closes_at });
-        change
-            .record(&crate::fact::Fact::Notice(Notice {
-                kind,
-                subject: self.id.to_string(),
-                at: crate::time::now(),
-                data,
-            }))
-            .await
+        change.announce(kind, &self.id, data).await
     }
 
     fn check(&self) -> Result<()> {
@@ -147,12 +148,10 @@ impl Campaign {
         if let Some(limit) = self.rules.per_user_limit {
             check_range("per_user_limit", limit.into(), 1..=MAX_PER_USER_LIMIT)?;
         }
-        if self.rules.closes_at.is_some_and(|closes_at| closes_at <= self.rules.opens_at) {
-            return Err(Error::Invalid(format!(
-                "closes_at must be after opens_at ({})",
-                crate::time::rfc3339(self.rules.opens_at)
-            )));
+        if self.rules.admission == AdmissionMode::Leased && self.rules.per_user_limit.is_some() {
+            return Err(Error::Invalid(r#""admission":"leased" needs "per_user_limit":null"#.into()));
         }
+        crate::time::check_window(self.rules.opens_at, self.rules.closes_at)?;
         self.terms.check()?;
         self.codes.check(self.rules.quantity)?;
         check_metadata(&self.metadata)

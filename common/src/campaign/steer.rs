@@ -1,17 +1,21 @@
 //! Changes a campaign while it runs. Each change is in force at the gate when its call returns.
 
-use serde::{Deserialize, Deserializer};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use super::{Campaign, Metadata, Switch, store};
+use super::{Campaign, Metadata, State, Switch, store};
 use crate::event::EventType;
 use crate::gate::Health;
 use crate::ids::CampaignId;
 use crate::ledger::Change;
 use crate::recovery::rebuild;
+use crate::text::present;
 use crate::time::{self, Time};
 use crate::{Error, Result, Stores};
 
-#[derive(Debug, Default, PartialEq, Deserialize)]
+const BLOCK_POLL: std::time::Duration = std::time::Duration::from_millis(50);
+
+#[derive(Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Edit {
     name: Option<String>,
@@ -21,10 +25,6 @@ pub struct Edit {
     #[serde(default, deserialize_with = "present")]
     closes_at: Option<Option<Time>>,
     metadata: Option<Metadata>,
-}
-
-fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<Time>>, D::Error> {
-    Option::deserialize(deserializer).map(Some)
 }
 
 impl Edit {
@@ -103,6 +103,12 @@ pub(crate) async fn put_in_force(stores: &Stores, mut change: Change, mut campai
     change.commit().await?;
     if !campaign.rules.archived {
         stores.gates.update(&campaign.id, &campaign.rules, &[]).await?;
+        // A gateway admits from its block without asking the gate, and the gate now gives no new one.
+        while campaign.rules.state(0, time::now()) < State::SoldOut
+            && matches!(stores.gates.inspect(&campaign.id).await?, Health::Open(gate) if gate.leased > 0 && gate.revision == campaign.rules.revision)
+        {
+            tokio::time::sleep(BLOCK_POLL).await;
+        }
     }
     Ok(campaign)
 }

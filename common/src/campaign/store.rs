@@ -23,9 +23,9 @@ impl Campaign {
         sqlx::query(
             "WITH stored AS (
                  INSERT INTO campaigns AS old (id, name, access, quantity, per_user_limit, opens_at, closes_at, switch,
-                     metadata, terms, codes, pooled, fingerprint, created_at, revision, epoch, oldest_open_epoch, archived)
+                     admission, metadata, terms, codes, pooled, fingerprint, created_at, revision, epoch, oldest_open_epoch, archived)
                  SELECT id, name, access, quantity, per_user_limit, opens_at, closes_at, switch,
-                     metadata, terms, codes, pooled, fingerprint, created_at, revision, epoch, oldest_open_epoch, archived
+                     admission, metadata, terms, codes, pooled, fingerprint, created_at, revision, epoch, oldest_open_epoch, archived
                  FROM jsonb_populate_record(NULL::campaigns, $1)
                  ON CONFLICT (id) DO UPDATE SET name = excluded.name, quantity = excluded.quantity,
                      opens_at = excluded.opens_at, closes_at = excluded.closes_at, switch = excluded.switch,
@@ -104,7 +104,7 @@ pub async fn rules_changed_since(ledger: &Ledger, revision: i64) -> Result<Vec<(
     }
     let rows: Vec<Row> = sqlx::query_as(
         "SELECT id, access, quantity, pooled, per_user_limit, created_at, opens_at, closes_at, switch, revision, epoch,
-                archived
+                archived, admission
          FROM campaigns WHERE revision > $1",
     )
     .bind(revision)

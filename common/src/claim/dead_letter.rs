@@ -5,6 +5,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 use uuid::Uuid;
@@ -31,7 +32,7 @@ words!(LetterState {
     Retried = "retried",
 });
 
-#[derive(Debug, Serialize, Deserialize, sqlx::FromRow)]
+#[derive(Debug, Serialize, Deserialize, sqlx::FromRow, JsonSchema)]
 pub struct DeadLetter {
     pub id: Uuid,
     pub partition: i32,
@@ -117,12 +118,14 @@ pub async fn copy_new(stores: &Stores) -> Result<usize> {
     Ok(letters.len())
 }
 
-/// Those that have not been retried, oldest first.
-pub async fn list(ledger: &Ledger, paging: &Paging) -> Result<Page<DeadLetter>> {
+/// Those that have not been retried, oldest first, with at most `payload_chars` of each payload.
+pub async fn list(ledger: &Ledger, paging: &Paging, payload_chars: i32) -> Result<Page<DeadLetter>> {
     let (found_at, id) = paging.after::<(Time, Uuid)>()?.unwrap_or_default();
     let letters = sqlx::query_as(
-        "SELECT * FROM dead_letters WHERE state <> 'retried' AND (found_at, id) > ($1, $2) ORDER BY found_at, id LIMIT $3",
+        r#"SELECT id, partition, "offset", reason, left(payload_base64, $4) AS payload_base64, found_at FROM dead_letters
+           WHERE state <> 'retried' AND (found_at, id) > ($1, $2) ORDER BY found_at, id LIMIT $3"#,
     );
-    let letters = letters.bind(found_at).bind(id).bind(paging.fetch()).fetch_all(ledger.reader()?).await?;
+    let letters =
+        letters.bind(found_at).bind(id).bind(paging.fetch()).bind(payload_chars).fetch_all(ledger.reader()?).await?;
     Ok(paging.page(letters, |letter: &DeadLetter| (letter.found_at, letter.id)))
 }

@@ -6,6 +6,7 @@ pub mod offsets;
 pub mod outcome;
 pub mod record;
 pub mod refusal;
+mod repeats;
 pub mod settle;
 pub mod sweep;
 
@@ -85,6 +86,8 @@ words!(
         NotOpen = "not_open",
         UserLimit = "user_limit",
         SoldOut = "sold_out",
+        /// What is left is in gateways' blocks, which will be back within a second.
+        LeasedOut = "leased_out",
     }
 );
 

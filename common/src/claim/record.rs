@@ -18,6 +18,23 @@ pub struct ClaimRecord {
     pub campaign: CampaignId,
     pub epoch: i64,
     pub tickets: Vec<Ticket>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub traces: Vec<Trace>,
+}
+
+/// What ties a request to the log lines about it, in the gateway and in the worker.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trace {
+    pub request_id: String,
+    /// W3C trace context.
+    pub traceparent: Option<String>,
+    pub tracestate: Option<String>,
+}
+
+impl Trace {
+    pub fn trace_id(&self) -> Option<&str> {
+        self.traceparent.as_ref()?.split('-').nth(1)
+    }
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -31,7 +48,7 @@ pub enum Decoded {
 
 impl ClaimRecord {
     pub fn new(campaign: CampaignId, epoch: i64, tickets: Vec<Ticket>) -> Self {
-        Self { v: VERSION, campaign, epoch, tickets }
+        Self { v: VERSION, campaign, epoch, tickets, traces: Vec::new() }
     }
 
     /// Keyed by campaign: its batches settle under one row lock, so spreading them would gain nothing.

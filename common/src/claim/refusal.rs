@@ -61,7 +61,8 @@ impl Refused {
             .map(|refusal| (refusal.reason.as_str(), refusal.detail.as_deref(), refusal.reason.returns_the_place()))
             .collect();
         sqlx::query(
-            "INSERT INTO refusals (campaign, epoch, refused_at, sequence, user_id, request_key, reason, detail, owed)
+            "WITH counted AS (UPDATE campaigns SET refused = refused + cardinality($4::bigint[]) WHERE id = $1)
+             INSERT INTO refusals (campaign, epoch, refused_at, sequence, user_id, request_key, reason, detail, owed)
              SELECT $1, $2, $3, * FROM unnest($4::bigint[], $5::text[], $6::text[], $7::text[], $8::text[], $9::bool[])",
         )
         .bind(&self.campaign)

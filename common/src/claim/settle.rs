@@ -7,14 +7,15 @@ use uuid::Uuid;
 
 use super::dead_letter::DeadLetter;
 use super::offsets::{self, Settled};
-use super::record::{ClaimRecord, Decoded};
+use super::record::{ClaimRecord, Decoded, Trace};
 use super::refusal::{self, Reason, Refusal};
-use super::{Ticket, outcome};
+use super::{Ticket, outcome, repeats};
 use crate::access::block;
-use crate::campaign::{Campaign, Switch, store};
+use crate::campaign::{AdmissionMode, Campaign, Switch, store};
 use crate::connect::kafka::Record;
 use crate::coupon::issue;
 use crate::fact::Fact;
+use crate::ids::CampaignId;
 use crate::ledger::{Change, Ledger};
 use crate::{Error, Result};
 
@@ -45,6 +46,8 @@ pub struct Settlement {
     pub tally: Tally,
     /// The version of a record that this release cannot read. All before it is settled, nothing after.
     pub stopped_at_version: Option<u64>,
+    /// Of the requests behind these claims.
+    pub traces: Vec<(CampaignId, Trace)>,
 }
 
 /// Safe to repeat, and to race with another consumer of the same records.
@@ -73,7 +76,9 @@ pub async fn settle(ledger: &Ledger, span: &Span) -> Result<Settlement> {
     let locked = store::lock_all(&mut change, &ids).await?;
     let campaigns: HashMap<_, _> = locked.iter().map(|campaign| (&campaign.id, campaign)).collect();
     let mut batches: BTreeMap<_, Vec<Ticket>> = BTreeMap::new();
+    let mut traces = Vec::new();
     for (record, batch) in claims {
+        traces.extend(batch.traces.into_iter().map(|trace| (batch.campaign.clone(), trace)));
         match campaigns.get(&batch.campaign) {
             Some(campaign) => batches.entry((&campaign.id, batch.epoch)).or_default().extend(batch.tickets),
             None => garbage.push((record, format!("there is no campaign `{}`", batch.campaign))),
@@ -91,25 +96,30 @@ pub async fn settle(ledger: &Ledger, span: &Span) -> Result<Settlement> {
         change.record(&Fact::Settled(Settled { topic, partition, next: end })).await?;
     }
     change.commit().await?;
-    Ok(Settlement { tally, stopped_at_version })
+    Ok(Settlement { tally, stopped_at_version, traces })
 }
 
 async fn settle_tickets(change: &mut Change, campaign: &Campaign, epoch: i64, tickets: Vec<Ticket>) -> Result<Tally> {
-    let tickets = outcome::without_one(change, epoch, tickets).await?;
-    let total = tickets.len();
+    let mut tickets = outcome::without_one(change, epoch, tickets).await?;
+    let refused_before = match campaign.rules.admission {
+        AdmissionMode::Leased => repeats::sift(change, &campaign.id, epoch, &mut tickets).await?,
+        AdmissionMode::Central => Vec::new(),
+    };
+    let total = tickets.len() + refused_before.len();
 
-    let refusals = if !(campaign.oldest_open_epoch..=campaign.rules.epoch).contains(&epoch) {
+    let mut refusals = if !(campaign.oldest_open_epoch..=campaign.rules.epoch).contains(&epoch) {
         Refusal::all(tickets, Reason::Superseded)
     } else if campaign.rules.switch == Switch::Cancelled {
         Refusal::all(tickets, Reason::Cancelled)
     } else {
-        let blocked = block::among(change, tickets.iter().map(|ticket| &ticket.holder.user_id)).await?;
+        let blocked = block::among(change, tickets.iter().map(|ticket| &ticket.holder.user_id).collect()).await?;
         let (barred, welcome) = tickets.into_iter().partition(|ticket| blocked.contains(&ticket.holder.user_id));
         let mut refusals = Refusal::all(barred, Reason::Blocked);
         refusals.extend(issue::issue(change, campaign, epoch, welcome).await?);
         refusals
     };
 
+    refusals.extend(refused_before);
     let refused = refusals.len();
     if refusals.iter().any(|refusal| refusal.reason == Reason::OverLimit) {
         store::doubt_gate(change, &campaign.id).await?;

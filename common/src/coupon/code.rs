@@ -1,6 +1,7 @@
 //! Where a campaign's codes come from, and how new ones are drawn.
 
 use rand::seq::IndexedRandom;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::text::words;
@@ -17,7 +18,7 @@ const MIN_SPARSENESS: f64 = 1000.0;
 
 words!(#[derive(Default)] Source { #[default] Generated = "generated", Pool = "pool" });
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Codes {
     pub source: Source,

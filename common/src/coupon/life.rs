@@ -3,6 +3,7 @@
 //! Every step is keyed by an order, so any request can be repeated, and one that arrives late does no harm.
 
 use chrono::TimeDelta;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::terms::{Currency, Terms};
@@ -40,7 +41,7 @@ words!(
     }
 );
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Step {
     pub action: StepKind,
     pub at: Time,
@@ -62,7 +63,7 @@ impl Step {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Price {
     pub amount: i64,
     pub currency: Currency,

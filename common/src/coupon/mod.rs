@@ -10,6 +10,7 @@ pub mod terms;
 
 use std::collections::{HashMap, HashSet};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use sqlx::PgConnection;
 use sqlx::types::Json;
@@ -22,7 +23,7 @@ use crate::ids::{CampaignId, OrderId, UserId};
 use crate::time::{self, Time};
 
 /// A coupon as it stands now.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Coupon {
     pub code: String,
     pub campaign: CampaignId,

@@ -1,14 +1,18 @@
 //! Codes that a shop brings along, because its checkout already honours them.
 
-use futures_util::{Stream, TryStreamExt};
+use futures_util::Stream;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sqlx::{Executor, PgConnection};
 
 use crate::campaign::{self, Switch, store};
 use crate::fact::Fact;
 use crate::ids::{CampaignId, Code};
-use crate::ledger::Change;
+use crate::ledger::{Change, upload};
 use crate::{Error, Result, Stores};
+
+/// Keeps the largest such fact well inside a Kafka record.
+const CODES_PER_FACT: i64 = 10_000;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Pooled {
@@ -32,7 +36,7 @@ impl Pooled {
     }
 }
 
-#[derive(Debug, Default, Clone, Copy, Serialize)]
+#[derive(Debug, Default, Clone, Copy, Serialize, JsonSchema)]
 pub struct Imported {
     pub added: i64,
     /// Already a coupon, or in a pool: this campaign's or another's.
@@ -55,20 +59,11 @@ pub async fn import(
         return Err(Error::Conflict(format!("the campaign `{id}` is {}", rules.switch)));
     }
     let mut change = stores.ledger.change().await?;
+    let rows = upload::stage(&mut change, batches).await?;
     // One import at a time, or two could each take a code for new.
     change
-        .execute(
-            r#"SET LOCAL statement_timeout = '10min'; SET LOCAL lock_timeout = 0; SET LOCAL work_mem = '64MB';
-               SET LOCAL cursor_tuple_fraction = 1; SELECT pg_advisory_xact_lock('pool_codes'::regclass::oid::bigint);
-               CREATE TEMPORARY TABLE upload (code text COLLATE "C") ON COMMIT DROP"#,
-        )
+        .execute("SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock('pool_codes'::regclass::oid::bigint)")
         .await?;
-    let (mut batches, mut rows) = (std::pin::pin!(batches), 0);
-    while let Some(codes) = batches.try_next().await? {
-        rows += codes.len() as i64;
-        sqlx::query("INSERT INTO upload SELECT unnest($1::text[])").bind(codes).execute(&mut *change).await?;
-    }
-
     let (mut imported, pooled) = add_new(&mut change, id).await?;
     imported.repeated = rows - imported.added - imported.existing;
     let mut campaign = store::lock(&mut change, id).await?;
@@ -83,24 +78,17 @@ async fn add_new(change: &mut Change, id: &CampaignId) -> Result<(Imported, i64)
     let before: i64 = size.fetch_one(&mut **change).await?;
     change
         .execute(
-            "ANALYZE upload;
-             DECLARE uploaded CURSOR FOR
+            "DECLARE uploaded CURSOR FOR
              SELECT CASE WHEN pooled.code IS NULL AND issued.code IS NULL THEN first.code END
-             FROM (SELECT DISTINCT ON (upper(code)) code, upper(code) AS folded FROM upload ORDER BY upper(code), ctid) first
+             FROM (SELECT DISTINCT ON (2) value AS code, upper(value) AS folded FROM upload ORDER BY 2, ctid) first
              LEFT JOIN pool_codes pooled ON upper(pooled.code) = folded
              LEFT JOIN coupons issued ON upper(issued.code) = folded",
         )
         .await?;
 
     let mut imported = Imported::default();
-    loop {
-        let fetched: Vec<Option<String>> =
-            sqlx::query_scalar("FETCH 10000 FROM uploaded").persistent(false).fetch_all(&mut **change).await?;
+    while let Some(fetched) = upload::fetch::<Option<String>>(change, CODES_PER_FACT).await? {
         let distinct = fetched.len() as i64;
-        if distinct == 0 {
-            change.execute("CLOSE uploaded").await?;
-            return Ok((imported, before + imported.added));
-        }
         let codes: Vec<_> = fetched.into_iter().flatten().collect();
         let new = codes.len() as i64;
         if new > 0 {
@@ -111,6 +99,8 @@ async fn add_new(change: &mut Change, id: &CampaignId) -> Result<(Imported, i64)
         imported.added += new;
         imported.existing += distinct - new;
     }
+    change.execute("CLOSE uploaded").await?;
+    Ok((imported, before + imported.added))
 }
 
 /// The codes for the campaign's next `count` coupons; fewer if the pool ends. The caller holds its lock.

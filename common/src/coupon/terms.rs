@@ -2,6 +2,7 @@
 
 use chrono::{Days, NaiveDate, NaiveTime, TimeDelta};
 use chrono_tz::Tz;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::text::check_range;
@@ -13,7 +14,7 @@ pub const MAX_AMOUNT: i64 = (1 << 53) - 1;
 const MAX_VALID_DAYS: i64 = 36_500;
 
 /// An ISO 4217 code.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub struct Currency(String);
 
@@ -37,7 +38,7 @@ impl std::ops::Deref for Currency {
 }
 
 /// Either `amount`, or `percent` with an optional `max_amount`.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Discount {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -50,7 +51,7 @@ pub struct Discount {
     pub currency: Option<Currency>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "an RFC 3339 time, or a date such as 2030-03-31")]
 pub enum Deadline {
     Instant(Time),
@@ -58,11 +59,12 @@ pub enum Deadline {
     Day(NaiveDate),
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Terms {
     pub discount: Option<Discount>,
     pub min_order: Option<i64>,
     pub valid_until: Option<Deadline>,
+    #[schemars(with = "Option<String>")]
     pub time_zone: Option<Tz>,
     /// Of 24 hours each, from when the coupon was issued.
     pub valid_days: Option<i64>,

@@ -16,20 +16,22 @@ use crate::{Result, Server, Stores};
 const PUBLISH_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// Works through what has been relayed, for as long as `may_go_on`. Returns how many events there were.
-pub async fn run_once(stores: &Stores, may_go_on: impl Fn() -> bool) -> Result<usize> {
+pub async fn run_once<F: Future<Output = bool>>(stores: &Stores, may_go_on: impl Fn() -> F) -> Result<usize> {
     let waiting: Option<(Uuid, i64, i64)> = sqlx::query_as(
         "SELECT facts_topic, coalesce(next, 0), facts_offset
          FROM ledger LEFT JOIN offsets ON topic = facts_topic WHERE coalesce(next, 0) < facts_offset",
     )
     .fetch_optional(stores.ledger.reader()?)
     .await?;
-    let Some((topic, mut next, end)) = waiting.filter(|_| may_go_on()) else { return Ok(0) };
-    if stores.kafka.describe(Topic::Facts).await?.id != topic {
+    let Some((topic, mut next, end)) = waiting else { return Ok(0) };
+    if !may_go_on().await || stores.kafka.describe(Topic::Facts).await?.id != topic {
         return Ok(0);
     }
 
     let (mut reader, mut announced) = (stores.kafka.read(Topic::Facts, 0, next..end), 0);
-    while let Some(records) = reader.next().await?.filter(|_| may_go_on()) {
+    while let Some(records) = reader.next().await?
+        && may_go_on().await
+    {
         let Some(events) = announce(stores, topic, &mut next, &records).await? else { break };
         announced += events;
     }

@@ -10,6 +10,7 @@ use crate::coupon::life::{Step, StepKind};
 use crate::fact::Fact;
 use crate::fact::record::Entry;
 use crate::ids::{CampaignId, UserId};
+use crate::inventory::store::Move;
 use crate::text::{self, words};
 use crate::time::Time;
 
@@ -27,6 +28,19 @@ words!(EventType {
     CouponRedeemed = "coupon.redeemed",
     CouponRefunded = "coupon.refunded",
     CouponRevoked = "coupon.revoked",
+    GrantCreated = "grant.created",
+    GrantCompleted = "grant.completed",
+    GrantCancelled = "grant.cancelled",
+    HoldCreated = "hold.created",
+    HoldExtended = "hold.extended",
+    HoldConfirmed = "hold.confirmed",
+    HoldReleased = "hold.released",
+    HoldExpired = "hold.expired",
+    HoldRefunded = "hold.refunded",
+    InventoryCreated = "inventory.created",
+    InventoryPaused = "inventory.paused",
+    InventoryResumed = "inventory.resumed",
+    InventoryRestocked = "inventory.restocked",
 });
 
 /// An event that cannot be told from the other facts of its transaction.
@@ -119,6 +133,9 @@ impl Telling<'_> {
                     self.tell(EventType::ClaimRefused, &id, refused.at, data);
                 }
             }
+            Fact::Traded(traded) => {
+                traded.moves.iter().for_each(|(step, hold)| self.tell((*step).into(), &hold.id, traded.at, hold));
+            }
             // Only replay needs the others.
             _ => {}
         }
@@ -134,6 +151,19 @@ impl From<StepKind> for EventType {
             StepKind::Redeemed => Self::CouponRedeemed,
             StepKind::Refunded => Self::CouponRefunded,
             StepKind::Revoked => Self::CouponRevoked,
+        }
+    }
+}
+
+impl From<Move> for EventType {
+    fn from(step: Move) -> Self {
+        match step {
+            Move::Held => Self::HoldCreated,
+            Move::Extended => Self::HoldExtended,
+            Move::Sold | Move::Confirmed => Self::HoldConfirmed,
+            Move::Released => Self::HoldReleased,
+            Move::Expired => Self::HoldExpired,
+            Move::Refunded => Self::HoldRefunded,
         }
     }
 }

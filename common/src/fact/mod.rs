@@ -21,6 +21,11 @@ use crate::coupon::checkout::{self, Stepped};
 use crate::coupon::issue::Issued;
 use crate::coupon::pool::Pooled;
 use crate::event::Notice;
+use crate::grant::Grant;
+use crate::grant::audience::AudiencePage;
+use crate::grant::page::GrantPage;
+use crate::inventory::Inventory;
+use crate::inventory::store::Traded;
 use crate::webhook;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -36,6 +41,11 @@ pub enum Fact {
     Block(Block),
     Steps(Vec<Stepped>),
     Pooled(Pooled),
+    Inventory(Box<Inventory>),
+    Traded(Traded),
+    Audience(AudiencePage),
+    Grant(Box<Grant>),
+    GrantPage(GrantPage),
     /// A webhook is no fact, because it has a secret. Its end is one, so that no backup revives it.
     WebhookDeleted(uuid::Uuid),
     /// Only for the public events.
@@ -55,6 +65,11 @@ impl Fact {
             Self::Block(fact) => fact.apply(connection).await,
             Self::Steps(steps) => checkout::apply(steps, connection).await,
             Self::Pooled(fact) => fact.apply(connection).await,
+            Self::Inventory(fact) => fact.apply(connection).await,
+            Self::Traded(fact) => fact.apply(connection).await,
+            Self::Audience(fact) => fact.apply(connection).await,
+            Self::Grant(fact) => fact.apply(connection).await,
+            Self::GrantPage(fact) => fact.apply(connection).await,
             Self::WebhookDeleted(id) => webhook::apply_deletion(*id, connection).await,
             Self::Notice(_) => Ok(()),
         }

@@ -1,29 +1,18 @@
 -- Decides a batch of claims, and takes the caller's news along.
 --
--- ARGV  1    the newest epoch that the caller knows
---       2    the highest sequence that it has seen in that epoch
---       3-8  its rules, kept if they are newer
+-- ARGV  1-8  as for `enter_gate`
 --       9    how many (holder, sequence) pairs follow: claims of that epoch that Kafka has
 --       then the holders that claim
 -- Returns why the gate is closed, or {epoch, sequence, verdicts}. A verdict is the first of:
 --   {sequence}  holds a place that Kafka may not have yet
 --   'held'      holds a place
---   'cancelled', 'closed', 'paused', 'not_open', 'user_limit', 'sold_out'
+--   'cancelled', 'closed', 'paused', 'not_open', 'user_limit', 'sold_out'; while a block is out
+--               'leased_out' in place of any of these, as the holder may have won from it
 --   sequence    won just now
-local known_epoch, floor, revision = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
 local first_published, first_claim = 10, 10 + 2 * tonumber(ARGV[9])
 
-local gate, why = read_gate('open')
+local gate, why = enter_gate()
 if not gate then return why end
-if gate.epoch < known_epoch then return 'superseded' end
-if gate.epoch == known_epoch and gate.sequence < floor then
-  redis.call('HSET', meta_key, 'phase', 'rewound')
-  return 'inconsistent'
-end
-if revision > gate.revision then
-  write_rules(3)
-  gate = read_gate('open')
-end
 
 local function clear_published()
   local holders, done = {}, {}
@@ -35,18 +24,13 @@ local function clear_published()
   if #done > 0 then redis.call('HDEL', outbox_key, unpack(done)) end
 end
 
-local function refusal_for_all()
-  local time = redis.call('TIME')
-  local now = time[1] * 1000 + math.floor(time[2] / 1000)
-  if gate.switch == 'cancelled' or gate.switch == 'closed' then return gate.switch end
-  if gate.closes_at > 0 and now >= gate.closes_at then return 'closed' end
-  if gate.switch == 'paused' then return 'paused' end
-  if now < gate.opens_at then return 'not_open' end
-end
-
 local function decide()
   local verdicts, winners, entries, won, user_counts = {}, {}, {}, {}, {}
-  local refusal, room = refusal_for_all(), gate.quantity - gate.count
+  local refusal, room, denied = refusal_for_all(gate), gate.quantity - gate.count - gate.leased, 0
+  local function deny(reason)
+    denied = denied + 1
+    return gate.leased > 0 and 'leased_out' or reason
+  end
 
   for index, held in ipairs(redis.call('SMISMEMBER', holders_key, unpack(ARGV, first_claim))) do
     local holder = ARGV[first_claim + index - 1]
@@ -61,11 +45,11 @@ local function decide()
       local unpublished = redis.call('HGET', outbox_key, holder)
       verdicts[index] = unpublished and { tonumber(unpublished) } or 'held'
     elseif refusal then
-      verdicts[index] = refusal
+      verdicts[index] = deny(refusal)
     elseif user and user_counts[user] >= gate.limit then
-      verdicts[index] = 'user_limit'
+      verdicts[index] = deny('user_limit')
     elseif #winners >= room then
-      verdicts[index] = 'sold_out'
+      verdicts[index] = deny('sold_out')
     else
       local place = #winners + 1
       local sequence = gate.sequence + place
@@ -80,9 +64,10 @@ local function decide()
     gate.sequence = redis.call('HINCRBY', meta_key, 'sequence', #winners)
     redis.call('HSET', outbox_key, unpack(entries))
   end
+  if denied > 0 then redis.call('HINCRBY', meta_key, 'turned_away', denied) end
   return verdicts
 end
 
-if first_claim > first_published and gate.epoch == known_epoch then clear_published() end
+if first_claim > first_published and gate.epoch == tonumber(ARGV[1]) then clear_published() end
 local verdicts = #ARGV >= first_claim and decide() or {}
 return { gate.epoch, gate.sequence, verdicts }

@@ -2,7 +2,7 @@
 
 use redis::{Cmd, Value};
 
-use super::{Closed, Gates, parse, script, write_rules};
+use super::{Closed, Gates, parse, script, write_caller};
 use crate::Result;
 use crate::campaign::Rules;
 use crate::claim::{Denial, Holder, Ticket};
@@ -41,6 +41,15 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    /// The sequence of a place that Kafka must get before it is called accepted.
+    pub fn to_publish(self) -> Option<i64> {
+        match self {
+            Self::Won { sequence } => Some(sequence),
+            Self::Held { unpublished } => unpublished,
+            Self::Denied(_) => None,
+        }
+    }
+
     fn read(value: Value) -> Result<Self> {
         Ok(match value {
             Value::Int(sequence) => Self::Won { sequence },
@@ -54,12 +63,9 @@ impl Verdict {
 impl Gates {
     /// After an error the call may have run. Its winners are then in the outbox, for the sweeper.
     pub async fn admit(&self, campaign: &CampaignId, call: Call<'_>) -> Result<Result<Admission, Closed>> {
-        let (epoch, floor, published) = match call.seen {
-            (epoch, floor) if epoch >= call.rules.epoch => (epoch, floor, call.published),
-            _ => (call.rules.epoch, 0, &[][..]),
-        };
         let reply = self.run(script!("admit.lua"), campaign, |command| {
-            write_rules(command.arg(epoch).arg(floor), call.rules);
+            let is_current = write_caller(command, call.rules, call.seen) == call.seen.0;
+            let published = if is_current { call.published } else { &[] };
             write_tickets(command.arg(published.len()), published);
             command.arg(call.claims);
         });

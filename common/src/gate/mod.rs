@@ -5,12 +5,15 @@
 
 mod admit;
 mod arm;
+mod lease;
 mod read;
+mod rush;
 
 use redis::{Cmd, FromRedisValue, RedisError, Value};
 
 pub use self::admit::{Admission, Call, MAX_BATCH, Verdict};
 pub use self::arm::LOAD_BATCH;
+pub use self::lease::{BLOCK_LIFETIME, Block};
 pub use self::read::{Health, OpenGate, Place};
 use crate::campaign::Rules;
 use crate::connect::redis::{Redis, Script};
@@ -41,6 +44,8 @@ words!(
         /// Its keys disagree with each other, or with what a gateway has seen.
         Inconsistent = "inconsistent",
         Superseded = "superseded",
+        /// A gateway did not return its block of places.
+        Abandoned = "abandoned",
     }
 );
 
@@ -108,6 +113,13 @@ impl Gates {
 
 fn parse<T: FromRedisValue>(value: Value) -> Result<T> {
     Ok(T::from_redis_value(value).map_err(RedisError::from)?)
+}
+
+/// The eight arguments that `enter_gate` reads. Returns the epoch among them.
+fn write_caller(command: &mut Cmd, rules: &Rules, seen: (i64, i64)) -> i64 {
+    let (epoch, floor) = seen.max((rules.epoch, 0));
+    write_rules(command.arg(epoch).arg(floor), rules);
+    epoch
 }
 
 /// The six arguments that `write_rules` reads.

@@ -1,7 +1,8 @@
 -- Shared by every gate script: each is this file followed by its own.
 --
 -- KEYS, all in one Cluster slot:
---   meta     hash    the stamp (epoch, history), phase, sequence, rules, and `returned:<sequence>` marks
+--   meta     hash    the stamp (epoch, history), phase, sequence, rules, leased blocks, how many
+--                    were turned away, and `returned:<sequence>` marks
 --   count    string  places taken
 --   holders  set     who has a place
 --   outbox   hash    holder -> sequence, until Kafka has the claim
@@ -21,12 +22,17 @@ local function history()
   return string.match(redis.call('INFO', 'replication'), 'master_replid:(%x+)')
 end
 
+local function now_in_millis()
+  local time = redis.call('TIME')
+  return time[1] * 1000 + math.floor(time[2] / 1000)
+end
+
 -- Returns the gate, or nil and why it cannot be believed. `pcall` turns a key of the wrong type
 -- into a disagreement, which a rebuild mends.
 local function read_gate(wanted_phase)
   local meta = redis.pcall('HMGET', meta_key, 'epoch', 'history', 'phase', 'sequence',
-    'revision', 'quantity', 'limit', 'opens_at', 'closes_at', 'switch')
-  for field = 1, 10 do
+    'revision', 'quantity', 'limit', 'opens_at', 'closes_at', 'switch', 'blocks', 'turned_away')
+  for field = 1, 12 do
     if not meta[field] then return nil, 'missing' end
   end
   if meta[2] ~= history() then return nil, 'restarted' end
@@ -36,6 +42,7 @@ local function read_gate(wanted_phase)
     epoch = tonumber(meta[1]), sequence = tonumber(meta[4]), count = tonumber(redis.pcall('GET', count_key)),
     revision = tonumber(meta[5]), quantity = tonumber(meta[6]), limit = tonumber(meta[7]),
     opens_at = tonumber(meta[8]), closes_at = tonumber(meta[9]), switch = meta[10],
+    blocks = cjson.decode(meta[11]), leased = 0, turned_away = tonumber(meta[12]),
   }
   gate.keyed = gate.limit ~= 1
   if not gate.count
@@ -44,6 +51,11 @@ local function read_gate(wanted_phase)
     or redis.pcall('HEXISTS', outbox_key, SENTINEL) ~= 1 then
     return nil, 'inconsistent'
   end
+  -- Nobody knows who won the places of a block that was not returned, until a rebuild reads them from Kafka.
+  for _, block in pairs(gate.blocks) do
+    if now_in_millis() >= block.deadline then return nil, 'abandoned' end
+    gate.leased = gate.leased + block.size
+  end
   return gate
 end
 
@@ -51,6 +63,32 @@ end
 local function write_rules(first)
   redis.call('HSET', meta_key, 'revision', ARGV[first], 'quantity', ARGV[first + 1], 'limit', ARGV[first + 2],
     'opens_at', ARGV[first + 3], 'closes_at', ARGV[first + 4], 'switch', ARGV[first + 5])
+end
+
+-- Like `read_gate`, for a caller who passes what it knows:
+-- ARGV  1    the newest epoch
+--       2    the highest sequence that it has seen in that epoch
+--       3-8  its rules, kept if they are newer
+local function enter_gate()
+  local known_epoch, floor, revision = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
+  local gate, why = read_gate('open')
+  if not gate then return nil, why end
+  if gate.epoch < known_epoch then return nil, 'superseded' end
+  if gate.epoch == known_epoch and gate.sequence < floor then
+    redis.call('HSET', meta_key, 'phase', 'rewound')
+    return nil, 'inconsistent'
+  end
+  if revision <= gate.revision then return gate end
+  write_rules(3)
+  return read_gate('open')
+end
+
+local function refusal_for_all(gate)
+  local now = now_in_millis()
+  if gate.switch == 'cancelled' or gate.switch == 'closed' then return gate.switch end
+  if gate.closes_at > 0 and now >= gate.closes_at then return 'closed' end
+  if gate.switch == 'paused' then return 'paused' end
+  if now < gate.opens_at then return 'not_open' end
 end
 
 -- Gives a place to each of these holders, none of whom has one.

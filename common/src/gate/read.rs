@@ -19,6 +19,22 @@ pub struct OpenGate {
     pub revision: i64,
     pub quantity: i64,
     pub unpublished: i64,
+    /// Places in blocks that gateways have yet to return. Their winners are not among the admitted.
+    pub leased: i64,
+    /// Claims that it denied since it was armed.
+    pub turned_away: i64,
+}
+
+impl OpenGate {
+    /// Kafka has every claim that it admitted.
+    pub fn is_drained(&self) -> bool {
+        self.unpublished == 0 && self.leased == 0
+    }
+
+    /// Whether no place was given or taken back since `earlier`.
+    pub fn is_unmoved_since(&self, earlier: &Self) -> bool {
+        Self { turned_away: earlier.turned_away, ..*self } == *earlier
+    }
 }
 
 pub struct Place {
@@ -30,8 +46,17 @@ pub struct Place {
 impl Gates {
     pub async fn inspect(&self, campaign: &CampaignId) -> Result<Health> {
         Ok(match self.run(script!("inspect.lua", "no-writes"), campaign, |_| ()).await? {
-            Ok((epoch, sequence, admitted, revision, quantity, unpublished)) => {
-                Health::Open(OpenGate { epoch, sequence, admitted, revision, quantity, unpublished })
+            Ok((epoch, sequence, admitted, revision, quantity, unpublished, leased, turned_away)) => {
+                Health::Open(OpenGate {
+                    epoch,
+                    sequence,
+                    admitted,
+                    revision,
+                    quantity,
+                    unpublished,
+                    leased,
+                    turned_away,
+                })
             }
             Err(closed) => Health::Closed(closed),
         })
@@ -58,9 +83,9 @@ impl Gates {
         Ok(members.iter().filter_map(|member| Holder::from_member(member)).collect())
     }
 
-    pub async fn has_place(&self, campaign: &CampaignId, holder: &Holder) -> Result<bool> {
-        self.run_open(script!("has_place.lua", "no-writes"), campaign, |command| {
-            command.arg(holder);
+    pub async fn have_places(&self, campaign: &CampaignId, holders: &[&Holder]) -> Result<Vec<bool>> {
+        self.run_open(script!("have_places.lua", "no-writes"), campaign, |command| {
+            command.arg(holders);
         })
         .await
     }

@@ -11,7 +11,8 @@ if current and current > epoch then return 'superseded' end
 if current == epoch then return 0 end
 
 redis.call('UNLINK', unpack(KEYS))
-redis.call('HSET', meta_key, 'epoch', ARGV[1], 'history', history(), 'phase', 'loading', 'sequence', '0')
+redis.call('HSET', meta_key, 'epoch', ARGV[1], 'history', history(), 'phase', 'loading', 'sequence', '0',
+  'blocks', '{}', 'turned_away', '0')
 write_rules(2)
 redis.call('SET', count_key, '0')
 redis.call('SADD', holders_key, SENTINEL)

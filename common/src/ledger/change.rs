@@ -6,6 +6,7 @@ use sqlx::{Executor, PgConnection, Postgres, Transaction};
 
 use super::Rejection;
 use crate::Result;
+use crate::event::{EventType, Notice};
 use crate::fact::{Fact, outbox};
 use crate::text::json;
 
@@ -45,6 +46,11 @@ impl Change {
         };
         self.transaction.execute(ending).await?;
         Ok(outcome)
+    }
+
+    /// Tells other systems what was done.
+    pub(crate) async fn announce(&mut self, kind: EventType, subject: &str, data: serde_json::Value) -> Result<()> {
+        self.record(&Fact::Notice(Notice { kind, subject: subject.into(), at: crate::time::now(), data })).await
     }
 
     /// Holds a lock that all edits share until the commit, so take it after any other lock.

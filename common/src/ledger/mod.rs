@@ -4,6 +4,7 @@ mod change;
 mod guard;
 mod rejection;
 pub mod schema;
+pub(crate) mod upload;
 
 use std::str::FromStr;
 use std::sync::Arc;
@@ -27,9 +28,10 @@ const PING_AFTER_IDLE: Duration = Duration::from_millis(500);
 
 /// The limits are local so that a pooler may share the connection. A frozen process loses its locks
 /// after the idle limit. An operator's deferred constraint must fail at its row, not at the commit.
+/// A drop makes a table large within seconds, so a plan that was cached while it was small must not scan it.
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = '60s'; \
     SET LOCAL lock_timeout = '10s'; SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL jit = off; \
-    SET CONSTRAINTS ALL IMMEDIATE";
+    SET LOCAL enable_seqscan = off; SET CONSTRAINTS ALL IMMEDIATE";
 
 #[derive(Clone)]
 pub struct Ledger {
@@ -52,9 +54,13 @@ impl Ledger {
 
     /// Starts a transaction, unless the ledger is behind the facts in Kafka.
     pub async fn change(&self) -> Result<Change> {
+        Ok(self.change_in_incarnation().await?.0)
+    }
+
+    pub(crate) async fn change_in_incarnation(&self) -> Result<(Change, Incarnation)> {
         let mut transaction = self.begin_unguarded().await?;
-        self.guard.check(&mut transaction).await?;
-        Ok(Change::new(transaction))
+        let incarnation = self.guard.check(&mut transaction).await?;
+        Ok((Change::new(transaction), incarnation))
     }
 
     /// For reads. Refuses if the last check found the ledger behind, as its answers would be old.
@@ -71,7 +77,7 @@ impl Ledger {
         self.guard.check(&mut *self.pool.acquire().await?).await
     }
 
-    /// The newest revision of any campaign, key or block.
+    /// The newest revision of any campaign, inventory, key or block.
     pub async fn revision(&self) -> Result<i64> {
         Ok(sqlx::query_scalar("SELECT latest FROM revision").fetch_one(self.reader()?).await?)
     }

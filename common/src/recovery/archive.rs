@@ -15,7 +15,7 @@ const AFTER_SELLING_OUT: TimeDelta = TimeDelta::hours(1);
 
 pub fn is_due(campaign: &Campaign, gate: &OpenGate, now: Time) -> bool {
     let Campaign { rules, progress, .. } = campaign;
-    let at_rest = gate.unpublished == 0 && gate.admitted == progress.issued;
+    let at_rest = gate.is_drained() && gate.admitted == progress.issued;
     let closed_at = rules.closes_at.filter(|_| rules.switch < Switch::Closed).unwrap_or_default();
     let quiet = now - progress.changed_at.max(closed_at.min(now));
     match rules.state(progress.issued, now) {

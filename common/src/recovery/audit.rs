@@ -7,17 +7,19 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::pin::pin;
 
 use futures_util::TryStreamExt;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::diagnose;
-use crate::campaign::{Campaign, store};
+use crate::campaign::{AdmissionMode, Campaign, store};
 use crate::claim::offsets::Offsets;
 use crate::claim::outcome::{self, Outcome};
 use crate::claim::record::{ClaimRecord, Decoded};
 use crate::claim::{Holder, Ticket, compensate};
 use crate::connect::kafka::Topic;
-use crate::gate::{Health, MAX_BATCH};
-use crate::ids::{CampaignId, UserId};
+use crate::gate::{Health, MAX_BATCH, OpenGate};
+use crate::ids::{CampaignId, InventoryId, UserId};
+use crate::inventory::audit::InventoryReport;
 use crate::text::words;
 use crate::{Result, Stores, coupon, page};
 
@@ -32,21 +34,23 @@ words!(Finding {
     Unsettled = "unsettled",
     /// Refused, and the place is about to go back.
     Uncompensated = "uncompensated",
+    /// Won from a block that its gateway has yet to return.
+    Unreported = "unreported",
     /// Has a place in the gate and nothing anywhere else.
     Stranded = "stranded",
     /// Has a coupon, or a claim in Kafka, that the gate does not know.
     Forgotten = "forgotten",
 });
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Users {
     pub count: usize,
     /// The first hundred.
     pub named: Vec<UserId>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Report {
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct CampaignReport {
     pub campaign: CampaignId,
     pub verdict: Verdict,
     pub quantity: i64,
@@ -58,7 +62,7 @@ pub struct Report {
     pub findings: BTreeMap<Finding, Users>,
 }
 
-impl Report {
+impl CampaignReport {
     fn note(&mut self, finding: Finding, holder: &Holder) {
         let drift = matches!(finding, Finding::Stranded | Finding::Forgotten);
         self.verdict = self.verdict.max(if drift { Verdict::Drift } else { Verdict::Lag });
@@ -69,6 +73,15 @@ impl Report {
         }
     }
 
+    /// The gate hears of a block's winners only when the block is back.
+    fn excuse_blocks(&mut self) {
+        if let Some(users) = self.findings.remove(&Finding::Forgotten) {
+            self.findings.insert(Finding::Unreported, users);
+        }
+        let drift = self.problem.is_some() || self.findings.contains_key(&Finding::Stranded);
+        self.verdict = if drift { Verdict::Drift } else { Verdict::Lag };
+    }
+
     fn condemn(&mut self, problem: String) {
         (self.verdict, self.problem) = (Verdict::Drift, Some(problem));
     }
@@ -76,14 +89,51 @@ impl Report {
 
 struct Audit {
     campaign: Campaign,
-    report: Report,
+    report: CampaignReport,
     /// Holders in the gate who had no coupon and were not in the outbox.
     suspects: HashSet<Holder>,
+    /// As it was when the audit began.
+    gate: Option<OpenGate>,
 }
 
-/// One report for each campaign, or for the one named.
-pub async fn audit(stores: &Stores, only: Option<&CampaignId>) -> Result<Vec<Report>> {
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Findings {
+    pub campaigns: Vec<CampaignReport>,
+    pub inventories: Vec<InventoryReport>,
+}
+
+impl Findings {
+    pub fn verdict(&self) -> Verdict {
+        let campaigns = self.campaigns.iter().map(|report| report.verdict);
+        campaigns.chain(self.inventories.iter().map(|report| report.verdict)).max().unwrap_or(Verdict::Agree)
+    }
+}
+
+/// What to look at. With neither, everything.
+#[derive(Debug, Default, Deserialize, clap::Args, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Subjects {
+    /// Only this campaign
+    #[arg(long)]
+    pub campaign: Option<CampaignId>,
+    /// Only this inventory
+    #[arg(long)]
+    pub inventory: Option<InventoryId>,
+}
+
+pub async fn audit(stores: &Stores, Subjects { campaign, inventory }: &Subjects) -> Result<Findings> {
     stores.ledger.check().await?;
+    let mut findings = Findings::default();
+    if campaign.is_some() || inventory.is_none() {
+        findings.campaigns = campaigns(stores, campaign.as_ref()).await?;
+    }
+    if inventory.is_some() || campaign.is_none() {
+        findings.inventories = crate::inventory::audit::audit(&stores.ledger, inventory.as_ref()).await?;
+    }
+    Ok(findings)
+}
+
+async fn campaigns(stores: &Stores, only: Option<&CampaignId>) -> Result<Vec<CampaignReport>> {
     let ledger = &stores.ledger;
     let campaigns = match only {
         Some(id) => vec![store::get(ledger, id).await?],
@@ -91,7 +141,9 @@ pub async fn audit(stores: &Stores, only: Option<&CampaignId>) -> Result<Vec<Rep
     };
     let mut audits = Vec::new();
     for campaign in campaigns {
-        audits.push(Audit::begin(stores, store::get(ledger, &campaign.id).await?).await?);
+        // A live one is read again, because its gate is judged against it and the list may be old by now.
+        let campaign = if campaign.rules.archived { campaign } else { store::get(ledger, &campaign.id).await? };
+        audits.push(Audit::begin(stores, campaign).await?);
     }
     let mut in_kafka = unsettled_claims(stores, only).await?;
     let mut reports = Vec::new();
@@ -126,7 +178,7 @@ async fn unsettled_claims(
 
 impl Audit {
     async fn begin(stores: &Stores, campaign: Campaign) -> Result<Self> {
-        let report = Report {
+        let report = CampaignReport {
             campaign: campaign.id.clone(),
             verdict: Verdict::Agree,
             quantity: campaign.rules.quantity,
@@ -135,7 +187,7 @@ impl Audit {
             problem: None,
             findings: BTreeMap::new(),
         };
-        let mut audit = Self { campaign, report, suspects: HashSet::new() };
+        let mut audit = Self { campaign, report, suspects: HashSet::new(), gate: None };
         if audit.campaign.rules.archived {
             audit.compare_ledger(stores).await?;
             return Ok(audit);
@@ -146,7 +198,7 @@ impl Audit {
         }
         let rows = audit.compare_ledger(stores).await?;
         if let Health::Open(gate) = health {
-            audit.report.admitted = Some(gate.admitted);
+            (audit.report.admitted, audit.gate) = (Some(gate.admitted), Some(gate));
             // The gate has every coupon's holder, so with equal counts it has nobody else.
             if gate.admitted == rows && audit.report.verdict == Verdict::Agree {
                 return Ok(audit);
@@ -205,7 +257,7 @@ impl Audit {
         }
     }
 
-    async fn finish(mut self, stores: &Stores, in_kafka: HashMap<i64, Vec<Ticket>>) -> Result<Report> {
+    async fn finish(mut self, stores: &Stores, in_kafka: HashMap<i64, Vec<Ticket>>) -> Result<CampaignReport> {
         let id = &self.campaign.id;
         for (epoch, tickets) in in_kafka.into_iter().filter(|(epoch, _)| *epoch >= self.campaign.oldest_open_epoch) {
             for tickets in tickets.chunks(MAX_BATCH) {
@@ -231,6 +283,12 @@ impl Audit {
             for ((holder, refused), _) in holders.iter().zip(refused).zip(held).filter(|(_, held)| *held) {
                 self.report.note(if refused && owing { Finding::Uncompensated } else { Finding::Stranded }, holder);
             }
+        }
+        if let Some(before) = self.gate.filter(|_| self.campaign.rules.admission == AdmissionMode::Leased)
+            && let Health::Open(now) = stores.gates.inspect(id).await?
+            && (before.leased > 0 || now.sequence != before.sequence)
+        {
+            self.report.excuse_blocks();
         }
         Ok(self.report)
     }

@@ -20,7 +20,7 @@ pub fn at_a_glance(campaign: &Campaign, health: Health) -> Result<OpenGate, Stri
         "the gate's epoch is not the ledger's"
     } else if progress.gate_doubted {
         "the gate admitted a claim beyond the ledger's limits"
-    } else if gate.admitted < progress.issued {
+    } else if gate.admitted + gate.leased < progress.issued {
         "the gate counts fewer places than the ledger has coupons"
     } else if gate.revision > rules.revision || (gate.revision == rules.revision && gate.quantity != rules.stock()) {
         "the gate has rules that the ledger does not"
@@ -33,7 +33,7 @@ pub fn at_a_glance(campaign: &Campaign, health: Health) -> Result<OpenGate, Stri
 /// Whether the gate counts places that will never be coupons: nothing is on its way, yet the counts differ.
 /// Looks in the order in which a claim moves, so that none can slip between two looks.
 pub async fn strands_places(stores: &Stores, campaign: &Campaign, gate: OpenGate) -> Result<bool> {
-    if gate.unpublished > 0 || gate.admitted == campaign.progress.issued {
+    if !gate.is_drained() || gate.admitted == campaign.progress.issued {
         return Ok(false);
     }
     let extent = stores.kafka.extent(Topic::Claims).await?;
@@ -42,5 +42,5 @@ pub async fn strands_places(stores: &Stores, campaign: &Campaign, gate: OpenGate
     Ok(Offsets::read(&stores.ledger, extent.id).await?.unsettled(&extent).is_empty()
         && compensate::debt(&stores.ledger, &campaign.id).await? == 0
         && store::get(&stores.ledger, &campaign.id).await?.progress.issued != gate.admitted
-        && stores.gates.inspect(&campaign.id).await? == Health::Open(gate))
+        && matches!(stores.gates.inspect(&campaign.id).await?, Health::Open(now) if now.is_unmoved_since(&gate)))
 }

@@ -7,3 +7,4 @@ pub mod diagnose;
 pub mod doctor;
 pub mod rebuild;
 pub mod replay;
+pub mod vitals;

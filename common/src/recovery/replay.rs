@@ -95,9 +95,13 @@ impl<'a> Replay<'a> {
             total.count(&entry.facts);
         }
         // Even if this server's clock is behind the last one's.
-        sqlx::query("UPDATE revision SET latest = greatest(latest, (SELECT max(revision) FROM campaigns))")
-            .execute(&mut *transaction)
-            .await?;
+        sqlx::query(
+            "UPDATE revision SET latest = greatest(
+                 latest, (SELECT max(revision) FROM campaigns), (SELECT max(revision) FROM inventories),
+                 (SELECT max(revision) FROM api_keys), (SELECT max(revision) FROM blocked_users))",
+        )
+        .execute(&mut *transaction)
+        .await?;
         Bookmark::advance(&mut transaction, self.topic, last.offset + 1, position).await?;
         Ok(transaction.commit().await?)
     }

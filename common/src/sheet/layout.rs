@@ -9,16 +9,16 @@ use crate::{Error, Result};
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// Titles and notes above the header take fewer rows than this.
 const SAMPLE_ROWS: usize = 20;
-const HEADING_WORDS: [&str; 14] = [
+const HEADING_WORDS: [&str; 19] = [
     "code", "codes", "coupon", "coupons", "voucher", "vouchers", "id", "ids", "user", "users", "member", "members",
-    "email", "customer",
+    "email", "customer", "item", "items", "seat", "seats", "sku",
 ];
 
 pub(super) struct Layout {
     pub name: &'static str,
     pub delimiter: u8,
     column: usize,
-    width: usize,
+    header: StringRecord,
     /// Rows that start before this byte are titles or the header.
     data_starts_at: u64,
 }
@@ -48,11 +48,21 @@ impl Layout {
         let Some((delimiter, header)) = headers.max_by_key(|(_, header)| header.len()) else {
             return Self::without_header(&readings, name);
         };
-        let columns: Vec<_> = (0..header.len()).filter(|column| is_called(&header[*column], name)).collect();
-        let [column] = columns[..] else {
-            return Err(Error::Invalid(format!("the header has {} columns called `{name}`", columns.len())));
-        };
-        Ok(Self { name, delimiter, column, width: header.len(), data_starts_at: start(header) + 1 })
+        let mut layout = Self { name, delimiter, column: 0, header: header.clone(), data_starts_at: start(header) + 1 };
+        layout.column = layout.find(name)?.expect("the header was chosen for having it");
+        Ok(layout)
+    }
+
+    pub fn find(&self, name: &str) -> Result<Option<usize>> {
+        let columns: Vec<_> = (0..self.header.len()).filter(|column| is_called(&self.header[*column], name)).collect();
+        match columns.len() {
+            0 | 1 => Ok(columns.first().copied()),
+            count => Err(Error::Invalid(format!("the header has {count} columns called `{name}`"))),
+        }
+    }
+
+    pub fn is_single_column(&self) -> bool {
+        width(&self.header) == 1
     }
 
     /// Only a bare list can do without one.
@@ -74,7 +84,7 @@ impl Layout {
             name,
             delimiter: *delimiter,
             column: 0,
-            width: 1,
+            header: vec![name].into(),
             data_starts_at: rows.first().map_or(u64::MAX, start),
         })
     }
@@ -84,10 +94,10 @@ impl Layout {
         let cell = row.get(self.column).unwrap_or("").trim();
         if start(row) < self.data_starts_at || width(row) == 0 || is_called(cell, self.name) {
             Ok(None)
-        } else if width(row) > self.width {
+        } else if width(row) > self.header.len() {
             Err(Error::Invalid(format!(
                 "it has more than {} columns; quote a value that contains a separator",
-                self.width
+                self.header.len()
             )))
         } else if row.iter().any(|cell| cell.ends_with('\n') && cell.trim_end().contains('\n')) {
             Err(Error::Invalid("a cell runs to the end of the file; is a quote left open?".into()))

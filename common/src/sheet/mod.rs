@@ -1,4 +1,4 @@
-//! Reads one column of a CSV file as people and spreadsheets really save it. Every import uses this.
+//! Reads a column or two of a CSV file as people and spreadsheets really save it. Every import uses this.
 //!
 //! Whatever cannot be read for certain is an error that names the line, and never a guess.
 
@@ -38,6 +38,7 @@ pub struct Column {
     rows: csv::Reader<Take<Box<dyn Read + Send>>>,
     row: csv::StringRecord,
     layout: Layout,
+    partner: Option<usize>,
     values: u64,
 }
 
@@ -64,16 +65,37 @@ impl Column {
             rows: layout::rows(whole.take(0), layout.delimiter),
             row: csv::StringRecord::new(),
             layout,
+            partner: None,
             values: 0,
         })
     }
 
     /// The next values, at most `most`. None are left when it returns none.
     pub fn next_batch<T: FromStr<Err = Error>>(&mut self, most: usize) -> Result<Vec<T>> {
+        self.next_rows(most, |value, _| value.parse())
+    }
+
+    /// Reads the column `name` too, and returns whether the file has one.
+    pub fn pair_with(&mut self, name: &str) -> Result<bool> {
+        self.partner = self.layout.find(name)?;
+        Ok(self.partner.is_some())
+    }
+
+    pub fn is_alone(&self) -> bool {
+        self.layout.is_single_column()
+    }
+
+    /// Like [`Column::next_batch`]. `read` gets each value with its partner, if there is such a column.
+    pub fn next_rows<T>(
+        &mut self,
+        most: usize,
+        mut read: impl FnMut(&str, Option<&str>) -> Result<T>,
+    ) -> Result<Vec<T>> {
         let mut batch = Vec::new();
         while batch.len() < most && self.next_row()? {
-            let value =
-                self.layout.value(&self.row).and_then(|cell| cell.map(|cell| as_typed(cell)?.parse()).transpose());
+            let partner = || self.partner.map(|column| as_typed(self.row.get(column).unwrap_or("").trim())).transpose();
+            let read = |cell| read(as_typed(cell)?, partner()?);
+            let value = self.layout.value(&self.row).and_then(|cell| cell.map(read).transpose());
             batch.extend(value.map_err(|problem| Error::Invalid(format!("line {}: {problem}", self.line())))?);
         }
         self.values += batch.len() as u64;
@@ -123,6 +145,21 @@ fn as_typed(cell: &str) -> Result<&str> {
     }
     let quoted_formula = cell.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"'));
     Ok(quoted_formula.or(cell.strip_prefix('\'').filter(|rest| looks_like_a_formula(rest))).unwrap_or(cell))
+}
+
+/// A whole number as a spreadsheet shows it: `1200`, `1,200`, `1 200` or `1200.00`.
+///
+/// A count has no fraction, so a separator before exactly three digits groups thousands. `1.000` could
+/// still be one with three decimals, and is refused.
+pub fn count(cell: &str) -> Result<i64> {
+    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|digit| digit.is_ascii_digit());
+    let is_nothing = |fraction: &str| ["0", "00"].contains(&fraction);
+    let whole = cell.rsplit_once(['.', ',']).filter(|(_, fraction)| is_nothing(fraction)).map_or(cell, |split| split.0);
+    let groups: Vec<_> = whole.split([',', ' ', '\'', '\u{a0}', '\u{202f}', '’']).collect();
+    let is_grouped = groups.len() == 1 || (groups[0].len() <= 3 && groups[1..].iter().all(|group| group.len() == 3));
+    let number = groups.concat().parse().ok().filter(|_| is_grouped && groups.iter().all(|group| is_digits(group)));
+    number
+        .ok_or_else(|| Error::Invalid(format!("`{cell:.40}` is not a whole number; write it in plain digits, as 1200")))
 }
 
 /// Exports put `'` before such a cell, so that a spreadsheet shows it and does not run it.

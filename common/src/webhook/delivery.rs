@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 use uuid::Uuid;
@@ -22,14 +23,14 @@ const PRUNE_BATCH: i64 = 10_000;
 
 words!(DeliveryState { Pending = "pending", Delivered = "delivered", Failed = "failed" });
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Attempt {
     pub at: Time,
     pub status: Option<u16>,
     pub error: Option<String>,
 }
 
-#[derive(Serialize, sqlx::FromRow)]
+#[derive(Serialize, sqlx::FromRow, JsonSchema)]
 pub struct Delivery {
     #[serde(skip)]
     id: i64,

@@ -6,6 +6,7 @@ pub mod destination;
 use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 use uuid::Uuid;
@@ -21,14 +22,14 @@ use crate::{Error, Result};
 const MAX_WEBHOOKS: i64 = 100;
 const SECRET_PREFIX: &str = "whsec_";
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewWebhook {
     url: String,
     events: Vec<EventType>,
 }
 
-#[derive(Clone, Serialize, sqlx::FromRow)]
+#[derive(Clone, Serialize, sqlx::FromRow, JsonSchema)]
 pub struct Webhook {
     pub id: Uuid,
     pub url: String,

@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-use firstcome_common::campaign::store;
+use firstcome_common::campaign::{AdmissionMode, Rules, State, store};
 use firstcome_common::claim::record::ClaimRecord;
 use firstcome_common::claim::{Holder, Ticket};
-use firstcome_common::gate::{Admission, Call, MAX_BATCH, Verdict};
+use firstcome_common::gate::{Admission, BLOCK_LIFETIME, Block, Call, MAX_BATCH, Verdict};
 use firstcome_common::ids::CampaignId;
+use firstcome_common::time;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::{Asker, Placed, Work, publish};
 use crate::App;
@@ -27,25 +29,30 @@ pub(super) struct Lane {
     seen: (i64, i64),
     /// Of that epoch.
     published: Vec<Ticket>,
+    /// Under leased admission. The token keeps a stopping gateway until the block is back.
+    block: Option<(Block, TaskTrackerToken)>,
+    /// The gate had no block to give, and is not asked for one before this.
+    dry_until: Instant,
 }
 
 impl Lane {
     pub fn spawn(app: App, campaign: CampaignId) -> mpsc::UnboundedSender<Work> {
         let (sender, queue) = mpsc::unbounded_channel();
-        tokio::spawn(Self { app, campaign, queue, claims: Vec::new(), seen: (0, 0), published: Vec::new() }.run());
+        let (claims, published, dry_until) = (Vec::new(), Vec::new(), Instant::now());
+        tokio::spawn(Self { app, campaign, queue, claims, seen: (0, 0), published, block: None, dry_until }.run());
         sender
     }
 
     async fn run(mut self) {
         loop {
             self.gather().await;
-            if self.claims.is_empty() && self.published.is_empty() {
+            if self.claims.is_empty() && self.published.is_empty() && self.block.is_none() {
                 if self.retire() {
                     return;
                 }
                 continue;
             }
-            if let Err(problem) = self.call_gate().await {
+            if let Err(problem) = self.serve().await {
                 // Those behind would only wait for the same failure.
                 self.take_queued(usize::MAX);
                 self.claims.drain(..).for_each(|(_, asker)| asker.answer(Err(problem.clone())));
@@ -53,9 +60,9 @@ impl Lane {
         }
     }
 
-    /// Returns when there is a claim, when published claims have waited long enough, or when idle.
+    /// Returns when there is a claim, when published claims have waited long enough, when a block is due, or when idle.
     async fn gather(&mut self) {
-        let mut deadline = Instant::now() + IDLE_CHECK;
+        let mut deadline = self.block.as_ref().map_or(Instant::now() + IDLE_CHECK, |(block, _)| block.due_at.into());
         self.take_queued(MAX_BATCH);
         while self.claims.is_empty() && self.published.len() < MAX_BATCH {
             if !self.published.is_empty() {
@@ -80,7 +87,12 @@ impl Lane {
     fn take(&mut self, work: Work) {
         match work {
             Work::Claim(holder, asker) => self.claims.push((holder, asker)),
-            Work::Published { epoch, tickets } if epoch == self.seen.0 => self.published.extend(tickets),
+            Work::Published { epoch, mut tickets } if epoch == self.seen.0 => {
+                if let Some((block, _)) = &mut self.block {
+                    tickets.retain(|ticket| !block.note_published(ticket));
+                }
+                self.published.extend(tickets);
+            }
             Work::Published { .. } => {}
         }
     }
@@ -93,39 +105,83 @@ impl Lane {
         finished && self.queue.is_empty() && lanes.remove(&self.campaign).is_some()
     }
 
-    async fn call_gate(&mut self) -> Result<()> {
+    async fn serve(&mut self) -> Result<()> {
+        let rules = self.app.view.known_rules(&self.campaign).ok_or_else(|| {
+            (self.published, self.block) = Default::default();
+            store::not_found(&self.campaign)
+        })?;
+        if rules.admission == AdmissionMode::Leased {
+            self.admit_from_blocks(&rules).await?;
+        }
+        if self.claims.is_empty() && self.published.is_empty() { Ok(()) } else { self.call_gate(&rules).await }
+    }
+
+    /// Leaves the claims for which no block can be had.
+    async fn admit_from_blocks(&mut self, rules: &Rules) -> Result<()> {
+        let is_open = rules.state(0, time::now()) == State::Open;
+        let mut is_good = self.block.as_ref().is_some_and(|(block, _)| {
+            is_open && block.epoch >= rules.epoch.max(self.seen.0) && Instant::now() < block.due_at.into()
+        });
+        loop {
+            if let Some((block, _)) = self.block.as_mut().filter(|_| is_good) {
+                let verdicts = self.claims.iter().map_while(|(holder, _)| block.admit(holder)).collect();
+                self.answer(verdicts);
+            }
+            let wanted = is_open && !self.claims.is_empty() && Instant::now() >= self.dry_until;
+            let old = self.block.take_if(|_| !is_good || !self.claims.is_empty());
+            if old.is_none() && !wanted {
+                return Ok(());
+            }
+            let (old, _token) = old.unzip();
+            self.app.metrics.gate_calls.inc();
+            let new = self.app.stores.gates.exchange_block(&self.campaign, rules, self.seen, old, wanted).await?;
+            let Some(new) = new.map_err(|closed| closed.error(&self.campaign))? else {
+                self.dry_until = Instant::now() + if wanted { BLOCK_LIFETIME / 4 } else { Duration::ZERO };
+                return Ok(());
+            };
+            self.note_seen(new.epoch, new.last());
+            (self.block, is_good) = (Some((new, self.app.tasks.token())), true);
+        }
+    }
+
+    async fn call_gate(&mut self, rules: &Rules) -> Result<()> {
         // If the call fails these stay in the outbox, and the sweeper publishes a harmless copy.
         let published: Vec<_> = self.published.drain(..self.published.len().min(MAX_BATCH)).collect();
-        let rules = self.app.view.known_rules(&self.campaign).ok_or_else(|| store::not_found(&self.campaign))?;
         let claims: Vec<_> = self.claims.iter().map(|(holder, _)| holder).collect();
-        let call = Call { rules: &rules, seen: self.seen, published: &published, claims: &claims };
+        let call = Call { rules, seen: self.seen, published: &published, claims: &claims };
 
+        self.app.metrics.gate_calls.inc();
         let admission = self.app.stores.gates.admit(&self.campaign, call).await?;
-        self.answer(admission.map_err(|closed| closed.error(&self.campaign))?);
+        let Admission { epoch, sequence, verdicts } = admission.map_err(|closed| closed.error(&self.campaign))?;
+        self.note_seen(epoch, sequence);
+        self.answer(verdicts);
         Ok(())
     }
 
-    fn answer(&mut self, Admission { epoch, sequence, verdicts }: Admission) {
+    fn note_seen(&mut self, epoch: i64, sequence: i64) {
         if epoch != self.seen.0 {
-            self.published.clear();
+            (self.published, self.block) = Default::default();
         }
         self.seen = (epoch, sequence);
+    }
 
-        let (mut tickets, mut askers) = (Vec::new(), Vec::new());
-        for ((holder, asker), verdict) in self.claims.drain(..).zip(verdicts) {
-            match verdict {
-                Verdict::Denied(denial) => asker.answer(Err(denial.into())),
-                Verdict::Held { unpublished: None } => {
-                    asker.answer(Ok(Placed { epoch, repeat: true, published: true }))
-                }
-                Verdict::Won { sequence } | Verdict::Held { unpublished: Some(sequence) } => {
-                    tickets.push(Ticket { sequence, holder });
+    /// Answers as many claims as there are verdicts.
+    fn answer(&mut self, verdicts: Vec<Verdict>) {
+        let (epoch, mut askers) = (self.seen.0, Vec::new());
+        let mut record = ClaimRecord::new(self.campaign.clone(), epoch, Vec::new());
+        for ((holder, mut asker), verdict) in self.claims.drain(..verdicts.len()).zip(verdicts) {
+            match (verdict, verdict.to_publish()) {
+                (Verdict::Denied(denial), _) => asker.answer(Err(denial.into())),
+                (_, None) => asker.answer(Ok(Placed { epoch, repeat: true, published: true })),
+                (_, Some(sequence)) => {
+                    record.tickets.push(Ticket { sequence, holder });
+                    record.traces.extend(asker.trace.take().map(|trace| *trace));
                     askers.push((asker, matches!(verdict, Verdict::Held { .. })));
                 }
             }
         }
-        if !tickets.is_empty() {
-            publish::spawn(self.app, ClaimRecord::new(self.campaign.clone(), epoch, tickets), askers);
+        if !askers.is_empty() {
+            publish::spawn(self.app, record, askers);
         }
     }
 }

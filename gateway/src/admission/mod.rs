@@ -9,6 +9,7 @@ use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use firstcome_common::claim::record::Trace;
 use firstcome_common::claim::{Holder, Ticket};
 use firstcome_common::ids::CampaignId;
 use parking_lot::RwLock;
@@ -36,6 +37,7 @@ enum Work {
 
 struct Asker {
     reply: oneshot::Sender<Result<Placed>>,
+    trace: Option<Box<Trace>>,
     _room: SemaphorePermit<'static>,
 }
 
@@ -64,13 +66,13 @@ impl Admissions {
 }
 
 /// Gives `holder` a place or finds the one that it has. A refusal is a problem.
-pub async fn claim(app: App, campaign: &CampaignId, holder: Holder) -> Result<Placed> {
+pub async fn claim(app: App, campaign: &CampaignId, holder: Holder, trace: Option<Box<Trace>>) -> Result<Placed> {
     if app.admissions.is_stalled() {
         return Err(Problem::unavailable("Kafka is not taking claims; repeat the request"));
     }
     let room = app.admissions.room.try_acquire().map_err(|_| overloaded())?;
     let (reply, answer) = oneshot::channel();
-    send(app, campaign, Work::Claim(holder, Asker { reply, _room: room }));
+    send(app, campaign, Work::Claim(holder, Asker { reply, trace, _room: room }));
     answer.await.map_err(|_| overloaded())?
 }
 

@@ -1,17 +1,18 @@
 use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
 use firstcome_common::access::block;
 use firstcome_common::ids::UserId;
 use firstcome_common::page::Page;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::App;
 use crate::auth::{Admin, Reader};
 use crate::extract::{Paged, Path};
 use crate::problem::Result;
+use crate::reply::Gone;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct BlockedUser {
     user_id: UserId,
 }
@@ -21,9 +22,9 @@ pub async fn block(State(app): State<App>, _: Admin, Path(user_id): Path<UserId>
     Ok(Json(BlockedUser { user_id }))
 }
 
-pub async fn unblock(State(app): State<App>, _: Admin, Path(user_id): Path<UserId>) -> Result<StatusCode> {
+pub async fn unblock(State(app): State<App>, _: Admin, Path(user_id): Path<UserId>) -> Result<Gone> {
     block::set(&app.stores.ledger, user_id, false).await?;
-    Ok(StatusCode::NO_CONTENT)
+    Ok(Gone)
 }
 
 pub async fn list(State(app): State<App>, _: Reader, Paged(paging): Paged) -> Result<Json<Page<BlockedUser>>> {

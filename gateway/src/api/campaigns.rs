@@ -1,7 +1,5 @@
 use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
-use axum::routing::{MethodRouter, post};
 use firstcome_common::campaign::{self, Access, Campaign, Edit, Metadata, NewCampaign, Switch, store};
 use firstcome_common::coupon::code::Codes;
 use firstcome_common::coupon::terms::Terms;
@@ -10,14 +8,17 @@ use firstcome_common::ids::CampaignId;
 use firstcome_common::page::Page;
 use firstcome_common::time::{self, Time};
 use futures_util::future::join_all;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::App;
 use crate::auth::{Admin, Reader};
 use crate::extract::{Body, Paged, Path};
 use crate::problem::Result;
+use crate::reply::Ensured;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Campaign")]
 pub struct CampaignOut {
     id: CampaignId,
     name: String,
@@ -26,8 +27,13 @@ pub struct CampaignOut {
     admitted: i64,
     issued: i64,
     remaining: i64,
+    /// Claims that had a place and that the ledger refused.
+    refused: i64,
+    /// Claims that the gate denied since it was last built.
+    turned_away: i64,
     gate: GateOut,
     access: Access,
+    admission: campaign::AdmissionMode,
     per_user_limit: Option<i32>,
     opens_at: Time,
     closes_at: Option<Time>,
@@ -40,8 +46,9 @@ pub struct CampaignOut {
     created_at: Time,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "Gate")]
 enum GateOut {
     Open,
     /// `admitted` is then the ledger's count, which may be lower.
@@ -54,10 +61,12 @@ async fn present(
     Campaign { id, name, metadata, terms, codes, rules, progress, .. }: Campaign,
 ) -> CampaignOut {
     let health = if rules.archived { None } else { Some(app.stores.gates.inspect(&id).await) };
-    let (gate, admitted) = match health {
-        None => (GateOut::Archived, progress.issued),
-        Some(Ok(Health::Open(gate))) if gate.epoch >= rules.epoch => (GateOut::Open, gate.admitted),
-        Some(_) => (GateOut::Unavailable, progress.issued),
+    let (gate, admitted, turned_away) = match health {
+        None => (GateOut::Archived, progress.issued, 0),
+        Some(Ok(Health::Open(gate))) if gate.epoch >= rules.epoch => {
+            (GateOut::Open, gate.admitted.max(progress.issued), gate.turned_away)
+        }
+        Some(_) => (GateOut::Unavailable, progress.issued, 0),
     };
     CampaignOut {
         id,
@@ -67,7 +76,10 @@ async fn present(
         admitted,
         issued: progress.issued,
         remaining: (rules.stock() - admitted).max(0),
+        refused: progress.refused,
+        turned_away,
         gate,
+        admission: rules.admission,
         access: rules.access,
         per_user_limit: rules.per_user_limit,
         opens_at: rules.opens_at,
@@ -80,13 +92,9 @@ async fn present(
     }
 }
 
-pub async fn create(
-    State(app): State<App>,
-    _: Admin,
-    Body(new): Body<NewCampaign>,
-) -> Result<(StatusCode, Json<CampaignOut>)> {
+pub async fn create(State(app): State<App>, _: Admin, Body(new): Body<NewCampaign>) -> Result<Ensured<CampaignOut>> {
     let (campaign, is_new) = campaign::create(&app.stores, new).await?;
-    Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(present(app, campaign).await)))
+    Ok(Ensured(present(app, campaign).await, is_new))
 }
 
 pub async fn read(State(app): State<App>, _: Reader, Path(id): Path<CampaignId>) -> Result<Json<CampaignOut>> {
@@ -107,8 +115,11 @@ pub async fn edit(
     Ok(Json(present(app, campaign::edit(&app.stores, &id, edit).await?).await))
 }
 
-pub fn switch(to: Switch) -> MethodRouter<App> {
-    post(async move |State(app): State<App>, _: Admin, Path(id): Path<CampaignId>| -> Result<_> {
-        Ok(Json(present(app, campaign::switch(&app.stores, &id, to).await?).await))
-    })
+pub async fn switch(
+    State(app): State<App>,
+    _: Admin,
+    Path(id): Path<CampaignId>,
+    to: Switch,
+) -> Result<Json<CampaignOut>> {
+    Ok(Json(present(app, campaign::switch(&app.stores, &id, to).await?).await))
 }

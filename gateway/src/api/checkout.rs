@@ -1,10 +1,9 @@
 //! A coupon from the cart to the refund.
 
-use std::time::Duration;
-
 use axum::Json;
 use axum::extract::State;
 use chrono::TimeDelta;
+use firstcome_common::Stores;
 use firstcome_common::access::key::Role;
 use firstcome_common::coupon::Coupon;
 use firstcome_common::coupon::checkout::{self, Dossier, Request};
@@ -12,11 +11,11 @@ use firstcome_common::coupon::life::{Action, Cart, Objection, Price, Step};
 use firstcome_common::coupon::terms::{Currency, MAX_AMOUNT};
 use firstcome_common::ids::{Code, OrderId, UserId};
 use firstcome_common::text::{check_line, check_range};
-use firstcome_common::{Server, Stores};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::App;
-use crate::auth::Caller;
+use crate::auth::{Admin, Caller, Shop};
 use crate::batcher::Batcher;
 use crate::extract::{Body, Path};
 use crate::problem::{Problem, Result};
@@ -24,61 +23,61 @@ use crate::problem::{Problem, Result};
 const DEFAULT_LOCK_SECONDS: i64 = 900;
 const MAX_LOCK_SECONDS: i64 = 7 * 24 * 3600;
 const MAX_REASON_BYTES: usize = 600;
-const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(12);
 
 /// Decides all waiting requests in one transaction.
 pub type Till = Batcher<Request, Option<Result<Coupon, Objection>>>;
 
 pub fn till(stores: &Stores) -> Till {
-    let ledger = stores.ledger.clone();
-    Batcher::new(move |requests: Vec<_>| {
-        let ledger = ledger.clone();
-        async move { Server::Postgres.within(TRANSACTION_TIMEOUT, checkout::act(&ledger, &requests)).await }
-    })
+    Batcher::on(
+        stores.ledger.clone(),
+        |ledger, requests: Vec<_>| async move { checkout::act(&ledger, &requests).await },
+    )
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct CartIn {
-    user_id: Option<UserId>,
-    amount: i64,
-    currency: Currency,
-    order_id: Option<OrderId>,
-    ttl_seconds: Option<i64>,
-}
-
-impl CartIn {
-    fn checked(self, app: App, caller: &Caller, role: Role) -> Result<(Cart, Option<OrderId>)> {
-        let user = caller.acting_for(self.user_id, role)?;
-        check_range("amount", self.amount, 0..=MAX_AMOUNT)?;
-        if self.ttl_seconds.is_some() {
-            return Err(Problem::invalid("ttl_seconds is only for a lock"));
+/// Declares a body that has a cart, and these fields too.
+macro_rules! cart_with {
+    ($name:ident { $($fields:tt)* }) => {
+        #[derive(Deserialize, JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        pub struct $name {
+            /// In the currency's minor unit.
+            #[schemars(range(min = 0, max = MAX_AMOUNT))]
+            amount: i64,
+            currency: Currency,
+            $($fields)*
         }
-        app.authenticator.guesses.allow(&user)?;
-        Ok((Cart { user, amount: self.amount, currency: self.currency }, self.order_id))
-    }
+    };
+}
+cart_with!(QuoteIn { user_id: Option<UserId>, order_id: Option<OrderId>, });
+cart_with!(RedeemIn { user_id: UserId, order_id: OrderId });
+cart_with!(LockIn {
+    user_id: UserId,
+    order_id: OrderId,
+    /// 900 unless given.
+    #[schemars(range(min = 1, max = MAX_LOCK_SECONDS))]
+    ttl_seconds: Option<i64>,
+});
 
-    fn for_order(self, app: App, caller: &Caller) -> Result<(Cart, OrderId)> {
-        caller.require(Role::Server)?;
-        let (cart, order) = self.checked(app, caller, Role::Server)?;
-        Ok((cart, order.ok_or_else(|| Problem::invalid("order_id is required"))?))
-    }
+fn cart(app: App, user: UserId, amount: i64, currency: Currency) -> Result<Cart> {
+    check_range("amount", amount, 0..=MAX_AMOUNT)?;
+    app.authenticator.guesses.allow(&user)?;
+    Ok(Cart { user, amount, currency })
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct OrderIn {
     order_id: OrderId,
     reason: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ReasonIn {
     reason: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct CouponWithHistory {
     #[serde(flatten)]
     coupon: Coupon,
@@ -114,9 +113,9 @@ pub async fn quote(
     State(app): State<App>,
     caller: Caller,
     Path(code): Path<Code>,
-    Body(cart): Body<CartIn>,
+    Body(QuoteIn { user_id, amount, currency, order_id: order }): Body<QuoteIn>,
 ) -> Result<Json<Quote>> {
-    let (cart, order) = cart.checked(app, &caller, Role::Read)?;
+    let cart = cart(app, caller.acting_for(user_id, Role::Read)?, amount, currency)?;
     let price = find(app, &caller, &code).await?.map(|found| found.quote(&cart, order.as_ref()));
     judged(
         app,
@@ -125,14 +124,13 @@ pub async fn quote(
     )
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Quote {
     discount: i64,
     payable: i64,
 }
 
 async fn act(app: App, caller: Caller, code: Code, action: Action, reason: Option<String>) -> Result<Json<Coupon>> {
-    caller.require(if matches!(action, Action::Revoke) { Role::Admin } else { Role::Server })?;
     reason.as_deref().map(|reason| check_line("reason", reason, MAX_REASON_BYTES)).transpose()?;
     let user = match &action {
         Action::Lock(cart, ..) | Action::Redeem(cart, _) => Some(cart.user.clone()),
@@ -143,38 +141,39 @@ async fn act(app: App, caller: Caller, code: Code, action: Action, reason: Optio
 
 pub async fn lock(
     State(app): State<App>,
-    caller: Caller,
+    Shop(caller): Shop,
     Path(code): Path<Code>,
-    Body(mut cart): Body<CartIn>,
+    Body(LockIn { user_id, amount, currency, order_id, ttl_seconds }): Body<LockIn>,
 ) -> Result<Json<Coupon>> {
-    let seconds = cart.ttl_seconds.take().unwrap_or(DEFAULT_LOCK_SECONDS);
-    let (cart, order) = cart.for_order(app, &caller)?;
+    let seconds = ttl_seconds.unwrap_or(DEFAULT_LOCK_SECONDS);
     check_range("ttl_seconds", seconds, 1..=MAX_LOCK_SECONDS)?;
-    act(app, caller, code, Action::Lock(cart, order, TimeDelta::seconds(seconds)), None).await
+    let action = Action::Lock(cart(app, user_id, amount, currency)?, order_id, TimeDelta::seconds(seconds));
+    act(app, caller, code, action, None).await
 }
 
 pub async fn redeem(
     State(app): State<App>,
-    caller: Caller,
+    Shop(caller): Shop,
     Path(code): Path<Code>,
-    Body(cart): Body<CartIn>,
+    Body(RedeemIn { user_id, amount, currency, order_id }): Body<RedeemIn>,
 ) -> Result<Json<Coupon>> {
-    let (cart, order) = cart.for_order(app, &caller)?;
-    act(app, caller, code, Action::Redeem(cart, order), None).await
+    act(app, caller, code, Action::Redeem(cart(app, user_id, amount, currency)?, order_id), None).await
 }
 
 /// A release or a refund.
-pub fn undo(action: fn(OrderId) -> Action) -> axum::routing::MethodRouter<App> {
-    axum::routing::post(
-        async move |State(app): State<App>, caller: Caller, Path(code): Path<Code>, Body(order): Body<OrderIn>| {
-            act(app, caller, code, action(order.order_id), order.reason).await
-        },
-    )
+pub async fn undo(
+    State(app): State<App>,
+    Shop(caller): Shop,
+    Path(code): Path<Code>,
+    Body(order): Body<OrderIn>,
+    action: fn(OrderId) -> Action,
+) -> Result<Json<Coupon>> {
+    act(app, caller, code, action(order.order_id), order.reason).await
 }
 
 pub async fn revoke(
     State(app): State<App>,
-    caller: Caller,
+    Admin(caller): Admin,
     Path(code): Path<Code>,
     Body(body): Body<ReasonIn>,
 ) -> Result<Json<Coupon>> {

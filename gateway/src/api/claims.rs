@@ -2,40 +2,47 @@
 
 use std::time::Duration;
 
-use axum::extract::State;
+use axum::extract::{FromRequestParts, Request, State};
 use axum::http::header::RETRY_AFTER;
-use axum::http::{HeaderMap, HeaderName, StatusCode};
-use axum::response::Response;
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, HeaderName, Method, StatusCode};
+use axum::response::{IntoResponse, Response};
 use firstcome_common::Error;
 use firstcome_common::access::key::Role;
 use firstcome_common::campaign::{self, Rules, Switch};
 use firstcome_common::claim::outcome::Outcome;
+use firstcome_common::claim::record::Trace;
 use firstcome_common::claim::refusal::Reason;
 use firstcome_common::claim::{Denial, Holder};
 use firstcome_common::coupon::Coupon;
 use firstcome_common::ids::{CampaignId, RequestKey, UserId};
 use firstcome_common::time;
+use futures_util::FutureExt;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::App;
 use crate::admission::{self, Placed};
 use crate::auth::Caller;
-use crate::extract::{Body, Path};
+use crate::extract::{Body, IdempotencyKey, MAX_BODY_BYTES, Path, parse_json, read_body};
+use crate::openapi::{Describe, Operation};
 use crate::problem::{Problem, Result, json_response};
 
 pub const PREFER: HeaderName = HeaderName::from_static("prefer");
-pub const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
+pub const ROUTE: &str = "POST /v1/campaigns/{id}/claims";
 const MAX_WAIT: Duration = Duration::from_secs(30);
 /// A repeat is worth a look at the ledger, but not a wait for it.
 const REPEAT_LOOK_UP: Duration = Duration::from_millis(500);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ClaimIn {
+    /// Required with a key. A token names its own user.
     user_id: Option<UserId>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Claim")]
 pub struct ClaimOut {
     id: String,
     pub campaign: CampaignId,
@@ -46,7 +53,7 @@ pub struct ClaimOut {
     status: Status,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(tag = "status", rename_all = "snake_case")]
 pub enum Status {
     /// It has a place, which may yet be lost.
@@ -84,19 +91,23 @@ impl Status {
 pub struct Preferences {
     request_key: RequestKey,
     wait: Duration,
+    trace: Option<Box<Trace>>,
 }
 
-impl<S: Sync> axum::extract::FromRequestParts<S> for Preferences {
+impl<S: Sync> FromRequestParts<S> for Preferences {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut axum::http::request::Parts, _: &S) -> Result<Self> {
-        Ok(Self { request_key: request_key(&parts.headers)?, wait: preferred_wait(&parts.headers)? })
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        let IdempotencyKey(request_key) = IdempotencyKey::from_request_parts(parts, state).await?;
+        Ok(Self { request_key, wait: preferred_wait(&parts.headers)?, trace: parts.extensions.remove().map(Box::new) })
     }
 }
 
-pub fn request_key(headers: &HeaderMap) -> Result<RequestKey> {
-    let text = headers.get(IDEMPOTENCY_KEY).map_or(Ok(""), |value| str::from_utf8(value.as_bytes()));
-    Ok(text.map_err(|_| Problem::invalid("Idempotency-Key is not UTF-8"))?.parse()?)
+impl Describe for Preferences {
+    fn describe(operation: &mut Operation) {
+        IdempotencyKey::describe(operation);
+        operation.header("Prefer", "`wait=5` waits that many seconds, at most 30, for the coupon");
+    }
 }
 
 /// Other preferences are ignored, as RFC 7240 asks.
@@ -111,13 +122,40 @@ fn preferred_wait(headers: &HeaderMap) -> Result<Duration> {
     Ok(Duration::from_secs(seconds).min(MAX_WAIT))
 }
 
+/// The campaign, if this is plainly a request to [`ROUTE`]. The router sees to any other spelling.
+pub fn campaign_in(request: &Request) -> Option<CampaignId> {
+    let id = request.uri().path().strip_prefix("/v1/campaigns/")?.strip_suffix("/claims")?;
+    id.parse().ok().filter(|_| request.method() == Method::POST)
+}
+
+pub async fn create_directly(app: App, campaign: CampaignId, request: Request) -> Result<Answer> {
+    let (mut parts, body) = request.into_parts();
+    let caller = Caller::identify(app, &parts.headers).await?;
+    let preferences = Preferences::from_request_parts(&mut parts, &()).await?;
+    let body = Body(parse_json(&read_body(body, MAX_BODY_BYTES).await?)?);
+    create(State(app), caller, Path(campaign), preferences, body).await
+}
+
 pub async fn create(
     State(app): State<App>,
     caller: Caller,
     Path(campaign): Path<CampaignId>,
-    Preferences { request_key, wait }: Preferences,
+    preferences: Preferences,
     Body(body): Body<ClaimIn>,
-) -> Result<Response> {
+) -> Result<Answer> {
+    let answer = decide(app, caller, campaign, preferences, body).await;
+    app.metrics.count_claim(answer.as_ref().map_or_else(|problem| problem.code, Answer::outcome));
+    answer
+}
+
+async fn decide(
+    app: App,
+    caller: Caller,
+    campaign: CampaignId,
+    preferences: Preferences,
+    body: ClaimIn,
+) -> Result<Answer> {
+    let Preferences { request_key, wait, trace } = preferences;
     let user_id = caller.acting_for(body.user_id, Role::Server)?;
     if app.stores.ledger.is_behind() {
         return Err(Error::Behind.into());
@@ -133,13 +171,13 @@ pub async fn create(
     let holder = Holder { user_id, request_key: if rules.is_keyed() { request_key } else { RequestKey::default() } };
 
     if rules.archived {
-        let status = Box::pin(ask_ledger(app, &campaign, &rules, &holder)).await?;
-        return Ok(respond(true, ClaimOut::new(campaign, holder, status)));
+        let status = ask_ledger(app, &campaign, &rules, &holder).boxed().await?;
+        return Ok(Answer { repeat: true, claim: ClaimOut::new(campaign, holder, status) });
     }
-    let Placed { epoch, repeat, published } = admission::claim(app, &campaign, holder.clone()).await?;
+    let Placed { epoch, repeat, published } = admission::claim(app, &campaign, holder.clone(), trace).await?;
     let mut status = Status::of_place(app, &campaign, epoch, published);
     if repeat || !wait.is_zero() {
-        status = match Box::pin(look_for_outcome(app, &campaign, &holder, repeat, wait)).await {
+        status = match look_for_outcome(app, &campaign, &holder, repeat, wait).boxed().await {
             Some(Outcome::Issued(coupon)) => Status::Issued { coupon },
             Some(Outcome::Refused(Reason::Superseded)) => {
                 return Err(Problem::unavailable("the gate was rebuilt meanwhile; repeat the request"));
@@ -151,7 +189,7 @@ pub async fn create(
             None => status,
         };
     }
-    Ok(respond(repeat, ClaimOut::new(campaign, holder, status)))
+    Ok(Answer { repeat, claim: ClaimOut::new(campaign, holder, status) })
 }
 
 async fn look_for_outcome(
@@ -185,16 +223,43 @@ async fn ask_ledger(app: App, campaign: &CampaignId, rules: &Rules, holder: &Hol
     }
 }
 
-fn respond(repeat: bool, claim: ClaimOut) -> Response {
-    let code = match claim.status {
-        Status::Pending => StatusCode::ACCEPTED,
-        _ if repeat => StatusCode::OK,
-        Status::Accepted => StatusCode::ACCEPTED,
-        _ => StatusCode::CREATED,
-    };
-    let mut response = json_response(code, "application/json", &claim);
-    if matches!(claim.status, Status::Pending) {
-        response.headers_mut().insert(RETRY_AFTER, 1.into());
+pub struct Answer {
+    repeat: bool,
+    claim: ClaimOut,
+}
+
+impl Answer {
+    fn outcome(&self) -> &'static str {
+        match self.claim.status {
+            Status::Pending => "pending",
+            _ if self.repeat => "repeated",
+            _ => "accepted",
+        }
     }
-    response
+}
+
+impl IntoResponse for Answer {
+    fn into_response(self) -> Response {
+        let code = match self.claim.status {
+            Status::Pending => StatusCode::ACCEPTED,
+            _ if self.repeat => StatusCode::OK,
+            Status::Accepted => StatusCode::ACCEPTED,
+            _ => StatusCode::CREATED,
+        };
+        let mut response = json_response(code, "application/json", &self.claim);
+        if matches!(self.claim.status, Status::Pending) {
+            response.headers_mut().insert(RETRY_AFTER, 1.into());
+        }
+        response
+    }
+}
+
+impl Describe for Answer {
+    fn describe(operation: &mut Operation) {
+        operation
+            .answer::<ClaimOut>(200, "`accepted` or `issued`: the user had won before, and nothing more was taken");
+        operation.answer::<ClaimOut>(201, "`issued`: won, and the caller waited for the coupon");
+        let about = "`accepted`: won, and durable. `pending`: not a win yet; repeat the request after Retry-After";
+        operation.answer::<ClaimOut>(202, about)["headers"]["Retry-After"]["schema"]["type"] = "integer".into();
+    }
 }

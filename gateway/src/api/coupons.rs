@@ -1,15 +1,14 @@
 use axum::Json;
 use axum::extract::State;
-use axum::http::HeaderMap;
-use axum::response::{IntoResponse, Response};
 use firstcome_common::coupon::pool::{self, Imported};
 use firstcome_common::coupon::{self, Coupon};
-use firstcome_common::ids::CampaignId;
+use firstcome_common::ids::{CampaignId, Code};
 use firstcome_common::page::Page;
 
 use super::user_claims::UsersPage;
 use crate::auth::{Admin, Reader};
-use crate::extract::{Paged, Path};
+use crate::export::{Listing, Wanted};
+use crate::extract::Path;
 use crate::problem::Result;
 use crate::upload::Upload;
 use crate::{App, export};
@@ -18,15 +17,14 @@ pub async fn list(
     State(app): State<App>,
     _: Reader,
     Path(campaign): Path<CampaignId>,
-    Paged(paging): Paged,
-    headers: HeaderMap,
-) -> Result<Response> {
+    wanted: Wanted,
+) -> Result<Listing<Coupon>> {
     app.view.rules(&campaign).await?;
     let fetch = move |paging| {
         let campaign = campaign.clone();
         async move { coupon::read::of_campaign(&app.stores.ledger, &campaign, &paging).await }
     };
-    if export::is_wanted(&headers) { export::csv(fetch).await } else { Ok(Json(fetch(paging).await?).into_response()) }
+    export::list(wanted, fetch).await
 }
 
 pub async fn wallet(State(app): State<App>, UsersPage(scope, paging): UsersPage) -> Result<Json<Page<Coupon>>> {
@@ -37,9 +35,9 @@ pub async fn import(
     State(app): State<App>,
     _: Admin,
     Path(campaign): Path<CampaignId>,
-    upload: Upload,
+    upload: Upload<Code>,
 ) -> Result<Json<Imported>> {
-    Ok(Json(pool::import(&app.stores, &campaign, upload.column("code")).await?))
+    Ok(Json(pool::import(&app.stores, &campaign, upload.values()).await?))
 }
 
 impl export::Row for Coupon {

@@ -1,16 +1,22 @@
 use axum::Json;
 use axum::extract::State;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use crate::App;
 use crate::problem::{Problem, Result};
 
-pub async fn alive() -> Json<Value> {
-    Json(json!({ "status": "alive" }))
+#[derive(Serialize, JsonSchema)]
+pub struct Health {
+    status: &'static str,
+}
+
+pub async fn alive(_: State<App>) -> Json<Health> {
+    Json(Health { status: "alive" })
 }
 
 /// Ready means that a claim could be answered `accepted` now.
-pub async fn ready(State(app): State<App>) -> Result<Json<Value>> {
+pub async fn ready(State(app): State<App>) -> Result<Json<Health>> {
     let mut faults = app.stores.faults().await;
     let own = [
         (app.stopping.is_cancelled(), "the gateway is stopping"),
@@ -18,9 +24,5 @@ pub async fn ready(State(app): State<App>) -> Result<Json<Value>> {
         (!app.view.is_fresh(), "the last poll of PostgreSQL is too old"),
     ];
     faults.extend(own.into_iter().filter(|(applies, _)| *applies).map(|(_, fault)| fault.to_owned()));
-    if faults.is_empty() {
-        Ok(Json(json!({ "status": "ready" })))
-    } else {
-        Err(Problem::unavailable(faults.join("; ")))
-    }
+    if faults.is_empty() { Ok(Json(Health { status: "ready" })) } else { Err(Problem::unavailable(faults.join("; "))) }
 }

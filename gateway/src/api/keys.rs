@@ -1,9 +1,9 @@
 use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
 use firstcome_common::access::key::{self, ApiKey, Role};
 use firstcome_common::page::Page;
 use firstcome_common::time::Time;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -11,15 +11,17 @@ use crate::App;
 use crate::auth::Admin;
 use crate::extract::{Body, Paged, Path};
 use crate::problem::Result;
+use crate::reply::{Created, Gone};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct KeyIn {
     role: Role,
     name: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Key")]
 pub struct KeyOut {
     id: Uuid,
     name: Option<String>,
@@ -36,16 +38,16 @@ impl From<ApiKey> for KeyOut {
     }
 }
 
-pub async fn create(State(app): State<App>, _: Admin, Body(new): Body<KeyIn>) -> Result<(StatusCode, Json<KeyOut>)> {
+pub async fn create(State(app): State<App>, _: Admin, Body(new): Body<KeyIn>) -> Result<Created<KeyOut>> {
     let (stored, secret) = key::create(&app.stores.ledger, new.role, new.name).await?;
-    Ok((StatusCode::CREATED, Json(KeyOut { key: Some(secret), ..stored.into() })))
+    Ok(Created(KeyOut { key: Some(secret), ..stored.into() }))
 }
 
 pub async fn list(State(app): State<App>, _: Admin, Paged(paging): Paged) -> Result<Json<Page<KeyOut>>> {
     Ok(Json(key::list(&app.stores.ledger, &paging).await?.map(KeyOut::from)))
 }
 
-pub async fn revoke(State(app): State<App>, _: Admin, Path(id): Path<Uuid>) -> Result<StatusCode> {
+pub async fn revoke(State(app): State<App>, _: Admin, Path(id): Path<Uuid>) -> Result<Gone> {
     key::revoke(&app.stores.ledger, id).await?;
-    Ok(StatusCode::NO_CONTENT)
+    Ok(Gone)
 }

@@ -1,129 +1,153 @@
 //! The routes. Each resource has a file.
 
-mod audit;
 mod blocks;
 mod campaigns;
 mod checkout;
-mod claims;
+pub mod claims;
 mod coupons;
+mod grants;
 mod health;
+mod holds;
+mod inventories;
 mod keys;
 mod status;
+mod upkeep;
 mod user_claims;
 mod webhooks;
 
-use std::time::Duration;
+use std::time::Instant;
 
-use anyhow::ensure;
 use axum::Router;
-use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, DATE, ETAG, IF_NONE_MATCH, RETRY_AFTER};
-use axum::http::{HeaderValue, Method, StatusCode, Uri};
-use axum::middleware::{Next, from_fn, from_fn_with_state};
-use axum::response::{IntoResponse, Response};
-use axum::routing::{delete, get, post, put};
+use axum::body::Bytes;
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{Method, Uri};
+use axum::response::IntoResponse;
+use axum::routing::get;
 use firstcome_common::campaign::Switch;
 use firstcome_common::coupon::life::Action;
-use firstcome_common::fact::relay;
-use tower_http::cors::{Any, CorsLayer};
 
 pub use self::checkout::{Till, till};
 pub use self::status::{HeadCounts, head_counts};
-use crate::App;
+use crate::openapi::Pace::{Definition, Long, Quick};
+use crate::openapi::Routes;
 use crate::problem::Problem;
+use crate::{App, embedded_page};
 
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
-/// Lowering a quantity reloads every holder, and an import may have millions of rows.
-const DEFINITION_TIMEOUT: Duration = Duration::from_secs(900);
-const RELAY_TIMEOUT: Duration = Duration::from_secs(5);
-
-pub fn router(app: App, cors_origins: &[String]) -> anyhow::Result<Router> {
-    let definitions = Router::new()
-        .route("/v1/campaigns", post(campaigns::create))
-        .route("/v1/campaigns/{id}", axum::routing::patch(campaigns::edit))
-        .route("/v1/campaigns/{id}/pause", campaigns::switch(Switch::Paused))
-        .route("/v1/campaigns/{id}/resume", campaigns::switch(Switch::Running))
-        .route("/v1/campaigns/{id}/close", campaigns::switch(Switch::Closed))
-        .route("/v1/campaigns/{id}/cancel", campaigns::switch(Switch::Cancelled))
-        .route("/v1/blocked-users/{user_id}", put(blocks::block).delete(blocks::unblock))
-        .route("/v1/keys", post(keys::create))
-        .route("/v1/keys/{id}", delete(keys::revoke))
-        .route("/v1/campaigns/{id}/codes", post(coupons::import))
-        .route("/v1/webhooks", post(webhooks::create))
-        .route("/v1/webhooks/{id}", delete(webhooks::delete))
-        .route_layer(from_fn_with_state(app, see_through));
-    let everyday = Router::new()
-        .route("/v1/campaigns", get(campaigns::list))
-        .route("/v1/campaigns/{id}", get(campaigns::read))
-        .route("/v1/campaigns/{id}/status", get(status::read))
-        .route("/v1/campaigns/{id}/coupons", get(coupons::list))
-        .route("/v1/users/{user_id}/claims", get(user_claims::list))
-        .route("/v1/blocked-users", get(blocks::list))
-        .route("/v1/keys", get(keys::list))
-        .route("/v1/users/{user_id}/coupons", get(coupons::wallet))
-        .route("/v1/coupons/{code}", get(checkout::read))
-        .route("/v1/coupons/{code}/quote", post(checkout::quote))
-        .route("/v1/coupons/{code}/lock", post(checkout::lock))
-        .route("/v1/coupons/{code}/redeem", post(checkout::redeem))
-        .route("/v1/coupons/{code}/release", checkout::undo(Action::Release))
-        .route("/v1/coupons/{code}/refund", checkout::undo(Action::Refund))
-        .route("/v1/coupons/{code}/revoke", post(checkout::revoke))
-        .route("/v1/webhooks", get(webhooks::list))
-        .route("/v1/webhooks/{id}", get(webhooks::read))
-        .route("/v1/webhooks/{id}/deliveries", get(webhooks::deliveries))
-        .route("/v1/webhooks/{id}/deliveries/{delivery}/resend", post(webhooks::resend))
-        .route("/healthz", get(health::alive))
-        .route("/readyz", get(health::ready))
-        .route_layer(from_fn(async |request, next: Next| within(REQUEST_TIMEOUT, next.run(request)).await));
-
-    let router = Router::new()
-        .route("/v1/campaigns/{id}/claims", post(claims::create))
-        .route("/v1/audit", get(audit::run))
-        .merge(definitions)
-        .merge(everyday)
-        .fallback(async |uri: Uri| Problem::not_found(format!("there is no route {}", uri.path())))
-        .method_not_allowed_fallback(async |method: Method| {
-            Problem::method_not_allowed(format!("this route has no {method}"))
-        });
-    Ok(match cors(cors_origins)? {
-        Some(cors) => router.layer(cors),
-        None => router,
+pub fn router(app: App) -> Router {
+    let mut routes = Routes::new(app);
+    for add in [campaigns, checkout, inventories, grants, administration] {
+        add(&mut routes);
     }
-    .with_state(app))
+    let (router, document) = routes.finish();
+    let console = embedded_page!("console": "index.html", "style.css", "icon.svg", "main.js", "api.js", "dom.js",
+        "chart.js", "campaigns.js", "campaign.js", "grants.js", "support.js", "inventories.js", "webhooks.js", "health.js");
+    let unrouted = move |problem: Problem| app.metrics.meter("other").record(Instant::now(), problem.into_response());
+    router
+        .route("/openapi.json", get(([(CONTENT_TYPE, "application/json")], Bytes::from(document.to_string()))))
+        .with_state(app)
+        .merge(console)
+        .fallback(
+            move |uri: Uri| async move { unrouted(Problem::not_found(format!("there is no route {}", uri.path()))) },
+        )
+        .method_not_allowed_fallback(move |method: Method| async move {
+            unrouted(Problem::method_not_allowed(format!("this route has no {method}")))
+        })
 }
 
-async fn within(limit: Duration, answer: impl Future<Output = Response>) -> Response {
-    let late = |_| Problem::unavailable("the servers did not answer in time; repeat the request").into_response();
-    tokio::time::timeout(limit, answer).await.unwrap_or_else(late)
+#[rustfmt::skip]
+fn campaigns(routes: &mut Routes) {
+    let switch = |to| move |app, admin, id| campaigns::switch(app, admin, id, to);
+    routes.about("Campaigns")
+        .add(Definition, "POST /v1/campaigns", campaigns::create, "Create a campaign", "conflict")
+        .add(Quick, "GET /v1/campaigns", campaigns::list, "List campaigns", "")
+        .add(Quick, "GET /v1/campaigns/{id}", campaigns::read, "Read a campaign", "")
+        .add(Quick, "GET /v1/campaigns/{id}/status", status::read, "Read a campaign's status", "")
+        .add(Definition, "PATCH /v1/campaigns/{id}", campaigns::edit, "Edit a campaign", "conflict")
+        .add(Definition, "POST /v1/campaigns/{id}/pause", switch(Switch::Paused), "Pause a campaign", "conflict")
+        .add(Definition, "POST /v1/campaigns/{id}/resume", switch(Switch::Running), "Resume a campaign", "conflict")
+        .add(Definition, "POST /v1/campaigns/{id}/close", switch(Switch::Closed), "Close a campaign", "conflict")
+        .add(Definition, "POST /v1/campaigns/{id}/cancel", switch(Switch::Cancelled), "Cancel a campaign", "")
+        .add(Definition, "POST /v1/campaigns/{id}/codes", coupons::import, "Import codes", "conflict")
+        .add(Quick, "GET /v1/campaigns/{id}/coupons", coupons::list, "List a campaign's coupons", "");
+    routes.about("Claims")
+        .add(Long, claims::ROUTE, claims::create, "Claim a coupon",
+            "sold_out not_open paused closed cancelled user_limit refused blocked")
+        .add(Quick, "GET /v1/users/{user_id}/claims", user_claims::list, "List a user's claims", "");
 }
 
-/// Finishes a change of definitions even if its client hangs up, puts it in force on this gateway,
-/// and sends its facts to Kafka without relying on a worker.
-async fn see_through(State(app): State<App>, request: Request, next: Next) -> Response {
-    let task = app.tasks.spawn(async move {
-        let response = within(DEFINITION_TIMEOUT, next.run(request)).await;
-        if response.status().is_success() {
-            app.tasks.spawn(tokio::time::timeout(RELAY_TIMEOUT, relay::flush(&app.stores)));
-            let _ = app.view.refresh().await;
-        }
-        response
-    });
-    task.await.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+#[rustfmt::skip]
+fn checkout(routes: &mut Routes) {
+    const UNUSABLE: &str =
+        "already_redeemed locked order_refunded expired revoked wrong_user below_minimum wrong_currency conflict";
+    let undo = |action| move |app, shop, code, body| checkout::undo(app, shop, code, body, action);
+    routes.about("Checkout")
+        .add(Quick, "GET /v1/users/{user_id}/coupons", coupons::wallet, "List a user's coupons", "")
+        .add(Quick, "GET /v1/coupons/{code}", checkout::read, "Read a coupon", "")
+        .add(Quick, "POST /v1/coupons/{code}/quote", checkout::quote, "Quote a coupon", UNUSABLE)
+        .add(Quick, "POST /v1/coupons/{code}/lock", checkout::lock, "Lock a coupon", UNUSABLE)
+        .add(Quick, "POST /v1/coupons/{code}/redeem", checkout::redeem, "Redeem a coupon", UNUSABLE)
+        .add(Quick, "POST /v1/coupons/{code}/release", undo(Action::Release), "Release a coupon", "already_redeemed")
+        .add(Quick, "POST /v1/coupons/{code}/refund", undo(Action::Refund), "Refund a coupon", "conflict")
+        .add(Quick, "POST /v1/coupons/{code}/revoke", checkout::revoke, "Revoke a coupon", "already_redeemed");
 }
 
-fn cors(origins: &[String]) -> anyhow::Result<Option<CorsLayer>> {
-    let mut allowed = Vec::new();
-    for origin in origins.iter().map(|origin| origin.trim()).filter(|origin| !origin.is_empty()) {
-        let url = reqwest::Url::parse(origin).ok().filter(|url| url.path() == "/" && url.origin().is_tuple());
-        ensure!(url.is_some(), "`{origin}` is not an origin such as https://shop.example");
-        allowed.extend(url.map(|url| HeaderValue::try_from(url.origin().ascii_serialization())).transpose()?);
-    }
-    Ok((!allowed.is_empty()).then(|| {
-        CorsLayer::new()
-            .allow_origin(allowed)
-            .allow_methods(Any)
-            .allow_headers([AUTHORIZATION, CONTENT_TYPE, IF_NONE_MATCH, claims::PREFER, claims::IDEMPOTENCY_KEY])
-            .expose_headers([RETRY_AFTER, DATE, ETAG])
-            .max_age(Duration::from_secs(7200))
-    }))
+#[rustfmt::skip]
+fn inventories(routes: &mut Routes) {
+    const UNAVAILABLE: &str = "insufficient_stock hold_limit user_limit not_open paused closed conflict blocked";
+    const ENDED: &str = "hold_expired hold_ended";
+    let pause = |paused| move |app, admin, id| inventories::pause(app, admin, id, paused);
+    routes.about("Inventories")
+        .add(Definition, "POST /v1/inventories", inventories::create, "Create an inventory", "conflict")
+        .add(Quick, "GET /v1/inventories", inventories::list, "List inventories", "")
+        .add(Quick, "GET /v1/inventories/{id}", inventories::read, "Read an inventory", "")
+        .add(Definition, "POST /v1/inventories/{id}/pause", pause(true), "Pause an inventory", "")
+        .add(Definition, "POST /v1/inventories/{id}/resume", pause(false), "Resume an inventory", "")
+        .add(Quick, "GET /v1/inventories/{id}/items", inventories::items, "List items", "")
+        .add(Quick, "GET /v1/inventories/{id}/items/{item}", inventories::item, "Read an item", "")
+        .add(Quick, "PUT /v1/inventories/{id}/items/{item}", inventories::restock, "Restock an item", "conflict")
+        .add(Quick, "GET /v1/inventories/{id}/availability", inventories::availability, "Read the seat map", "");
+    routes.about("Holds")
+        .add(Quick, "POST /v1/inventories/{id}/holds", holds::hold, "Hold items", UNAVAILABLE)
+        .add(Quick, "POST /v1/inventories/{id}/sales", holds::sell, "Sell items", UNAVAILABLE)
+        .add(Quick, "GET /v1/holds/{id}", holds::read, "Read a hold", "")
+        .add(Quick, "GET /v1/users/{user_id}/holds", holds::of_user, "List a user's holds", "")
+        .add(Quick, "POST /v1/holds/{id}/confirm", holds::confirm, "Confirm a hold", ENDED)
+        .add(Quick, "POST /v1/holds/{id}/release", holds::release, "Release a hold", ENDED)
+        .add(Quick, "POST /v1/holds/{id}/extend", holds::extend, "Extend a hold", ENDED)
+        .add(Quick, "POST /v1/holds/{id}/refund", holds::refund, "Refund a hold", "hold_expired hold_ended conflict");
+}
+
+#[rustfmt::skip]
+fn grants(routes: &mut Routes) {
+    routes.about("Grants")
+        .add(Definition, "PUT /v1/campaigns/{id}/grants/{grant}", grants::submit, "Grant coupons",
+            "conflict insufficient_stock")
+        .add(Quick, "GET /v1/campaigns/{id}/grants", grants::list, "List grants", "")
+        .add(Quick, "GET /v1/campaigns/{id}/grants/{grant}", grants::read, "Read a grant", "")
+        .add(Quick, "GET /v1/campaigns/{id}/grants/{grant}/results", grants::results, "List a grant's results", "")
+        .add(Definition, "POST /v1/campaigns/{id}/grants/{grant}/cancel", grants::cancel, "Cancel a grant", "");
+}
+
+#[rustfmt::skip]
+fn administration(routes: &mut Routes) {
+    routes.about("Access")
+        .add(Definition, "POST /v1/keys", keys::create, "Create a key", "")
+        .add(Quick, "GET /v1/keys", keys::list, "List keys", "")
+        .add(Definition, "DELETE /v1/keys/{id}", keys::revoke, "Revoke a key", "")
+        .add(Quick, "GET /v1/blocked-users", blocks::list, "List blocked users", "")
+        .add(Definition, "PUT /v1/blocked-users/{user_id}", blocks::block, "Block a user", "")
+        .add(Definition, "DELETE /v1/blocked-users/{user_id}", blocks::unblock, "Unblock a user", "");
+    routes.about("Webhooks")
+        .add(Definition, "POST /v1/webhooks", webhooks::create, "Create a webhook", "conflict")
+        .add(Quick, "GET /v1/webhooks", webhooks::list, "List webhooks", "")
+        .add(Quick, "GET /v1/webhooks/{id}", webhooks::read, "Read a webhook", "")
+        .add(Definition, "DELETE /v1/webhooks/{id}", webhooks::delete, "Delete a webhook", "")
+        .add(Quick, "GET /v1/webhooks/{id}/deliveries", webhooks::deliveries, "List deliveries", "")
+        .add(Quick, "POST /v1/webhooks/{id}/deliveries/{delivery}/resend", webhooks::resend, "Resend a delivery", "");
+    routes.about("Operations")
+        .add(Long, "GET /v1/audit", upkeep::audit, "Run the audit", "")
+        .add(Quick, "GET /v1/vitals", upkeep::vitals, "Read the backlogs", "")
+        .add(Quick, "GET /v1/dead-letters", upkeep::dead_letters, "List dead letters", "")
+        .add(Quick, "GET /healthz", health::alive, "Check liveness", "")
+        .add(Quick, "GET /readyz", health::ready, "Check readiness", "");
 }

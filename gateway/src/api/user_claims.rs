@@ -14,18 +14,20 @@ use firstcome_common::claim::{Holder, Ticket};
 use firstcome_common::ids::{CampaignId, RequestKey, UserId};
 use firstcome_common::page::{Page, Paging};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use serde::Deserialize;
 
 use super::claims::{ClaimOut, Status};
 use crate::App;
 use crate::auth::Caller;
-use crate::extract::{Path, Query};
+use crate::extract::{Path, Query, list_query};
+use crate::openapi::{Describe, Operation};
 use crate::problem::{Problem, Result};
 
 const GATES_AT_ONCE: usize = 64;
 const PUBLISH_WAIT: Duration = Duration::from_secs(1);
 
 type ClaimKey = (CampaignId, RequestKey);
+
+list_query!(UsersQuery { campaign: CampaignId });
 
 /// A page of one user's things, which the caller may see.
 pub struct UsersPage(pub Scope, pub Paging);
@@ -34,21 +36,22 @@ impl FromRequestParts<App> for UsersPage {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
-        #[derive(Deserialize)]
-        #[serde(deny_unknown_fields)]
-        struct Parameters {
-            campaign: Option<CampaignId>,
-            cursor: Option<String>,
-            limit: Option<i64>,
-        }
         let caller = Caller::from_request_parts(parts, app).await?;
         let Path::<UserId>(named) = Path::from_request_parts(parts, app).await?;
-        let Query(Parameters { campaign, cursor, limit }) = Query::from_request_parts(parts, app).await?;
+        let Query(UsersQuery { campaign, cursor, limit }) = Query::from_request_parts(parts, app).await?;
         let user = caller.reading(named)?;
         if let Some(campaign) = &campaign {
             caller.check_access(app.view.rules(campaign).await?.access)?;
         }
         Ok(Self(Scope { user, campaign, as_user: caller.is_user() }, Paging::new(cursor, limit)?))
+    }
+}
+
+impl Describe for UsersPage {
+    fn describe(operation: &mut Operation) {
+        Caller::describe(operation);
+        operation.path::<UserId>();
+        operation.query::<UsersQuery>();
     }
 }
 

@@ -1,9 +1,10 @@
 use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
+use firstcome_common::ids::RequestKey;
 use firstcome_common::page::Page;
 use firstcome_common::webhook::delivery::{self, Delivery};
 use firstcome_common::webhook::{self, NewWebhook, Webhook};
+use schemars::JsonSchema;
 use serde::Serialize;
 use uuid::Uuid;
 
@@ -11,21 +12,18 @@ use crate::App;
 use crate::auth::Admin;
 use crate::extract::{Body, Paged, Path};
 use crate::problem::Result;
+use crate::reply::{Created, Gone};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct WithSecret {
     secret: String,
     #[serde(flatten)]
     webhook: Webhook,
 }
 
-pub async fn create(
-    State(app): State<App>,
-    _: Admin,
-    Body(new): Body<NewWebhook>,
-) -> Result<(StatusCode, Json<WithSecret>)> {
+pub async fn create(State(app): State<App>, _: Admin, Body(new): Body<NewWebhook>) -> Result<Created<WithSecret>> {
     let webhook = webhook::create(&app.stores.ledger, &app.destinations, new).await?;
-    Ok((StatusCode::CREATED, Json(WithSecret { secret: webhook.secret.clone(), webhook })))
+    Ok(Created(WithSecret { secret: webhook.secret.clone(), webhook }))
 }
 
 pub async fn list(State(app): State<App>, _: Admin, Paged(paging): Paged) -> Result<Json<Page<Webhook>>> {
@@ -36,9 +34,9 @@ pub async fn read(State(app): State<App>, _: Admin, Path(id): Path<Uuid>) -> Res
     Ok(Json(webhook::get(&app.stores.ledger, id).await?))
 }
 
-pub async fn delete(State(app): State<App>, _: Admin, Path(id): Path<Uuid>) -> Result<StatusCode> {
+pub async fn delete(State(app): State<App>, _: Admin, Path(id): Path<Uuid>) -> Result<Gone> {
     webhook::delete(&app.stores.ledger, id).await?;
-    Ok(StatusCode::NO_CONTENT)
+    Ok(Gone)
 }
 
 pub async fn deliveries(
@@ -53,7 +51,7 @@ pub async fn deliveries(
 pub async fn resend(
     State(app): State<App>,
     _: Admin,
-    Path((id, event)): Path<(Uuid, String)>,
+    Path((id, event)): Path<(Uuid, RequestKey)>,
 ) -> Result<Json<Delivery>> {
     Ok(Json(delivery::resend(&app.stores.ledger, id, &event).await?))
 }

@@ -1,21 +1,21 @@
-//! Who is calling. A handler's signature shows who may.
+//! Who is calling.
 
 mod guesses;
 mod jwks;
+mod permits;
 mod token;
 
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use axum::extract::FromRequestParts;
 use axum::http::HeaderMap;
 use axum::http::header::AUTHORIZATION;
-use axum::http::request::Parts;
 use firstcome_common::access::key::{KEY_PREFIX, Role};
 use firstcome_common::campaign::Access;
 use firstcome_common::ids::UserId;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 
+pub use self::permits::{Admin, Onlooker, Reader, Shop};
 use self::token::Tokens;
 use crate::problem::{Problem, Result};
 use crate::{App, Settings};
@@ -144,33 +144,4 @@ impl Caller {
             Self::User(_) => "user".into(),
         }
     }
-}
-
-impl FromRequestParts<App> for Caller {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
-        Self::identify(app, &parts.headers).await
-    }
-}
-
-macro_rules! key_with_role {
-    ($($(#[$doc:meta])* $name:ident = $role:ident,)+) => {$(
-        $(#[$doc])*
-        pub struct $name;
-
-        impl FromRequestParts<App> for $name {
-            type Rejection = Problem;
-
-            async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
-                Caller::identify(app, &parts.headers).await?.require(Role::$role).map(|()| Self)
-            }
-        }
-    )+};
-}
-
-key_with_role! {
-    /// A key of any role.
-    Reader = Read,
-    Admin = Admin,
 }

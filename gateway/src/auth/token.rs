@@ -2,6 +2,7 @@
 
 use anyhow::{Context, ensure};
 use firstcome_common::ids::UserId;
+use futures_util::FutureExt;
 use jsonwebtoken::errors::{Error, ErrorKind};
 use jsonwebtoken::{AlgorithmFamily, DecodingKey, Validation};
 use serde::Deserialize;
@@ -89,7 +90,7 @@ impl Tokens {
         if let Some(jwks) = &self.jwks {
             let header = jsonwebtoken::decode_header(token).map_err(refusal)?;
             if header.alg.family() != AlgorithmFamily::Hmac {
-                let verifier = Box::pin(jwks.verifier(header.kid.as_deref())).await;
+                let verifier = jwks.verifier(header.kid.as_deref()).boxed().await;
                 return verifier
                     .ok_or_else(|| Problem::unauthorized("the token's `kid` is not in the JWKS"))?
                     .verify(token);

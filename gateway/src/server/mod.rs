@@ -1,6 +1,8 @@
 //! The accept loop. `axum::serve` has no limit on connections, no time-outs and a backlog of 128.
 
 mod activity;
+mod front;
+mod trace;
 
 use std::io;
 use std::net::SocketAddr;
@@ -8,18 +10,16 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
 use firstcome_common::alarm::warn_once_a_second;
 use futures_util::FutureExt;
 use hyper::server::conn::http1;
-use hyper::service::{Service, service_fn};
+use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
-use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::Semaphore;
 
 use self::activity::{Activity, Watched};
-use crate::App;
+pub use self::front::Front;
 
 const MAX_CONNECTIONS: usize = 50_000;
 /// For Redis, Kafka, PostgreSQL and files, which must never lose out to clients.
@@ -37,16 +37,17 @@ pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 }
 
 /// Accepts until it is dropped. Each connection is one of the gateway's tasks.
-pub(crate) async fn serve(listener: TcpListener, router: Router, app: App) {
+pub(crate) async fn serve(listener: TcpListener, front: &'static Front) {
     let descriptors = rlimit::increase_nofile_limit((MAX_CONNECTIONS + RESERVED_DESCRIPTORS) as u64).unwrap_or(1024);
     let capacity = (descriptors as usize).saturating_sub(RESERVED_DESCRIPTORS).clamp(1, MAX_CONNECTIONS);
     let room = Arc::new(Semaphore::new(capacity));
     while let Ok(place) = room.clone().acquire_owned().await {
         match listener.accept().await {
             Ok((stream, _)) => {
-                let (router, room) = (router.clone(), room.clone());
+                let (room, connections) = (room.clone(), &front.app.metrics.connections);
+                connections.inc();
                 let crowded = move || room.available_permits() <= capacity / 10;
-                app.tasks.spawn(converse(stream, router, app, crowded).map(|()| drop(place)));
+                front.app.tasks.spawn(converse(stream, front, crowded).map(|()| drop((place, connections.dec()))));
             }
             Err(error) => {
                 warn_once_a_second("cannot accept a connection", &error);
@@ -56,13 +57,12 @@ pub(crate) async fn serve(listener: TcpListener, router: Router, app: App) {
     }
 }
 
-async fn converse(stream: TcpStream, router: Router, app: App, crowded: impl Fn() -> bool) {
+async fn converse(stream: TcpStream, front: &'static Front, crowded: impl Fn() -> bool) {
     let _ = stream.set_nodelay(true);
     let activity = Activity::default();
-    let router = TowerToHyperService::new(router);
-    let service = service_fn(|request| {
+    let service = service_fn(|request: hyper::Request<_>| {
         activity.request_began();
-        router.call(request).inspect(|_| activity.request_answered())
+        front.answer(request.map(axum::body::Body::new)).inspect(|_| activity.request_answered())
     });
     let stream = TokioIo::new(Watched { stream, activity: &activity });
     let mut connection = pin!(http1::Builder::new().max_buf_size(MAX_HEAD_BYTES).serve_connection(stream, service));
@@ -70,7 +70,7 @@ async fn converse(stream: TcpStream, router: Router, app: App, crowded: impl Fn(
         biased;
         _ = connection.as_mut() => return,
         () = activity.stalled(crowded) => return,
-        () = app.stopping.cancelled() => connection.as_mut().graceful_shutdown(),
+        () = front.app.stopping.cancelled() => connection.as_mut().graceful_shutdown(),
     }
     let _ = connection.await;
 }

@@ -1,16 +1,15 @@
 //! Redemptions, look-ups, imports and exports, each beside what PostgreSQL's own tools reach.
 
 use std::fmt::Write;
-use std::time::{Duration, Instant};
 
 use firstcome_common::coupon::code::Codes;
 use firstcome_rig::api::ADMIN_KEY;
 use firstcome_rig::deployment::finish;
-use firstcome_rig::{load, wait};
+use firstcome_rig::load;
 use firstcome_stack::Postgres;
 use serde_json::json;
 
-use super::{Bench, CONNECTIONS, post, report, user_id};
+use super::{Bench, CONNECTIONS, Crowd, post, report, user_id};
 
 const STORED: usize = 1_000_000;
 const REDEMPTIONS: usize = 100_000;
@@ -22,45 +21,19 @@ INSERT INTO plain_steps VALUES (:code, (random() * 2e9)::int, jsonb_build_object
 COMMIT;";
 
 pub async fn run(mut bench: Bench) {
-    bench.drop("few", 1000, 1000, None).await;
+    bench.drop("few", Crowd::of(1000, 1000)).await;
     let few = look_ups(&bench).await;
-    bench.drop("many", STORED, STORED, None).await;
+    bench.drop("many", Crowd::of(STORED, STORED)).await;
     bench.quiet().await;
     let many = look_ups(&bench).await;
     for (what, few, many) in [("wallet", few[0], many[0]), ("look-up", few[1], many[1])] {
         report(&format!("{what} with 1,000 and with 1 million stored"), format!("{few:.3} ms, {many:.3} ms"));
     }
 
-    // A new gateway and worker, so that the peaks are those of the files alone.
-    bench.deployment.gateways[0].process.start().unwrap();
-    bench.deployment.workers[0].start().unwrap();
+    bench.restart_services();
     files(&bench).await;
     bench.report_memory();
     redemptions(&bench).await;
-}
-
-impl Bench {
-    /// Waits for the events of what came before.
-    async fn quiet(&self) {
-        let waiting = "SELECT count(*) FROM ledger LEFT JOIN offsets ON topic = facts_topic WHERE coalesce(next, 0) < facts_offset";
-        self.deployment.relayed().await;
-        wait::until("the events", async || self.deployment.number(waiting).await == 0).await;
-        self.servers.as_superuser("CHECKPOINT").await;
-    }
-
-    async fn time_psql(&self, command: &str) -> Duration {
-        self.quiet().await;
-        let began = Instant::now();
-        self.servers.run_tool("psql", &self.deployment.settings, &["-Xqc", command]);
-        began.elapsed()
-    }
-
-    async fn time_command(&self, arguments: &[&str]) -> Duration {
-        self.quiet().await;
-        let began = Instant::now();
-        self.deployment.run(arguments).await.expect(0);
-        began.elapsed()
-    }
 }
 
 /// The median milliseconds of a wallet and of a code, one request at a time.

@@ -1,28 +1,44 @@
 //! Benchmarks. Each suite has a stack of its own, on default settings.
 
+mod baselines;
+mod breadth;
 mod checkout;
 mod claims;
+mod crowds;
 mod recovery;
+mod scale;
+mod stock;
+mod target;
 
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
 use firstcome_rig::api::ADMIN_KEY;
 use firstcome_rig::deployment::{Deployment, peak_megabytes};
-use firstcome_rig::load::{self, Load, Results};
+use firstcome_rig::load::{self, Load};
 use firstcome_rig::servers::Servers;
 use firstcome_rig::wait;
 use firstcome_stack::KafkaOptions;
-use serde_json::json;
+
+use self::target::{Crowd, Outcome, Target};
 
 const CONNECTIONS: usize = 256;
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum Suite {
+    /// rush, flood and calm
     Claims,
+    /// Tokens, many campaigns, many connections, overload and leased admission
+    Crowds,
+    /// A flushed Redis and a lost database
     Recovery,
+    /// Redemptions, look-ups, import and export
     Checkout,
+    /// A hot item against six kinds of lock, and a race for seats
+    Stock,
+    /// Grants, and every call with 10 million coupons and 10,000 campaigns
+    Scale,
 }
 
 pub async fn run(program: &Path, suites: &[Suite]) {
@@ -33,11 +49,24 @@ pub async fn run(program: &Path, suites: &[Suite]) {
         let bench = Bench { deployment, servers };
 
         match suite {
-            Suite::Checkout => checkout::run(bench).await,
-            Suite::Claims => claims::run(&bench).await,
+            Suite::Claims => {
+                claims::run(async |id, crowd| bench.drop(id, crowd).await).await;
+                bench.report_memory();
+            }
+            Suite::Crowds => crowds::run(bench).await,
             Suite::Recovery => recovery::run(bench).await,
+            Suite::Checkout => checkout::run(bench).await,
+            Suite::Stock => stock::run(bench).await,
+            Suite::Scale => scale::run(bench).await,
         }
     }
+}
+
+/// Drives a server that somebody else started. It gets campaigns of its own, and nothing is removed.
+pub async fn drive(url: &reqwest::Url, key: String) {
+    assert_eq!(url.scheme(), "http", "the load is plain HTTP");
+    let (target, run) = (Target { address: url.socket_addrs(|| None).unwrap()[0], key }, rand::random::<u32>());
+    claims::run(async |id, crowd| target.drop(&format!("bench-{run:x}-{id}"), crowd).await).await;
 }
 
 struct Bench {
@@ -46,7 +75,7 @@ struct Bench {
 }
 
 fn report(what: &str, figures: impl std::fmt::Display) {
-    println!("  {what:<52}{figures}");
+    println!("  {what:<58}{figures}");
 }
 
 /// 36 characters, in no order.
@@ -63,25 +92,50 @@ impl Bench {
         Load::on(self.deployment.gateways.iter().map(|gateway| gateway.port), connections)
     }
 
-    /// Returns the answers, and the time from the first request to the last row.
-    async fn drop(&self, id: &str, quantity: usize, users: usize, rate: Option<f64>) -> (Results, Duration) {
-        self.deployment.api(0).campaign(id, quantity, json!({})).await;
-        self.claim(id, users, quantity.min(users), rate).await
+    fn target(&self) -> Target {
+        Target { address: self.load(1).addresses[0], key: ADMIN_KEY.into() }
     }
 
-    async fn claim(&self, id: &str, users: usize, winners: usize, rate: Option<f64>) -> (Results, Duration) {
-        let path = format!("/v1/campaigns/{id}/claims");
-        let requests = (0..users).map(|number| post(&path, &json!({ "user_id": user_id(number) }))).collect();
-        self.servers.as_superuser("CHECKPOINT").await;
-        let results = Load { rate, ..self.load(CONNECTIONS) }.send(requests).await;
+    /// A drop from rest, and then an audit.
+    async fn drop(&self, id: &str, crowd: Crowd<'_>) -> Outcome {
+        self.quiet().await;
+        let outcome = self.target().drop(id, crowd).await;
+        self.deployment.run(&["audit", "--campaign", &Crowd::campaign(id, 0)]).await.expect(0);
+        outcome
+    }
 
-        let (api, path) = (self.deployment.api(0), format!("/v1/campaigns/{id}"));
-        wait::until("the last coupon", async || api.get(&path).await.body["issued"] == winners).await;
-        let stored_after = results.began.elapsed();
-        let count = |status| results.statuses().get(&status).copied().unwrap_or(0);
-        assert_eq!((count(202), count(409)), (winners, users - winners), "{:?}", results.statuses());
-        self.deployment.run(&["audit", "--campaign", id]).await.expect(0);
-        (results, stored_after)
+    /// Waits for the events of what came before.
+    async fn quiet(&self) {
+        let api = self.deployment.api(0);
+        wait::within(Duration::from_secs(600), "the events", async || {
+            let vitals = api.get("/v1/vitals").await.body;
+            (vitals["unrelayed_entries"] == 0 && vitals["unannounced_records"] == 0).then_some(())
+        })
+        .await;
+        self.servers.as_superuser("CHECKPOINT").await;
+    }
+
+    async fn time_psql(&self, command: &str) -> Duration {
+        self.quiet().await;
+        let began = Instant::now();
+        self.servers.run_tool("psql", &self.deployment.settings, &["-Xqc", command]);
+        began.elapsed()
+    }
+
+    async fn time_command(&self, arguments: &[&str]) -> Duration {
+        self.quiet().await;
+        let began = Instant::now();
+        self.deployment.run(arguments).await.expect(0);
+        began.elapsed()
+    }
+
+    /// So that the next peaks of memory are those of what follows.
+    fn restart_services(&mut self) {
+        let Deployment { gateways, workers, .. } = &mut self.deployment;
+        for process in [&mut gateways[0].process, &mut workers[0]] {
+            process.stop(firstcome_stack::Signal::SIGTERM);
+            process.start().unwrap();
+        }
     }
 
     fn report_memory(&self) {

@@ -6,17 +6,15 @@ use firstcome_common::coupon::code::Codes;
 use firstcome_rig::deployment::peak_megabytes;
 use firstcome_rig::wait;
 use firstcome_stack::{Process, Signal};
-use serde_json::json;
 
-use super::{Bench, report, user_id};
+use super::{Bench, Crowd, report, user_id};
 
 const PLAIN_BATCH: usize = 2000;
 
 pub async fn run(mut bench: Bench) {
     for holders in [100_000, 1_000_000] {
         let (id, deployment) = (format!("holders-{holders}"), &bench.deployment);
-        deployment.api(0).campaign(&id, holders + 1, json!({})).await;
-        bench.claim(&id, holders, holders, None).await;
+        bench.drop(&id, Crowd::of(holders, holders + 1)).await;
 
         deployment.redis::<()>(&["FLUSHALL", "ASYNC"]).await;
         let flushed = Instant::now();

@@ -14,13 +14,17 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::history::{Claim, Exchange, History, Offer, Payment, Told};
+use super::seats::{self, Buyer};
 use crate::api::{self, Api};
 use crate::deployment::Deployment;
 use crate::wait;
 
 const MAX_WAITING: u32 = 600;
-const PATIENCE: Duration = Duration::from_secs(3);
+pub(super) const PATIENCE: Duration = Duration::from_secs(3);
 const TICK: Duration = Duration::from_millis(10);
+const TICKS_PER_BUYER: u32 = 5;
+/// Stands for no limit, and so for leased admission.
+const LEASED: u8 = u8::MAX;
 /// A campaign would sell out in this time, if nothing broke.
 const SECONDS_OF_STOCK: u32 = 8;
 
@@ -42,6 +46,7 @@ impl Crowd {
         let room = Arc::new(Semaphore::new(MAX_WAITING as usize));
         let shared = Arc::new(Shared { gateways, history: Mutex::default(), last_win_sent: Mutex::default(), room });
         shared.open_next_drop(per_second * SECONDS_OF_STOCK).await;
+        seats::open_hall(&shared.gateways[0]).await;
         let arrivals = tokio::spawn(shared.clone().arrive(StdRng::seed_from_u64(seed), per_second));
         Self { shared, arrivals: AbortOnDropHandle::new(arrivals) }
     }
@@ -99,7 +104,7 @@ impl Crowd {
 
 impl Shared {
     async fn arrive(self: Arc<Self>, mut random: StdRng, per_second: u32) {
-        let (mut ticks, mut newest_user) = (tokio::time::interval(TICK), 0);
+        let (mut ticks, mut newest_user, mut tick) = (tokio::time::interval(TICK), 0, 0_u32);
         ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
         let mut opening: Option<AbortOnDropHandle<()>> = None;
         loop {
@@ -115,11 +120,15 @@ impl Shared {
                 let open = async move { shared.open_next_drop(per_second * SECONDS_OF_STOCK).await };
                 opening = Some(AbortOnDropHandle::new(tokio::spawn(open)));
             }
+            tick += 1;
+            if tick.is_multiple_of(TICKS_PER_BUYER) {
+                self.clone().send_buyer(Buyer::new(tick / TICKS_PER_BUYER, &mut random));
+            }
             for _ in 0..per_second.div_ceil(100) {
                 newest_user += u32::from(random.random_bool(0.7));
                 let user =
                     newest_user.saturating_sub(if random.random_bool(0.1) { random.random_range(0..2000) } else { 0 });
-                let claim = Claim { drop, user, key: if limit == 1 { 0 } else { random.random_range(0..=limit) } };
+                let claim = Claim { drop, user, key: if limit == 1 { 0 } else { random.random_range(0..=2) } };
                 let (gateway, waits) = (random.random_range(0..self.gateways.len()), random.random_bool(0.05));
                 let Ok(place) = self.room.clone().try_acquire_owned() else { break };
                 let shared = self.clone();
@@ -133,10 +142,23 @@ impl Shared {
         }
     }
 
+    fn send_buyer(self: Arc<Self>, buyer: Buyer) {
+        let Ok(place) = self.room.clone().try_acquire_owned() else { return };
+        tokio::spawn(async move {
+            let tenure = buyer.shop(&self.gateways).await;
+            self.history.lock().tenures.extend(tenure);
+            drop(place);
+        });
+    }
+
     async fn open_next_drop(&self, quantity: u32) {
         let index = self.history.lock().drops.len();
-        let limit = if index % 3 == 1 { 2 } else { 1 };
-        let body = json!({ "id": Offer::name(index), "name": "Faults", "quantity": quantity, "per_user_limit": limit });
+        let limit = [1, LEASED, 2][index % 3];
+        let mut body =
+            json!({ "id": Offer::name(index), "name": "Faults", "quantity": quantity, "per_user_limit": limit });
+        if limit == LEASED {
+            (body["per_user_limit"], body["admission"]) = (json!(null), json!("leased"));
+        }
         for gateway in self.gateways.iter().cycle() {
             let answer = api::send(gateway.request(Method::POST, "/v1/campaigns").json(&body).timeout(PATIENCE)).await;
             if !answer.says_repeat() {

@@ -3,6 +3,7 @@
 mod crowd;
 mod fault;
 pub mod history;
+mod seats;
 mod world;
 
 use std::path::Path;
@@ -75,7 +76,9 @@ impl Run {
 
         let history = crowd.finish().await;
         world.deployment.at_rest().await;
-        let judgement = history.judge(&world.ledger().await);
+        let mut judgement = history.judge(&world.ledger().await);
+        let confirmed = world.deployment.texts("SELECT id FROM holds WHERE state = 'confirmed'").await;
+        history.judge_seats(&confirmed.into_iter().collect(), &mut judgement);
         assert!(judgement.violations.is_empty(), "seed {}: {judgement}", self.seed);
         judgement
     }

@@ -9,29 +9,27 @@ mod session;
 use std::time::Duration;
 
 use firstcome_common::Stores;
-use firstcome_common::alarm::warn_once_a_second;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use self::session::Session;
 
+use crate::metrics::note_failure;
+
 const RESTART_PAUSE: Duration = Duration::from_millis(250);
 
 /// The receiver hears when the thread has finished, and fails if it panicked.
-pub fn spawn(
-    stores: Stores,
-    rush: std::sync::Arc<crate::rush::Rush>,
-    stopping: CancellationToken,
-) -> oneshot::Receiver<()> {
+pub fn spawn(stores: Stores, stopping: CancellationToken) -> oneshot::Receiver<()> {
     let (finished, receiver) = oneshot::channel();
     let runtime = Handle::current();
     std::thread::spawn(move || {
-        let mut pace = session::Pace::new(&rush);
+        // Outlives a session, so that a batch that was too much for the ledger is not tried again whole.
+        let mut pace = session::BATCH_RECORDS;
         while !stopping.is_cancelled() {
             if let Err(error) = Session::start(&stores, &runtime).and_then(|session| session.run(&mut pace, &stopping))
             {
-                warn_once_a_second("waiting to settle claims", &error);
+                note_failure("waiting to settle claims", &error);
                 std::thread::sleep(RESTART_PAUSE);
             }
         }

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
-use firstcome_common::alarm::warn_once_a_second;
 use firstcome_common::claim::offsets::{self, Offsets};
 use firstcome_common::claim::settle::{Span, Tally, settle};
 use firstcome_common::connect::kafka::{Record, Topic};
@@ -16,26 +15,14 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use super::assignment::Assignment;
-use crate::rush::Rush;
+use crate::metrics::{count_settled, note_failure};
 
 const POLL: Duration = Duration::from_millis(100);
 /// About 10,000 claims. More would hold the campaign's lock longer and gain nothing.
 const BATCH_BYTES: usize = 512 << 10;
-const BATCH_RECORDS: usize = 5000;
+pub(super) const BATCH_RECORDS: usize = 5000;
 const SETTLE_LIMIT: Duration = Duration::from_secs(120);
 const CHECK_EVERY: Duration = Duration::from_secs(1);
-
-/// Outlives a session, so that a batch that was too much for the ledger is not tried again whole.
-pub(super) struct Pace<'a> {
-    records: usize,
-    rush: &'a Rush,
-}
-
-impl<'a> Pace<'a> {
-    pub fn new(rush: &'a Rush) -> Self {
-        Self { records: BATCH_RECORDS, rush }
-    }
-}
 
 pub(super) struct Session<'a> {
     stores: &'a Stores,
@@ -74,18 +61,19 @@ impl<'a> Session<'a> {
         Ok(Self { stores, runtime, consumer, topic_name, paused: HashMap::new() })
     }
 
-    pub fn run(mut self, pace: &mut Pace<'_>, stopping: &CancellationToken) -> Result<()> {
+    /// `pace` is the most records in a batch.
+    pub fn run(mut self, pace: &mut usize, stopping: &CancellationToken) -> Result<()> {
         let mut checked_at = Instant::now();
         while !stopping.is_cancelled() {
-            let batch = self.gather(pace.records)?;
+            let batch = self.gather(*pace)?;
             if !batch.is_empty() {
                 self.require_same_topic()?;
             }
             for (partition, records) in batch {
-                let usual = std::mem::replace(&mut pace.records, 1);
-                let Tally { issued, refused, dead_letters } = self.settle(partition, records)?;
-                pace.records = (usual * 2).min(BATCH_RECORDS);
-                pace.rush.note_batch(issued);
+                let usual = std::mem::replace(pace, 1);
+                let tally @ Tally { refused, dead_letters, .. } = self.settle(partition, records)?;
+                *pace = (usual * 2).min(BATCH_RECORDS);
+                count_settled(tally);
                 if refused + dead_letters > 0 {
                     tracing::warn!(partition, refused, dead_letters, "not every claim became a coupon");
                 }
@@ -115,7 +103,7 @@ impl<'a> Session<'a> {
                 }
                 Some(Err(fatal @ KafkaError::MessageConsumptionFatal(_))) => return Err(fatal.into()),
                 Some(Err(passing)) => {
-                    warn_once_a_second("consuming claims", &passing);
+                    note_failure("consuming claims", &passing);
                     break;
                 }
                 None => break,
@@ -141,6 +129,9 @@ impl<'a> Session<'a> {
         let span = Span { topic: assignment.topic, partition, offsets: start..last + 1, records };
         let settlement =
             self.runtime.block_on(Server::Postgres.within(SETTLE_LIMIT, settle(&self.stores.ledger, &span)))?;
+        for (campaign, trace) in &settlement.traces {
+            tracing::info!(request_id = trace.request_id, trace_id = trace.trace_id(), %campaign, "settled a claim");
+        }
         if let Some(version) = settlement.stopped_at_version {
             let mut only = TopicPartitionList::new();
             only.add_partition(&self.topic_name, partition);

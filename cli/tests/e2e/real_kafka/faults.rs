@@ -10,7 +10,8 @@ macro_rules! runs {
         async fn $name() {
             let rounds = vec![$(vec![Fault::$fault]),+];
             let run = Run { seed: 1, rounds, brokers: $brokers, claims_per_second: 100, min_claims: 0 };
-            assert!(run.judge(program()).await.redemptions > 0);
+            let judgement = run.judge(program()).await;
+            assert!(judgement.redemptions > 0 && judgement.holds > 0);
         })+
 
         #[test]

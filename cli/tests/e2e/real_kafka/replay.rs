@@ -9,6 +9,8 @@ use serde_json::json;
 
 use crate::checkout::Held;
 use crate::codes::import;
+use crate::grants::{ended, grant, users};
+use crate::holds::{Shelf, act};
 use crate::shop::{Shop, race};
 
 /// All that replay must bring back.
@@ -18,7 +20,7 @@ async fn contents(shop: &Shop) -> Vec<String> {
     let mut rows = Vec::new();
     for table in tables.iter().filter(|table| !bookkeeping.contains(&table.as_str())) {
         let query = format!(
-            "SELECT (to_jsonb(t) - '{{changed_at,rebuilding_until,owed}}'::text[])::text FROM {table} t ORDER BY 1"
+            "SELECT (to_jsonb(t) - '{{changed_at,rebuilding_until,owed,taken_until}}'::text[])::text FROM {table} t ORDER BY 1"
         );
         rows.extend(shop.texts(&query).await);
     }
@@ -166,4 +168,34 @@ async fn after_a_replay_a_spent_coupon_is_still_spent_and_a_pool_goes_on() {
     coupons[2].order("redeem", "o1").await.expect("409 order_refunded");
     coupons[3].order("redeem", "o2").await.expect("409 revoked");
     assert_eq!(shop.api(0).waiting().insist("pool", "lee").await.body["coupon"]["code"], "A2");
+}
+
+#[tokio::test]
+async fn holds_sales_and_grants_come_back_and_a_job_sent_again_grants_nobody_twice() {
+    let mut shop = Shop::open().await;
+    let api = shop.api(0);
+    let hall = Shelf::seats(&shop, json!({})).await;
+    let dump = shop.servers.dump(&shop.settings);
+    let held = hall.hold("kim", &["A1", "A2"]).await.expect("201");
+    let sold = hall.sell("lee", &["A3"], "o1").await.expect("201");
+    act(&api, &hall.sell("lee", &["A4"], "o2").await.expect("201"), "refund", json!({})).await.expect("200");
+    api.raw(Method::PUT, "/v1/inventories/hall/items/B1", r#"{"quantity":7}"#).await.expect("201");
+    api.campaign("sorry", 20_000, json!({ "per_user_limit": 5 })).await;
+    grant(&api, "march", &users(0..6000)).await.expect("202");
+    ended(&api, "march").await;
+    shop.workers.iter_mut().for_each(|worker| _ = worker.stop(Signal::SIGTERM));
+    let before = contents(&shop).await;
+
+    shop.servers.lose_database(&shop.settings).await;
+    shop.servers.restore(&shop.settings, &dump);
+    shop.run(&["replay", "--yes"]).await.expect(0);
+
+    assert_eq!(contents(&shop).await, before);
+    shop.add_worker(&[]);
+    wait::until("the gateway", async || api.get("/readyz").await.status == 200).await;
+    assert_eq!(hall.hold("kim", &["A1", "A2"]).await.expect("200"), held);
+    assert_eq!(hall.sell("lee", &["A3"], "o1").await.expect("200"), sold);
+    hall.hold("park", &["A3", "A4"]).await.expect("409 insufficient_stock");
+    assert_eq!(grant(&api, "march", &users(0..6000)).await.expect("200")["granted"], 6000);
+    shop.holders("sorry", 6000).await;
 }

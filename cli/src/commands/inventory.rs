@@ -1,0 +1,160 @@
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use firstcome_common::Error;
+use firstcome_common::campaign::Access;
+use firstcome_common::inventory::MAX_ITEMS;
+use firstcome_common::inventory::hold::Line;
+use firstcome_common::sheet::{self, Column};
+use firstcome_common::time::Time;
+use reqwest::Method;
+use serde_json::json;
+
+use crate::api;
+use crate::output::{Exit, Format};
+use crate::transfer::{self, Destination};
+
+pub const EXAMPLES: &str = "Examples:
+  firstcome inventory create hall seats.csv --access users
+  firstcome inventory restock sneakers size-270 --quantity 50
+  firstcome inventory export hall --output seats-now.csv";
+
+const COLUMNS: [&str; 4] = ["id", "state", "access", "item_count"];
+const COUNTS: [&str; 5] = ["id", "quantity", "held", "sold", "available"];
+const LIMITS: [&str; 7] = [
+    "opens_at",
+    "closes_at",
+    "hold_seconds",
+    "max_hold_seconds",
+    "max_units_per_hold",
+    "max_holds_per_user",
+    "max_units_per_user",
+];
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(subcommand)]
+    action: Action,
+
+    #[command(flatten)]
+    format: Format,
+
+    #[command(flatten)]
+    api: api::Settings,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Create one from a CSV file with the columns `id` and `quantity`, or a bare list of seats
+    Create {
+        id: String,
+        /// `-` reads standard input
+        file: PathBuf,
+        /// Of a file that is not Unicode, such as cp949
+        #[arg(long)]
+        charset: Option<String>,
+        /// The quantity of every item, for a file without that column [default for a bare list: 1]
+        #[arg(long)]
+        each: Option<i64>,
+        #[command(flatten)]
+        rules: Box<Rules>,
+    },
+    /// Show all
+    List,
+    /// Show one, with its totals
+    #[command(alias = "get")]
+    Show { id: String },
+    /// Show its items
+    Items { id: String },
+    /// Write its items as CSV
+    Export {
+        id: String,
+        #[command(flatten)]
+        destination: Destination,
+    },
+    /// Set an item's quantity, or add an item
+    Restock {
+        id: String,
+        item: String,
+        /// The new total, with what is held and sold
+        #[arg(long)]
+        quantity: i64,
+    },
+    /// Turn new holds away for now
+    Pause { id: String },
+    /// Take holds again
+    Resume { id: String },
+}
+
+#[derive(clap::Args, serde::Serialize)]
+struct Rules {
+    /// `users` lets users hold with their own tokens [default: server]
+    #[arg(long)]
+    access: Option<Access>,
+    /// RFC 3339, as in 2030-03-01T10:00:00+09:00
+    #[arg(long)]
+    opens_at: Option<Time>,
+    /// RFC 3339
+    #[arg(long)]
+    closes_at: Option<Time>,
+    /// Time to pay [default: 420]
+    #[arg(long)]
+    hold_seconds: Option<i64>,
+    /// The same with all extensions [default: a week]
+    #[arg(long)]
+    max_hold_seconds: Option<i64>,
+    /// [default: 4 with --access users, otherwise no limit]
+    #[arg(long)]
+    max_units_per_hold: Option<i64>,
+    /// Live holds [default: 1 with --access users, otherwise no limit]
+    #[arg(long)]
+    max_holds_per_user: Option<i64>,
+    /// Held plus sold [default: no limit]
+    #[arg(long)]
+    max_units_per_user: Option<i64>,
+}
+
+pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
+    let api = api.connect()?;
+    let id = match action {
+        Action::List => return format.print(&api.list(&["inventories"]).await?, &COLUMNS),
+        Action::Items { id } => return format.print(&api.list(&["inventories", &id, "items"]).await?, &COUNTS),
+        Action::Export { id, destination } => return destination.export(&api, &["inventories", &id, "items"]).await,
+        Action::Restock { id, item, quantity } => {
+            let item =
+                api.send(Method::PUT, &["inventories", &id, "items", &item], json!({ "quantity": quantity })).await?;
+            return format.print(&item, &COUNTS);
+        }
+        Action::Create { id, file, charset, each, rules } => {
+            let mut body = api::fields([json!(rules), json!({ "id": id })]);
+            body["items"] = json!(read_items(&file, charset.as_deref(), each)?);
+            api.send(Method::POST, &["inventories"], body).await.map(|_| id)?
+        }
+        Action::Pause { id } => api.send(Method::POST, &["inventories", &id, "pause"], json!({})).await.map(|_| id)?,
+        Action::Resume { id } => {
+            api.send(Method::POST, &["inventories", &id, "resume"], json!({})).await.map(|_| id)?
+        }
+        Action::Show { id } => id,
+    };
+    format.print(&api.get(&["inventories", &id]).await?, &[&COLUMNS[..], &COUNTS[1..], &LIMITS].concat())
+}
+
+fn read_items(file: &Path, charset: Option<&str>, each: Option<i64>) -> Result<Vec<Line>> {
+    let mut column = Column::open(transfer::open(file)?, "id", charset.map(sheet::charset).transpose()?)?;
+    match column.pair_with("quantity")? {
+        true => ensure!(each.is_none(), "the file has a column `quantity`, so leave out --each"),
+        // Another column may be the quantity under another name.
+        false => ensure!(
+            column.is_alone() || each.is_some(),
+            "the file has no column `quantity`; add one, or pass --each 1 for seats"
+        ),
+    }
+    let mut seen = HashSet::new();
+    let lines = column.next_rows(MAX_ITEMS as usize + 1, |id, quantity| {
+        let line = Line { id: id.parse()?, quantity: quantity.map_or(Ok(each.unwrap_or(1)), sheet::count)? };
+        if seen.insert(line.id.clone()) { Ok(line) } else { Err(Error::Invalid(format!("`{id}` is listed twice"))) }
+    })?;
+    ensure!(lines.len() as i64 <= MAX_ITEMS, "the file has more than {MAX_ITEMS} items");
+    Ok(lines)
+}

@@ -1,0 +1,56 @@
+//! Metrics, health and readiness, on an address that the public cannot reach.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use anyhow::Result;
+use axum::Router;
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::routing::get;
+use firstcome_common::Stores;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+
+use crate::commands::listen;
+
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+#[derive(clap::Args)]
+pub struct Probes {
+    /// The address of /metrics, /healthz and /readyz [default: none]
+    #[arg(long, env = "FIRSTCOME_METRICS_LISTEN")]
+    metrics_listen: Option<SocketAddr>,
+}
+
+pub fn registry() -> Registry {
+    Registry::with_prefix("firstcome")
+}
+
+impl Probes {
+    pub fn serve(&self, stores: &Stores, mut registry: Registry) -> Result<()> {
+        let Some(address) = self.metrics_listen else { return Ok(()) };
+        let (ready, behind) = (Gauge::<i64>::default(), Gauge::<i64>::default());
+        registry.register("ready", "1 if PostgreSQL, Redis and Kafka can all be used", ready.clone());
+        registry.register("ledger_behind", "1 if the database awaits a replay", behind.clone());
+
+        let (registry, watched, stores) = (Arc::new(registry), stores.clone(), stores.clone());
+        let metrics = async move || {
+            ready.set(watched.faults().await.is_empty().into());
+            behind.set(watched.ledger.is_behind().into());
+            let mut text = String::new();
+            prometheus_client::encoding::text::encode(&mut text, &registry).expect("writing to memory cannot fail");
+            ([(CONTENT_TYPE, OPEN_METRICS)], text)
+        };
+        let readiness = async move || match stores.faults().await {
+            faults if faults.is_empty() => (StatusCode::OK, "ready".to_owned()),
+            faults => (StatusCode::SERVICE_UNAVAILABLE, faults.join("; ")),
+        };
+        let routes = Router::new()
+            .route("/metrics", get(metrics))
+            .route("/healthz", get("alive"))
+            .route("/readyz", get(readiness));
+        tokio::spawn(axum::serve(listen(address, "FIRSTCOME_METRICS_LISTEN")?, routes).into_future());
+        Ok(())
+    }
+}

@@ -1,0 +1,57 @@
+//! Sends and fetches whole files through the API, without holding them in memory.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use reqwest::{Method, RequestBuilder};
+use tokio::io::{AsyncWrite, AsyncWriteExt};
+use tokio_util::io::ReaderStream;
+
+use crate::api::Api;
+use crate::output::Exit;
+
+const CHUNK_BYTES: usize = 256 << 10;
+
+/// `-` is standard input.
+pub fn open(file: &Path) -> Result<std::fs::File> {
+    let source = if file == Path::new("-") { Path::new("/dev/stdin") } else { file };
+    std::fs::File::open(source).with_context(|| format!("cannot read {}", file.display()))
+}
+
+pub fn csv_type(charset: Option<&str>) -> String {
+    charset.map_or("text/csv".into(), |charset| format!("text/csv; charset={charset}"))
+}
+
+pub fn with_file(request: RequestBuilder, file: std::fs::File, content_type: &str) -> RequestBuilder {
+    let chunks = ReaderStream::with_capacity(tokio::fs::File::from_std(file), CHUNK_BYTES);
+    request.header("content-type", content_type).body(reqwest::Body::wrap_stream(chunks))
+}
+
+#[derive(clap::Args)]
+pub struct Destination {
+    /// The CSV file to write [default: standard output]
+    #[arg(long, short)]
+    output: Option<PathBuf>,
+}
+
+impl Destination {
+    /// A file gets its name only when it is whole.
+    pub async fn export(self, api: &Api, path: &[&str]) -> Result<Exit> {
+        let Some(output) = self.output else { return download(api, path, tokio::io::stdout()).await };
+        let folder = output.parent().context("--output needs a file name")?;
+        let partial =
+            tempfile::NamedTempFile::new_in(folder).with_context(|| format!("cannot write {}", output.display()))?;
+        download(api, path, tokio::fs::File::from_std(partial.reopen()?)).await?;
+        partial.persist(&output)?;
+        Ok(Exit::Success)
+    }
+}
+
+async fn download(api: &Api, path: &[&str], mut output: impl AsyncWrite + Unpin) -> Result<Exit> {
+    let mut response = api.succeed(api.request(Method::GET, path).header("accept", "text/csv")).await?;
+    while let Some(chunk) = response.chunk().await.context("the export was cut short")? {
+        output.write_all(&chunk).await?;
+    }
+    output.flush().await?;
+    Ok(Exit::Success)
+}

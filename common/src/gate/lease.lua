@@ -1,0 +1,43 @@
+-- Takes back a gateway's block of places with its winners, and gives it a new one.
+--
+-- ARGV  1-8  as for `enter_gate`
+--       9    the first sequence of the block that goes back, which is of the epoch in ARGV[1]; or 0
+--       10   the most places that it wants
+--       11   for how many milliseconds it may keep them
+--       then (holder, sequence, 1 if Kafka has the claim) for each winner of the old block
+-- Returns why the gate is closed, or {epoch, sequence, size}: the new block ends at that sequence.
+local returned, wanted, lifetime, first_winner = ARGV[9], tonumber(ARGV[10]), tonumber(ARGV[11]), 12
+-- Blocks shrink with the stock, so that no gateway sits on the last places.
+local SHARE, SMALLEST = 4, 2
+
+local gate, why = enter_gate()
+if not gate then return why end
+
+-- A winner who has a place already, or whom the ledger has refused, leaves this one free.
+local function add_winners()
+  local holders = {}
+  for index = first_winner, #ARGV, 3 do
+    local holder, sequence = ARGV[index], ARGV[index + 1]
+    if redis.call('SISMEMBER', holders_key, holder) == 0
+      and redis.call('HEXISTS', meta_key, 'returned:' .. sequence) == 0 then
+      holders[#holders + 1] = holder
+      if ARGV[index + 2] ~= '1' then redis.call('HSET', outbox_key, holder, sequence) end
+    end
+  end
+  if #holders > 0 then gate.count = add_holders(gate, holders) end
+end
+
+if gate.epoch == tonumber(ARGV[1]) and gate.blocks[returned] then
+  add_winners()
+  gate.leased, gate.blocks[returned] = gate.leased - gate.blocks[returned].size, nil
+end
+
+local size = math.min(wanted, math.floor((gate.quantity - gate.count - gate.leased) / SHARE))
+if size < SMALLEST or refusal_for_all(gate) then
+  size = 0
+else
+  gate.blocks[digits(gate.sequence + 1)] = { size = size, deadline = now_in_millis() + lifetime }
+  gate.sequence = redis.call('HINCRBY', meta_key, 'sequence', size)
+end
+redis.call('HSET', meta_key, 'blocks', cjson.encode(gate.blocks))
+return { gate.epoch, gate.sequence, size }

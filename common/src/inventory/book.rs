@@ -1,0 +1,253 @@
+//! The rules of holds and sales, as pure functions on the part of an inventory that a batch touches.
+
+use std::collections::{BTreeSet, HashMap};
+
+use chrono::TimeDelta;
+
+use super::hold::{Hold, HoldState, Line, Request, Step, Take, units};
+use super::store::{Move, Traded};
+use super::{Inventory, InventoryState, Item, MAX_ITEMS};
+use crate::Error;
+use crate::ids::{HoldId, ItemId};
+use crate::time::Time;
+
+/// Why a request changed nothing.
+#[derive(Debug)]
+pub enum Objection {
+    Blocked,
+    NotOpen(InventoryState),
+    TooManyUnits(i64),
+    TooManyHolds(i64),
+    UserLimit(i64),
+    Short(Vec<ItemId>),
+    Ended(HoldState),
+    Unsound(Error),
+}
+
+/// The hold as it now stands, and whether the request made it.
+pub type Outcome = Result<(Hold, bool), Objection>;
+
+pub(super) struct Book {
+    inventory: Inventory,
+    now: Time,
+    items: HashMap<ItemId, Item>,
+    holds: Vec<Hold>,
+    moves: Vec<(Move, Hold)>,
+    touched: BTreeSet<ItemId>,
+    unrecorded_lines: usize,
+}
+
+impl Inventory {
+    /// What stands against a new hold, whoever asks and whatever is left.
+    pub(super) fn screen(&self, take: &Take, now: Time) -> Result<(), Objection> {
+        match (self.state(now), self.rules.max_units_per_hold) {
+            _ if take.blocked => Err(Objection::Blocked),
+            (InventoryState::Open, Some(most)) if units(&take.lines) > most => Err(Objection::TooManyUnits(most)),
+            (InventoryState::Open, _) => Ok(()),
+            (state, _) => Err(Objection::NotOpen(state)),
+        }
+    }
+}
+
+/// Refuses lines that are unknown, and then those of which too little is `available`.
+pub(super) fn check_stock(lines: &[Line], available: impl Fn(&ItemId) -> Option<i64>) -> Result<(), Objection> {
+    let mut short = Vec::new();
+    for Line { id, quantity } in lines {
+        let unknown = || Objection::Unsound(Error::Invalid(format!("the inventory has no item `{id}`")));
+        if available(id).ok_or_else(unknown)? < *quantity {
+            short.push(id.clone());
+        }
+    }
+    if short.is_empty() { Ok(()) } else { Err(Objection::Short(short)) }
+}
+
+fn conflict(detail: String) -> Objection {
+    Objection::Unsound(Error::Conflict(detail))
+}
+
+impl Book {
+    /// `holds` has every hold that the requests name or could repeat, and those that count against their
+    /// users' limits. `items` has every item of those holds and requests that exists.
+    pub fn new(inventory: Inventory, now: Time, items: Vec<Item>, holds: Vec<Hold>) -> Self {
+        let items = items.into_iter().map(|item| (item.id.clone(), item)).collect();
+        Self { inventory, now, items, holds, moves: Vec::new(), touched: BTreeSet::new(), unrecorded_lines: 0 }
+    }
+
+    pub fn expire_overdue(&mut self) {
+        for index in 0..self.holds.len() {
+            if self.holds[index].is_overdue(self.now) {
+                self.shift(index, Move::Expired);
+            }
+        }
+    }
+
+    pub fn decide(&mut self, request: &Request) -> Outcome {
+        match request {
+            Request::Take(take) => match self.earlier(take)? {
+                Some(hold) => Ok((hold.clone(), false)),
+                None => self.take(take).map(|hold| (hold, true)),
+            },
+            Request::Step(id, step) => self.step(id, step).map(|hold| (hold, false)),
+        }
+    }
+
+    /// The hold that `take` repeats: by its key, else by its order, else by its lines while it is live.
+    fn earlier(&self, take: &Take) -> Result<Option<&Hold>, Objection> {
+        let is_own = |hold: &Hold| hold.user_id == take.user;
+        let is_same = |hold: &Hold| {
+            is_own(hold) && hold.items == take.lines && (take.order.is_none() || hold.order_id == take.order)
+        };
+        let has_key = |hold: &&Hold| !take.key.is_empty() && hold.request_key == take.key && is_own(hold);
+        let has_order = |hold: &&Hold| take.order.is_some() && hold.order_id == take.order;
+        let mut holds = self.holds.iter();
+
+        if let Some(hold) = holds.clone().find(has_key) {
+            let clash = || conflict("this Idempotency-Key was used for another request".into());
+            Some(hold).filter(|hold| is_same(hold)).map(Some).ok_or_else(clash)
+        } else if holds.clone().any(|hold| has_order(&hold)) {
+            let clash = || conflict("this order has already bought other items, or is another user's".into());
+            holds.find(|hold| is_same(hold)).map(Some).ok_or_else(clash)
+        } else {
+            let goes_by_lines = take.key.is_empty() && take.order.is_none();
+            Ok(holds.find(|hold| goes_by_lines && hold.state == HoldState::Held && is_same(hold)))
+        }
+    }
+
+    fn take(&mut self, take: &Take) -> Result<Hold, Objection> {
+        let Self { inventory, now, .. } = self;
+        inventory.screen(take, *now)?;
+        let stock = check_stock(&take.lines, |id| self.items.get(id).map(Item::available));
+        if !matches!(stock, Err(Objection::Unsound(_))) {
+            self.check_user(take)?;
+        }
+        stock?;
+
+        let lasts = TimeDelta::seconds(self.inventory.rules.hold_seconds);
+        self.holds.push(Hold {
+            id: HoldId::new(&self.inventory.id),
+            inventory: self.inventory.id.clone(),
+            user_id: take.user.clone(),
+            // It has no units until the move below.
+            state: HoldState::Released,
+            items: take.lines.clone(),
+            created_at: self.now,
+            expires_at: take.order.is_none().then(|| self.now + lasts),
+            order_id: take.order.clone(),
+            request_key: take.key.clone(),
+        });
+        Ok(self.shift(self.holds.len() - 1, if take.order.is_some() { Move::Sold } else { Move::Held }))
+    }
+
+    fn check_user(&self, take: &Take) -> Result<(), Objection> {
+        let rules = &self.inventory.rules;
+        let own = |state| self.holds.iter().filter(move |hold| hold.state == state && hold.user_id == take.user);
+        let units_in = |state| own(state).map(|hold| units(&hold.items)).sum::<i64>();
+        if let Some(most) = rules.max_holds_per_user
+            && take.order.is_none()
+            && own(HoldState::Held).count() as i64 >= most
+        {
+            return Err(Objection::TooManyHolds(most));
+        }
+        match rules.max_units_per_user {
+            Some(most) if units_in(HoldState::Held) + units_in(HoldState::Confirmed) + units(&take.lines) > most => {
+                Err(Objection::UserLimit(most))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn step(&mut self, id: &HoldId, step: &Step) -> Result<Hold, Objection> {
+        let is_visible = |hold: &Hold| !matches!(step, Step::Release(Some(user)) if *user != hold.user_id);
+        let index = self.holds.iter().position(|hold| hold.id == *id && is_visible(hold));
+        let index = index.ok_or_else(|| Objection::Unsound(id.not_found()))?;
+        let hold = &mut self.holds[index];
+        let next = match (hold.state, step) {
+            (HoldState::Held, Step::Confirm(order)) => {
+                hold.order_id = Some(order.clone());
+                Move::Confirmed
+            }
+            (HoldState::Held, Step::Release(_)) => Move::Released,
+            (HoldState::Held, Step::Extend(more)) => {
+                let latest = hold.created_at + TimeDelta::seconds(self.inventory.rules.max_hold_seconds);
+                if hold.expires_at == Some(latest) {
+                    return Ok(hold.clone());
+                }
+                hold.expires_at = hold.expires_at.map(|expires_at| latest.min(expires_at + *more));
+                Move::Extended
+            }
+            (HoldState::Held, Step::Refund(_)) => {
+                return Err(conflict("the hold is not confirmed, so there is nothing to refund; release it".into()));
+            }
+            (HoldState::Confirmed | HoldState::Refunded, Step::Refund(order @ Some(_))) if *order != hold.order_id => {
+                return Err(conflict("the hold was confirmed for another order".into()));
+            }
+            (HoldState::Confirmed, Step::Refund(_)) => Move::Refunded,
+            (HoldState::Confirmed, Step::Confirm(order)) if hold.order_id.as_ref() == Some(order) => {
+                return Ok(hold.clone());
+            }
+            (HoldState::Released, Step::Release(_)) | (HoldState::Refunded, Step::Refund(_)) => return Ok(hold.clone()),
+            (state, _) => return Err(Objection::Ended(state)),
+        };
+        Ok(self.shift(index, next))
+    }
+
+    /// The only place where units move.
+    fn shift(&mut self, index: usize, next: Move) -> Hold {
+        let hold = &mut self.holds[index];
+        let before = std::mem::replace(&mut hold.state, next.state());
+        let gain = |state| i64::from(hold.state == state) - i64::from(before == state);
+        for line in hold.items.iter().filter(|_| before != hold.state) {
+            let item = self.items.get_mut(&line.id).expect("a hold's items are in the book");
+            item.held += gain(HoldState::Held) * line.quantity;
+            item.sold += gain(HoldState::Confirmed) * line.quantity;
+            self.touched.insert(line.id.clone());
+        }
+        self.unrecorded_lines += hold.items.len();
+        self.moves.push((next, hold.clone()));
+        hold.clone()
+    }
+
+    /// Sets an item's quantity. Returns the item, and whether it is new.
+    pub fn restock(&mut self, Line { id, quantity }: Line) -> crate::Result<(Item, bool)> {
+        let is_new = !self.items.contains_key(&id);
+        self.inventory.item_count += i64::from(is_new);
+        if self.inventory.item_count > MAX_ITEMS {
+            return Err(Error::Conflict(format!("an inventory has at most {MAX_ITEMS} items")));
+        }
+        let item = self.items.entry(id.clone()).or_insert_with(|| Item::new(id.clone(), 0));
+        if quantity < item.held + item.sold {
+            let Item { held, sold, .. } = item;
+            return Err(Error::Conflict(format!("the quantity cannot go below the {held} held and {sold} sold")));
+        }
+        item.quantity = quantity;
+        self.touched.insert(id);
+        Ok((item.clone(), is_new))
+    }
+
+    pub fn unrecorded_lines(&self) -> usize {
+        self.unrecorded_lines
+    }
+
+    /// What has changed since the last call.
+    pub fn take_changes(&mut self) -> Option<Traded> {
+        if self.moves.is_empty() && self.touched.is_empty() {
+            return None;
+        }
+        let Self { inventory, now, .. } = self;
+        // The clock keeps a restored database from giving two states one version.
+        inventory.version = (inventory.version + 1).max(now.timestamp_micros());
+        self.unrecorded_lines = 0;
+        Some(Traded {
+            inventory: inventory.id.clone(),
+            version: inventory.version,
+            item_count: inventory.item_count,
+            at: *now,
+            items: std::mem::take(&mut self.touched).iter().map(|id| self.items[id].clone()).collect(),
+            moves: std::mem::take(&mut self.moves),
+        })
+    }
+}
+
+#[cfg(test)]
+#[path = "book_tests.rs"]
+mod tests;

@@ -1,0 +1,117 @@
+//! Defines an inventory and its items.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::hold::{Line, check_lines};
+use super::store::Traded;
+use super::{HoldRules, Inventory, Item, MAX_HOLD_SECONDS, MAX_ITEMS};
+use crate::campaign::{Access, MAX_QUANTITY};
+use crate::digest::fingerprint;
+use crate::event::EventType;
+use crate::fact::Fact;
+use crate::ids::InventoryId;
+use crate::ledger::{Change, Ledger};
+use crate::text::{check_range, present};
+use crate::time::{self, Time};
+use crate::{Error, Result};
+
+const DEFAULT_HOLD_SECONDS: i64 = 420;
+/// Keeps the largest such fact well inside a Kafka record.
+const ITEMS_PER_FACT: usize = 5000;
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewInventory {
+    id: InventoryId,
+    #[schemars(length(min = 1, max = MAX_ITEMS))]
+    items: Vec<Line>,
+    #[serde(default)]
+    access: Access,
+    opens_at: Option<Time>,
+    closes_at: Option<Time>,
+    /// 420 unless given.
+    #[schemars(range(min = 1, max = MAX_HOLD_SECONDS))]
+    hold_seconds: Option<i64>,
+    /// From a hold's creation, with all its extensions. A week unless given.
+    #[schemars(range(min = 1, max = MAX_HOLD_SECONDS))]
+    max_hold_seconds: Option<i64>,
+    /// 4 unless given, where access is `users`. `null` means no limit.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = MAX_QUANTITY))]
+    max_units_per_hold: Option<Option<i64>>,
+    /// Live holds. 1 unless given, where access is `users`. `null` means no limit.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = MAX_QUANTITY))]
+    max_holds_per_user: Option<Option<i64>>,
+    /// Held plus sold.
+    #[schemars(range(min = 1, max = MAX_QUANTITY))]
+    max_units_per_user: Option<i64>,
+}
+
+impl NewInventory {
+    fn rules(&self) -> Result<HoldRules> {
+        let for_users = |limit| (self.access == Access::Users).then_some(limit);
+        let max_hold_seconds = self.max_hold_seconds.unwrap_or(MAX_HOLD_SECONDS);
+        let rules = HoldRules {
+            access: self.access,
+            opens_at: self.opens_at.map(|time| time::checked("opens_at", time)).transpose()?,
+            closes_at: self.closes_at.map(|time| time::checked("closes_at", time)).transpose()?,
+            hold_seconds: self.hold_seconds.unwrap_or(DEFAULT_HOLD_SECONDS.min(max_hold_seconds)),
+            max_hold_seconds,
+            max_units_per_hold: self.max_units_per_hold.unwrap_or(for_users(4)),
+            max_holds_per_user: self.max_holds_per_user.unwrap_or(for_users(1)),
+            max_units_per_user: self.max_units_per_user,
+        };
+        for (name, number, most) in [
+            ("max_hold_seconds", Some(max_hold_seconds), MAX_HOLD_SECONDS),
+            ("hold_seconds", Some(rules.hold_seconds), max_hold_seconds),
+            ("max_units_per_hold", rules.max_units_per_hold, MAX_QUANTITY),
+            ("max_holds_per_user", rules.max_holds_per_user, MAX_QUANTITY),
+            ("max_units_per_user", rules.max_units_per_user, MAX_QUANTITY),
+        ] {
+            number.map(|number| check_range(name, number, 1..=most)).transpose()?;
+        }
+        time::check_window(rules.opens_at.unwrap_or_else(time::now), rules.closes_at).map(|()| rules)
+    }
+}
+
+/// The inventory, and whether this call made it.
+pub async fn create(ledger: &Ledger, mut new: NewInventory) -> Result<(Inventory, bool)> {
+    check_lines(&mut new.items, MAX_ITEMS as usize, 0)?;
+    let fingerprint = fingerprint(&new);
+    let mut change = ledger.change().await?;
+    sqlx::query("SELECT pg_advisory_xact_lock('inventories'::regclass::oid::int, hashtext($1))")
+        .bind(&new.id)
+        .execute(&mut *change)
+        .await?;
+    let existing = sqlx::query_as::<_, Inventory>("SELECT * FROM inventories WHERE id = $1").bind(&new.id);
+    match existing.fetch_optional(&mut *change).await? {
+        Some(existing) if existing.fingerprint == fingerprint => return Ok((existing, false)),
+        Some(_) => {
+            return Err(Error::Conflict(format!("an inventory `{}` exists, created with other settings", new.id)));
+        }
+        None => {}
+    }
+
+    let (rules, at, item_count) = (new.rules()?, time::now(), new.items.len() as i64);
+    for lines in new.items.chunks(ITEMS_PER_FACT) {
+        let items = lines.iter().map(|line| Item::new(line.id.clone(), line.quantity)).collect();
+        let stocked = Traded { inventory: new.id.clone(), version: 0, item_count, at, items, moves: Vec::new() };
+        change.record(&Fact::Traded(stocked)).await?;
+    }
+    // Last, so that a replay which ends among the items shows no inventory at all.
+    let revision = change.next_revision().await?;
+    let inventory =
+        Inventory { id: new.id, rules, paused: false, item_count, fingerprint, created_at: at, revision, version: 0 };
+    inventory.save(&mut change, EventType::InventoryCreated).await?;
+    change.commit().await?;
+    Ok((inventory, true))
+}
+
+impl Inventory {
+    pub(super) async fn save(&self, change: &mut Change, kind: EventType) -> Result<()> {
+        change.record(&Fact::Inventory(Box::new(self.clone()))).await?;
+        change.announce(kind, &self.id, serde_json::json!({ "id": self.id })).await
+    }
+}

@@ -1,0 +1,112 @@
+//! Reads inventories, items and holds. No answer counts a hold past its deadline.
+
+use std::collections::HashSet;
+
+use super::hold::{Hold, HoldState};
+use super::store::{self, Moment};
+use super::{Inventory, Item, trade};
+use crate::campaign::Access;
+use crate::ids::{HoldId, InventoryId, ItemId, UserId};
+use crate::ledger::{Change, Incarnation, Ledger};
+use crate::page::{Page, Paging};
+use crate::time::Time;
+use crate::{Error, Result};
+
+/// A transaction in which the inventory's items can be believed. It takes the lock only to end overdue holds.
+pub(super) async fn up_to_date(ledger: &Ledger, id: &InventoryId) -> Result<(Change, Incarnation, Moment)> {
+    #[derive(sqlx::FromRow)]
+    struct Row {
+        #[sqlx(flatten)]
+        moment: Moment,
+        overdue: bool,
+    }
+    let (mut change, incarnation) = ledger.change_in_incarnation().await?;
+    let row = sqlx::query_as(
+        "SELECT *, now(), (SELECT true FROM holds WHERE state = 'held' AND expires_at <= now() AND inventory = $1
+                           ORDER BY expires_at LIMIT 1) IS NOT NULL AS overdue
+         FROM inventories WHERE id = $1",
+    );
+    let Row { mut moment, overdue } =
+        row.bind(id).fetch_optional(&mut *change).await?.ok_or_else(|| Inventory::not_found(id))?;
+    if overdue {
+        drop(change);
+        trade::expire(ledger, id).await?;
+        change = ledger.change().await?;
+        moment.inventory.version = i64::MAX;
+    }
+    Ok((change, incarnation, moment))
+}
+
+/// An inventory with the sums of its items.
+pub async fn with_totals(ledger: &Ledger, id: &InventoryId) -> Result<(Inventory, [i64; 3])> {
+    let (mut change, _, moment) = up_to_date(ledger, id).await?;
+    let totals = sqlx::query_as(
+        "SELECT sum(quantity)::bigint, sum(held)::bigint, sum(sold)::bigint FROM items WHERE inventory = $1",
+    );
+    let totals: (i64, i64, i64) = totals.bind(id).fetch_one(&mut *change).await?;
+    Ok((moment.inventory, totals.into()))
+}
+
+pub async fn list(ledger: &Ledger, paging: &Paging) -> Result<Page<Inventory>> {
+    let list = sqlx::query_as("SELECT * FROM inventories WHERE id > coalesce($1, '') ORDER BY id LIMIT $2");
+    let list = list.bind(paging.after::<InventoryId>()?).bind(paging.fetch()).fetch_all(ledger.reader()?).await?;
+    Ok(paging.page(list, |inventory: &Inventory| inventory.id.clone()))
+}
+
+pub async fn created_since(ledger: &Ledger, revision: i64) -> Result<Vec<(InventoryId, Access)>> {
+    let created = sqlx::query_as("SELECT id, rules->>'access' FROM inventories WHERE revision > $1").bind(revision);
+    Ok(created.fetch_all(ledger.reader()?).await?)
+}
+
+pub async fn item(ledger: &Ledger, inventory: &InventoryId, id: &ItemId) -> Result<Item> {
+    let (mut change, ..) = up_to_date(ledger, inventory).await?;
+    let found = store::items(&mut change, inventory, HashSet::from([id])).await?.pop();
+    found.ok_or_else(|| Error::NotFound(format!("the inventory has no item `{id}`")))
+}
+
+pub async fn items(ledger: &Ledger, inventory: &InventoryId, paging: &Paging) -> Result<Page<Item>> {
+    let (mut change, ..) = up_to_date(ledger, inventory).await?;
+    let items =
+        sqlx::query_as("SELECT * FROM items WHERE inventory = $1 AND id > coalesce($2, '') ORDER BY id LIMIT $3");
+    let items = items.bind(inventory).bind(paging.after::<ItemId>()?).bind(paging.fetch());
+    Ok(paging.page(items.fetch_all(&mut *change).await?, |item: &Item| item.id.clone()))
+}
+
+#[derive(sqlx::FromRow)]
+struct Seen {
+    #[sqlx(flatten)]
+    hold: Hold,
+    now: Time,
+}
+
+impl From<Seen> for Hold {
+    fn from(Seen { hold, now }: Seen) -> Self {
+        Self { state: if hold.is_overdue(now) { HoldState::Expired } else { hold.state }, ..hold }
+    }
+}
+
+pub async fn hold(ledger: &Ledger, id: &HoldId) -> Result<Hold> {
+    let seen = sqlx::query_as::<_, Seen>("SELECT *, now() FROM holds WHERE id = $1").bind(id);
+    seen.fetch_optional(ledger.reader()?).await?.map(Hold::from).ok_or_else(|| id.not_found())
+}
+
+/// Newest first. A user's own token sees only inventories with `"access":"users"`.
+pub async fn holds_of(
+    ledger: &Ledger,
+    user: &UserId,
+    inventory: Option<&InventoryId>,
+    as_user: bool,
+    paging: &Paging,
+) -> Result<Page<Hold>> {
+    let (created_at, id) = paging.after::<(Time, HoldId)>()?.unzip();
+    let seen = sqlx::query_as::<_, Seen>(
+        "SELECT *, now() FROM holds
+         WHERE user_id = $1 AND inventory BETWEEN coalesce($2, '') AND coalesce($2, '~')
+             AND (created_at, id) < (coalesce($3, 'infinity'), coalesce($4, ''))
+             AND (NOT $5 OR (SELECT rules->>'access' FROM inventories WHERE id = inventory) = 'users')
+         ORDER BY created_at DESC, id DESC LIMIT $6",
+    );
+    let seen = seen.bind(user).bind(inventory).bind(created_at).bind(id).bind(as_user).bind(paging.fetch());
+    let holds = seen.fetch_all(ledger.reader()?).await?.into_iter().map(Hold::from).collect();
+    Ok(paging.page(holds, |hold| (hold.created_at, hold.id.clone())))
+}

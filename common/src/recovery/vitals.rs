@@ -1,0 +1,37 @@
+//! The backlogs that an operator watches.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::claim::offsets::Offsets;
+use crate::connect::kafka::Topic;
+use crate::{Result, Stores};
+
+#[derive(Debug, Serialize, JsonSchema, sqlx::FromRow)]
+pub struct Vitals {
+    /// Records of the claims topic that no worker has settled. Each is one gate batch.
+    #[sqlx(skip)]
+    pub unsettled_records: i64,
+    /// Transactions whose facts Kafka does not have yet. A restore would lose them.
+    pub unrelayed_entries: i64,
+    /// Records of the facts topic whose events have not gone out.
+    pub unannounced_records: i64,
+    pub dead_letters: i64,
+    /// Webhook deliveries that are due, counted up to 100,000.
+    pub due_deliveries: i64,
+}
+
+pub async fn read(stores: &Stores) -> Result<Vitals> {
+    let vitals = sqlx::query_as(
+        "SELECT (SELECT count(*) FROM outbox) AS unrelayed_entries,
+                facts_offset - coalesce(next, 0) AS unannounced_records,
+                (SELECT count(*) FROM dead_letters WHERE state <> 'retried') AS dead_letters,
+                (SELECT count(*) FROM (SELECT FROM deliveries WHERE state = 'pending' AND next_try_at <= now() LIMIT 100000) due)
+                    AS due_deliveries
+         FROM ledger LEFT JOIN offsets ON topic = facts_topic",
+    );
+    let vitals = vitals.fetch_one(stores.ledger.reader()?).await?;
+    let extent = stores.kafka.extent(Topic::Claims).await?;
+    let unsettled = Offsets::read(&stores.ledger, extent.id).await?.unsettled(&extent);
+    Ok(Vitals { unsettled_records: unsettled.iter().map(|(_, offsets)| offsets.end - offsets.start).sum(), ..vitals })
+}

@@ -1,0 +1,185 @@
+use axum::Json;
+use axum::extract::State;
+use chrono::TimeDelta;
+use firstcome_common::access::key::Role;
+use firstcome_common::ids::{HoldId, InventoryId, OrderId, UserId};
+use firstcome_common::inventory::book::Objection;
+use firstcome_common::inventory::hold::{Hold, HoldState, Line, MAX_LINES, Request, Step, Take};
+use firstcome_common::inventory::{InventoryState, MAX_HOLD_SECONDS, read};
+use firstcome_common::page::{Page, Paging};
+use firstcome_common::text::check_range;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::App;
+use crate::auth::{Caller, Shop};
+use crate::extract::{Body, IdempotencyKey, Path, Query, list_query};
+use crate::problem::{Problem, Result};
+use crate::reply::Ensured;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct HoldIn {
+    /// Required with a key. A token names its own user.
+    user_id: Option<UserId>,
+    #[schemars(length(min = 1, max = MAX_LINES))]
+    items: Vec<Line>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SaleIn {
+    user_id: UserId,
+    #[schemars(length(min = 1, max = MAX_LINES))]
+    items: Vec<Line>,
+    order_id: OrderId,
+}
+
+pub async fn hold(
+    State(app): State<App>,
+    caller: Caller,
+    Path(inventory): Path<InventoryId>,
+    key: IdempotencyKey,
+    Body(HoldIn { user_id, items }): Body<HoldIn>,
+) -> Result<Ensured<Hold>> {
+    let asked = Take::new(caller.acting_for(user_id, Role::Server)?, items)?;
+    take(app, &caller, &inventory, key, asked).await
+}
+
+pub async fn sell(
+    State(app): State<App>,
+    Shop(caller): Shop,
+    Path(inventory): Path<InventoryId>,
+    key: IdempotencyKey,
+    Body(SaleIn { user_id, items, order_id }): Body<SaleIn>,
+) -> Result<Ensured<Hold>> {
+    let mut asked = Take::new(user_id, items)?;
+    asked.order = Some(order_id);
+    take(app, &caller, &inventory, key, asked).await
+}
+
+async fn take(
+    app: App,
+    caller: &Caller,
+    inventory: &InventoryId,
+    key: IdempotencyKey,
+    mut take: Take,
+) -> Result<Ensured<Hold>> {
+    caller.check_access(app.view.inventory_access(inventory).await?)?;
+    (take.key, take.blocked) = (key.0, app.view.is_blocked(&take.user).await);
+    let (hold, is_new) = app.shelves.of(&app.stores.ledger, inventory).decide(Request::Take(take)).await??;
+    Ok(Ensured(hold, is_new))
+}
+
+/// The hold's inventory, if the caller may see into it.
+async fn inventory_of(app: App, caller: &Caller, id: &HoldId) -> Result<InventoryId> {
+    let inventory = id.inventory().ok_or_else(|| id.not_found())?;
+    caller.check_access(app.view.inventory_access(&inventory).await?).map(|()| inventory)
+}
+
+async fn step(app: App, caller: &Caller, id: HoldId, step: Step) -> Result<Json<Hold>> {
+    let shelf = app.shelves.of(&app.stores.ledger, &inventory_of(app, caller, &id).await?);
+    Ok(Json(shelf.decide(Request::Step(id, step)).await??.0))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ConfirmIn {
+    order_id: OrderId,
+}
+
+pub async fn confirm(
+    State(app): State<App>,
+    Shop(caller): Shop,
+    Path(id): Path<HoldId>,
+    Body(body): Body<ConfirmIn>,
+) -> Result<Json<Hold>> {
+    step(app, &caller, id, Step::Confirm(body.order_id)).await
+}
+
+pub async fn release(State(app): State<App>, caller: Caller, Path(id): Path<HoldId>) -> Result<Json<Hold>> {
+    if !caller.is_user() {
+        caller.require(Role::Server)?;
+    }
+    step(app, &caller, id, Step::Release(caller.user().cloned())).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RefundIn {
+    /// If given, it must be the order that confirmed the hold.
+    order_id: Option<OrderId>,
+}
+
+pub async fn refund(
+    State(app): State<App>,
+    Shop(caller): Shop,
+    Path(id): Path<HoldId>,
+    Body(body): Body<RefundIn>,
+) -> Result<Json<Hold>> {
+    step(app, &caller, id, Step::Refund(body.order_id)).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ExtendIn {
+    /// Added to its deadline, up to the inventory's max_hold_seconds.
+    #[schemars(range(min = 1, max = MAX_HOLD_SECONDS))]
+    seconds: i64,
+}
+
+pub async fn extend(
+    State(app): State<App>,
+    Shop(caller): Shop,
+    Path(id): Path<HoldId>,
+    Body(body): Body<ExtendIn>,
+) -> Result<Json<Hold>> {
+    check_range("seconds", body.seconds, 1..=MAX_HOLD_SECONDS)?;
+    step(app, &caller, id, Step::Extend(TimeDelta::seconds(body.seconds))).await
+}
+
+/// To a user's token, somebody else's hold does not exist.
+pub async fn read(State(app): State<App>, caller: Caller, Path(id): Path<HoldId>) -> Result<Json<Hold>> {
+    inventory_of(app, &caller, &id).await?;
+    let hold = read::hold(&app.stores.ledger, &id).await?;
+    if caller.user().is_some_and(|user| *user != hold.user_id) { Err(id.not_found().into()) } else { Ok(Json(hold)) }
+}
+
+list_query!(HoldsQuery { inventory: InventoryId });
+
+pub async fn of_user(
+    State(app): State<App>,
+    caller: Caller,
+    Path(named): Path<UserId>,
+    Query(HoldsQuery { inventory, cursor, limit }): Query<HoldsQuery>,
+) -> Result<Json<Page<Hold>>> {
+    let (user, paging) = (caller.reading(named)?, Paging::new(cursor, limit)?);
+    Ok(Json(read::holds_of(&app.stores.ledger, &user, inventory.as_ref(), caller.is_user(), &paging).await?))
+}
+
+impl From<Objection> for Problem {
+    fn from(objection: Objection) -> Self {
+        match objection {
+            Objection::Blocked => Self::blocked("this user is blocked"),
+            Objection::NotOpen(InventoryState::Closed) => Self::refusal("closed", "the inventory has closed"),
+            Objection::NotOpen(InventoryState::Paused) => Self::refusal("paused", "the inventory is paused"),
+            Objection::NotOpen(_) => Self::refusal("not_open", "the inventory has not opened yet"),
+            Objection::TooManyUnits(most) => Self::refusal("hold_limit", format!("a hold has at most {most} units")),
+            Objection::TooManyHolds(most) => {
+                Self::refusal("hold_limit", format!("the user has {most} live holds; confirm or release one first"))
+            }
+            Objection::UserLimit(most) => {
+                Self::refusal("user_limit", format!("a user may have at most {most} units, held and sold"))
+            }
+            Objection::Short(items) => {
+                Self::refusal("insufficient_stock", format!("too little is left of: {}", items.join(", ")))
+                    .naming(items)
+            }
+            Objection::Ended(HoldState::Expired) => {
+                Self::refusal("hold_expired", "the hold has expired; a sale of the same items may still succeed")
+            }
+            Objection::Ended(state) => Self::refusal("hold_ended", format!("the hold was {state}")),
+            Objection::Unsound(error) => error.into(),
+        }
+    }
+}

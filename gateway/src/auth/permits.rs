@@ -1,0 +1,89 @@
+//! Extractors, so that a handler's signature shows who may call it.
+
+use axum::extract::FromRequestParts;
+use axum::http::HeaderMap;
+use axum::http::header::AUTHORIZATION;
+use axum::http::request::Parts;
+use firstcome_common::Error;
+use firstcome_common::access::key::Role;
+use firstcome_common::campaign::Access;
+
+use super::Caller;
+use crate::App;
+use crate::openapi::{Describe, Operation};
+use crate::problem::{Problem, Result};
+
+impl FromRequestParts<App> for Caller {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        Self::identify(app, &parts.headers).await
+    }
+}
+
+impl Describe for Caller {
+    fn describe(operation: &mut Operation) {
+        operation.secured("For a key, or a user's own token where `access` is `users`.", false);
+    }
+}
+
+/// For what anybody may read where access is `users`.
+pub struct Onlooker(HeaderMap);
+
+impl Onlooker {
+    /// Returns how the answer may be cached. The public is not told that anything else exists.
+    pub async fn admit(&self, app: App, access: Access, unknown: impl FnOnce() -> Error) -> Result<&'static str> {
+        match access {
+            Access::Users => Ok("public, max-age=1"),
+            Access::Server if !self.0.contains_key(AUTHORIZATION) => Err(unknown().into()),
+            Access::Server => Caller::identify(app, &self.0).await?.check_access(access).map(|()| "no-store"),
+        }
+    }
+
+    pub fn headers(&self) -> &HeaderMap {
+        &self.0
+    }
+}
+
+impl FromRequestParts<App> for Onlooker {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self> {
+        Ok(Self(std::mem::take(&mut parts.headers)))
+    }
+}
+
+impl Describe for Onlooker {
+    fn describe(operation: &mut Operation) {
+        operation.secured("Public and cacheable where `access` is `users`. Otherwise for a key.", true);
+    }
+}
+
+macro_rules! key_with_role {
+    ($($(#[$doc:meta])* $name:ident = $role:ident,)+) => {$(
+        $(#[$doc])*
+        pub struct $name(#[allow(dead_code, reason = "not every role's handlers ask who it was")] pub Caller);
+
+        impl Describe for $name {
+            fn describe(operation: &mut Operation) {
+                operation.secured(&format!("For a key whose role is at least `{}`.", Role::$role), false);
+            }
+        }
+
+        impl FromRequestParts<App> for $name {
+            type Rejection = Problem;
+
+            async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+                let caller = Caller::identify(app, &parts.headers).await?;
+                caller.require(Role::$role).map(|()| Self(caller))
+            }
+        }
+    )+};
+}
+
+key_with_role! {
+    /// A key of any role.
+    Reader = Read,
+    Shop = Server,
+    Admin = Admin,
+}

@@ -1,0 +1,150 @@
+//! Builds the router and the OpenAPI document from one list of handlers. What a handler takes and returns
+//! is read from its signature, so the document cannot fall behind it.
+
+mod operation;
+
+use std::time::{Duration, Instant};
+
+use axum::Router;
+use axum::extract::Request;
+use axum::handler::Handler;
+use axum::http::{Method, StatusCode};
+use axum::middleware::{Next, from_fn};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodFilter, on};
+use firstcome_common::fact::relay;
+use schemars::SchemaGenerator;
+use schemars::generate::SchemaSettings;
+use serde_json::{Value, json};
+
+pub use self::operation::{Describe, Operation};
+use crate::App;
+use crate::problem::Problem;
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+/// Lowering a quantity reloads every holder, and an upload may have millions of rows.
+const LONG_TIMEOUT: Duration = Duration::from_secs(900);
+const RELAY_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// How a route's requests are seen to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pace {
+    Quick,
+    Long,
+    /// Long. It finishes even if its client hangs up, is in force on this gateway when it is answered, and
+    /// sends its facts to Kafka without relying on a worker.
+    Definition,
+}
+
+pub struct Routes {
+    app: App,
+    router: Router<App>,
+    paths: Value,
+    schemas: SchemaGenerator,
+    tag: &'static str,
+}
+
+/// A handler whose arguments and result can be described.
+pub trait Signature<Arguments> {
+    fn describe(operation: &mut Operation);
+}
+
+macro_rules! signatures {
+    ($(($($argument:ident),+))+) => {$(
+        impl<F, Answer, Marker, $($argument: Describe),+> Signature<(Marker, $($argument,)+)> for F
+        where
+            F: FnOnce($($argument),+) -> Answer,
+            Answer: Future<Output: Describe>,
+        {
+            fn describe(operation: &mut Operation) {
+                $($argument::describe(operation);)+
+                Answer::Output::describe(operation);
+            }
+        }
+    )+};
+}
+signatures!((A)(A, B)(A, B, C)(A, B, C, D)(A, B, C, D, E));
+
+impl Routes {
+    pub fn new(app: App) -> Self {
+        let settings = SchemaSettings::draft2020_12().for_serialize();
+        let schemas = settings.with(|settings| settings.definitions_path = "/components/schemas".into()).into();
+        Self { app, router: Router::new(), paths: json!({}), schemas, tag: "" }
+    }
+
+    /// Files the routes that follow under `tag`.
+    pub fn about(&mut self, tag: &'static str) -> &mut Self {
+        self.tag = tag;
+        self
+    }
+
+    /// `route` is a method and a path. `refusals` are the codes of its 409s, separated by spaces.
+    pub fn add<H, T: 'static>(
+        &mut self,
+        pace: Pace,
+        route: &'static str,
+        handler: H,
+        summary: &str,
+        refusals: &'static str,
+    ) -> &mut Self
+    where
+        H: Handler<T, App> + Signature<T>,
+    {
+        let (method, path) = route.split_once(' ').expect("a route has a method and a path");
+        let mut operation = Operation::new(path, &mut self.schemas);
+        H::describe(&mut operation);
+        for code in refusals.split_whitespace() {
+            operation.problem(if code == "blocked" { Problem::blocked("") } else { Problem::refusal(code, "") });
+        }
+        self.paths[path][method.to_lowercase()] = operation.finish(self.tag, summary);
+
+        let filter = method.parse::<Method>().ok().and_then(|method| MethodFilter::try_from(method).ok());
+        let (app, meter) = (self.app, self.app.metrics.meter(route));
+        let see_to = move |request: Request, next: Next| async move {
+            meter.record(Instant::now(), pace.run(app, next.run(request)).await)
+        };
+        let endpoint = on(filter.expect("a route's method is a usual one"), handler).route_layer(from_fn(see_to));
+        self.router = std::mem::take(&mut self.router).route(path, endpoint);
+        self
+    }
+
+    pub fn finish(mut self) -> (Router<App>, Value) {
+        let document = json!({
+            "openapi": "3.1.0",
+            "info": {
+                "title": "Firstcome",
+                "version": env!("CARGO_PKG_VERSION"),
+                "description": "First-come-first-served drops. Any request can be repeated safely; \
+                    repeat one that is answered 429, 503 or `pending` after its Retry-After.",
+                "license": { "name": "Apache-2.0 OR MIT", "identifier": env!("CARGO_PKG_LICENSE") },
+            },
+            "paths": self.paths,
+            "components": {
+                "schemas": self.schemas.take_definitions(true),
+                "securitySchemes": { "bearer": {
+                    "type": "http", "scheme": "bearer", "description": "The admin key, an API key or a user's JWT",
+                } },
+            },
+        });
+        (self.router, document)
+    }
+}
+
+impl Pace {
+    async fn run(self, app: App, answer: impl Future<Output = Response> + Send + 'static) -> Response {
+        let late = |_| Problem::unavailable("the servers did not answer in time; repeat the request").into_response();
+        let answer = tokio::time::timeout(if self == Self::Quick { REQUEST_TIMEOUT } else { LONG_TIMEOUT }, answer);
+        if self != Self::Definition {
+            return answer.await.unwrap_or_else(late);
+        }
+        let task = app.tasks.spawn(async move {
+            let response = answer.await.unwrap_or_else(late);
+            if response.status().is_success() {
+                app.tasks.spawn(tokio::time::timeout(RELAY_TIMEOUT, relay::flush(&app.stores)));
+                let _ = app.view.refresh().await;
+            }
+            response
+        });
+        task.await.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+    }
+}

@@ -1,0 +1,135 @@
+//! The gateway's queues for each inventory that is in use.
+//!
+//! Requests that wait together are decided in one transaction. While an inventory is refusing for lack of
+//! stock, new holds first pass its mirror, so that a crowd of losers does not stand in the winners' queue.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::body::Bytes;
+use firstcome_common::ids::{InventoryId, ItemId};
+use firstcome_common::inventory::book::{Objection, Outcome};
+use firstcome_common::inventory::hold::{Request, Take};
+use firstcome_common::inventory::mirror::Mirror;
+use firstcome_common::inventory::{InventoryState, trade};
+use firstcome_common::ledger::Ledger;
+use firstcome_common::text::json;
+use parking_lot::Mutex;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::batcher::Batcher;
+use crate::problem::Result;
+
+const SCARCE_FOR: Duration = Duration::from_secs(2);
+const FORGET_AFTER: Duration = Duration::from_secs(60);
+
+#[derive(Serialize, JsonSchema)]
+pub struct Availability<'a> {
+    id: &'a InventoryId,
+    state: InventoryState,
+    /// In the byte order of their ids.
+    items: Vec<Available<'a>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Available<'a> {
+    id: &'a ItemId,
+    available: i64,
+}
+
+/// An [`Availability`] in JSON.
+#[derive(Clone, Default)]
+pub struct SeatMap {
+    pub tag: String,
+    pub json: Bytes,
+}
+
+#[derive(Default)]
+pub struct Shelves(Mutex<HashMap<InventoryId, (Instant, Arc<Shelf>)>>);
+
+pub struct Shelf {
+    trades: Batcher<Request, Outcome>,
+    screen: Batcher<Take, Result<Take, Objection>>,
+    maps: Batcher<(), SeatMap>,
+    short_at: Mutex<Option<Instant>>,
+}
+
+struct Backroom {
+    ledger: Ledger,
+    id: InventoryId,
+    mirror: tokio::sync::Mutex<(Mirror, SeatMap)>,
+}
+
+impl Shelves {
+    pub fn of(&self, ledger: &Ledger, id: &InventoryId) -> Arc<Shelf> {
+        let mut shelves = self.0.lock();
+        let (used_at, shelf) = shelves.entry(id.clone()).or_insert_with(|| (Instant::now(), Shelf::new(ledger, id)));
+        *used_at = Instant::now();
+        shelf.clone()
+    }
+
+    pub async fn forget_idle(&self) {
+        loop {
+            tokio::time::sleep(FORGET_AFTER).await;
+            self.0.lock().retain(|_, (used_at, _)| used_at.elapsed() < FORGET_AFTER);
+        }
+    }
+}
+
+impl Shelf {
+    fn new(ledger: &Ledger, id: &InventoryId) -> Arc<Self> {
+        let mirror = (Mirror::new(id.clone()), SeatMap::default()).into();
+        let backroom = Arc::new(Backroom { ledger: ledger.clone(), id: id.clone(), mirror });
+        Arc::new(Self {
+            trades: Batcher::on(backroom.clone(), Backroom::trade),
+            screen: Batcher::on(backroom.clone(), Backroom::screen),
+            maps: Batcher::on(backroom, Backroom::draw),
+            short_at: Mutex::default(),
+        })
+    }
+
+    pub async fn decide(&self, request: Request) -> Result<Outcome> {
+        let is_scarce = self.short_at.lock().is_some_and(|at| at.elapsed() < SCARCE_FOR);
+        let hopeful = match request {
+            Request::Take(take) if is_scarce => self.screen.ask(take).await?.map(Request::Take),
+            request => Ok(request),
+        };
+        let outcome = match hopeful {
+            Ok(request) => self.trades.ask(request).await?,
+            Err(objection) => Err(objection),
+        };
+        if matches!(outcome, Err(Objection::Short(_) | Objection::NotOpen(_))) {
+            *self.short_at.lock() = Some(Instant::now());
+        }
+        Ok(outcome)
+    }
+
+    pub async fn map(&self) -> Result<SeatMap> {
+        self.maps.ask(()).await
+    }
+}
+
+impl Backroom {
+    async fn trade(self: Arc<Self>, requests: Vec<Request>) -> firstcome_common::Result<Vec<Outcome>> {
+        trade::decide(&self.ledger, &self.id, &requests).await
+    }
+
+    async fn screen(self: Arc<Self>, takes: Vec<Take>) -> firstcome_common::Result<Vec<Result<Take, Objection>>> {
+        let objections = self.mirror.lock().await.0.screen(&self.ledger, &takes).await?;
+        Ok(takes.into_iter().zip(objections).map(|(take, objection)| objection.map_or(Ok(take), Err)).collect())
+    }
+
+    async fn draw(self: Arc<Self>, askers: Vec<()>) -> firstcome_common::Result<Vec<SeatMap>> {
+        let (mirror, map) = &mut *self.mirror.lock().await;
+        let (state, version) = mirror.refresh(&self.ledger).await?;
+        let tag = format!(r#""{version:x}-{state}""#);
+        if tag != map.tag {
+            let items =
+                mirror.available.iter().map(|(id, available)| Available { id, available: *available }).collect();
+            *map = SeatMap { tag, json: json(&Availability { id: &self.id, state, items }).into() };
+        }
+        Ok(vec![map.clone(); askers.len()])
+    }
+}

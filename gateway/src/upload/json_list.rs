@@ -1,0 +1,80 @@
+//! Reads `{"user_ids": [...]}` a batch at a time, so that its length does not matter.
+
+use std::cell::Cell;
+use std::fmt;
+use std::io::{self, BufReader, Read};
+
+use firstcome_common::Error;
+use firstcome_common::sheet::MAX_ROWS;
+use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+
+use super::{BATCH_ROWS, Listed};
+
+const MAX_VALUE_BYTES: usize = 1 << 20;
+
+/// `pass_on` says whether to go on.
+pub(super) fn read<T: Listed>(file: impl Read, pass_on: impl Fn(Vec<T>) -> bool) -> Result<(), Error> {
+    let since_value = &Cell::new(0);
+    let mut json = serde_json::Deserializer::from_reader(BufReader::new(Metered { file, since_value }));
+    let read = json.deserialize_map(List { pass_on: &pass_on, since_value }).and_then(|()| json.end());
+    read.map_err(|error| Error::Invalid(format!("{:.500}", error.to_string())))
+}
+
+/// Ends a value that would otherwise fill the memory before it is found too long.
+struct Metered<'a, R> {
+    file: R,
+    since_value: &'a Cell<usize>,
+}
+
+impl<R: Read> Read for Metered<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.since_value.replace(self.since_value.get() + buffer.len()) > MAX_VALUE_BYTES {
+            return Err(io::Error::other("a value is longer than 1 MiB"));
+        }
+        self.file.read(buffer)
+    }
+}
+
+struct List<'a, T> {
+    pass_on: &'a dyn Fn(Vec<T>) -> bool,
+    since_value: &'a Cell<usize>,
+}
+
+impl<'de, T: Listed> DeserializeSeed<'de> for List<'_, T> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, list: D) -> Result<(), D::Error> {
+        list.deserialize_seq(self)
+    }
+}
+
+impl<'de, T: Listed> Visitor<'de> for List<'_, T> {
+    type Value = ();
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "an object with a list `{}`", T::FIELD)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
+        let mut list = Some(self);
+        while let Some(name) = fields.next_key::<String>()? {
+            let unknown = || de::Error::custom(format!("unknown or repeated field `{name}`, expected `{}`", T::FIELD));
+            fields.next_value_seed(list.take().filter(|_| name == T::FIELD).ok_or_else(unknown)?)?;
+        }
+        list.map_or(Ok(()), |_| Err(de::Error::missing_field(T::FIELD)))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut values: A) -> Result<(), A::Error> {
+        let (mut batch, mut count) = (Vec::new(), 0);
+        while let Some(value) = values.next_element()? {
+            self.since_value.set(0);
+            batch.push(value);
+            count += 1;
+            if count > MAX_ROWS || (batch.len() == BATCH_ROWS && !(self.pass_on)(std::mem::take(&mut batch))) {
+                return Err(de::Error::custom(format!("`{}` has more than {MAX_ROWS} values", T::FIELD)));
+            }
+        }
+        (self.pass_on)(batch);
+        if count == 0 { Err(de::Error::custom(format!("`{}` is empty", T::FIELD))) } else { Ok(()) }
+    }
+}

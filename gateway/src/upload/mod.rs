@@ -1,0 +1,133 @@
+//! Receives a long list, as CSV or JSON. It goes to a temporary file first, so that a slow client holds no
+//! transaction open.
+
+mod json_list;
+
+use std::io::{Read, Seek};
+use std::marker::PhantomData;
+use std::str::FromStr;
+use std::time::Duration;
+
+use axum::extract::{FromRequest, Request};
+use axum::http::header::CONTENT_TYPE;
+use firstcome_common::Error;
+use firstcome_common::ids::{Code, UserId};
+use firstcome_common::sheet::{self, Column};
+use futures_util::{Stream, StreamExt, stream};
+use serde::de::DeserializeOwned;
+use serde_json::json;
+use tokio::io::AsyncWriteExt;
+use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
+
+use crate::openapi::{Describe, Operation};
+use crate::problem::{Problem, Result};
+
+const MAX_BYTES: usize = 2 << 30;
+const SILENCE_LIMIT: Duration = Duration::from_secs(30);
+const BATCH_ROWS: usize = 10_000;
+/// Each may keep a database connection for a long time.
+static ROOM: Semaphore = Semaphore::const_new(2);
+
+/// A value that is uploaded by the million.
+pub trait Listed: FromStr<Err = Error> + DeserializeOwned + Send + 'static {
+    const COLUMN: &str;
+    const FIELD: &str;
+}
+
+impl Listed for Code {
+    const COLUMN: &str = "code";
+    const FIELD: &str = "codes";
+}
+
+impl Listed for UserId {
+    const COLUMN: &str = "user_id";
+    const FIELD: &str = "user_ids";
+}
+
+pub struct Upload<T> {
+    file: std::fs::File,
+    is_json: bool,
+    charset: Option<&'static encoding_rs::Encoding>,
+    room: SemaphorePermit<'static>,
+    values: PhantomData<T>,
+}
+
+impl<T: Listed> Describe for Upload<T> {
+    fn describe(operation: &mut Operation) {
+        let about = format!("A column `{}`. A charset other than Unicode is named in Content-Type.", T::COLUMN);
+        operation.body("text/csv", json!({ "type": "string", "description": about }));
+        let list =
+            json!({ "type": "array", "minItems": 1, "items": { "type": ["string", "integer"], "pattern": r"\S" } });
+        let properties = json!({ T::FIELD: list });
+        let object = json!({ "type": "object", "properties": properties, "required": [T::FIELD], "additionalProperties": false });
+        operation.body("application/json", object);
+    }
+}
+
+impl<S: Sync, T> FromRequest<S> for Upload<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self> {
+        let kind =
+            request.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or("").to_ascii_lowercase();
+        if kind.starts_with("multipart/") {
+            return Err(Problem::invalid("send the CSV file itself as the body, with `Content-Type: text/csv`"));
+        }
+        let label = kind.split(';').find_map(|parameter| parameter.trim().strip_prefix("charset="));
+        let charset = label.map(|label| sheet::charset(label.trim_matches('"'))).transpose()?;
+        let too_large = || Problem::too_large("the file is larger than 2 GiB");
+        if hyper::body::Body::size_hint(request.body()).lower() > MAX_BYTES as u64 {
+            return Err(too_large());
+        }
+
+        let no_disk = |error| Problem::unavailable(format!("the upload cannot be stored: {error}"));
+        let (mut file, mut bytes) = (tokio::fs::File::from_std(tempfile::tempfile().map_err(no_disk)?), 0);
+        let mut body = request.into_body().into_data_stream();
+        let stalled = |_| Problem::too_slow("the upload stood still for 30 seconds");
+        while let Some(chunk) = tokio::time::timeout(SILENCE_LIMIT, body.next()).await.map_err(stalled)? {
+            let chunk = chunk.map_err(|error| Problem::invalid(format!("the upload was cut short: {error}")))?;
+            bytes += chunk.len();
+            if bytes > MAX_BYTES {
+                return Err(too_large());
+            }
+            file.write_all(&chunk).await.map_err(no_disk)?;
+        }
+        file.flush().await.map_err(no_disk)?;
+        let mut file = file.into_std().await;
+        let mut start = Vec::new();
+        file.rewind()
+            .and_then(|()| (&file).take(64).read_to_end(&mut start))
+            .and_then(|_| file.rewind())
+            .map_err(no_disk)?;
+        start.retain(|byte| !byte.is_ascii_whitespace());
+        // `curl -d` calls JSON a form. As CSV it would be one strange value.
+        let is_json =
+            kind.starts_with("application/json") || matches!(start[..], [b'{' | b'[', b'"', ..] | [b'{', b'}']);
+        let room = ROOM.acquire().await.map_err(|_| crate::batcher::overloaded())?;
+        Ok(Self { file, is_json, charset, room, values: PhantomData })
+    }
+}
+
+impl<T: Listed> Upload<T> {
+    /// Its values in batches, read on another thread.
+    pub fn values(self) -> impl Stream<Item = Result<Vec<T>, Error>> {
+        let (Self { file, is_json, charset, room, .. }, (sender, mut receiver)) = (self, mpsc::channel(1));
+        tokio::task::spawn_blocking(move || {
+            let pass_on = |batch: Vec<T>| !batch.is_empty() && sender.blocking_send(Ok(batch)).is_ok();
+            let read = match is_json {
+                true => json_list::read(file, pass_on),
+                false => Column::open(file, T::COLUMN, charset).and_then(|mut column| {
+                    while pass_on(column.next_batch(BATCH_ROWS)?) {}
+                    Ok(())
+                }),
+            };
+            if let Err(error) = read {
+                let _ = sender.blocking_send(Err(error));
+            }
+        });
+        stream::poll_fn(move |context| {
+            let _held = &room;
+            receiver.poll_recv(context)
+        })
+    }
+}

@@ -1,0 +1,89 @@
+//! The rush again, as other kinds of crowd would send it, and more of it than can be served.
+
+use std::time::Duration;
+
+use firstcome_rig::api::token;
+use firstcome_rig::proxy::{Link, Proxy};
+use futures_util::future::join_all;
+use serde_json::json;
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpStream;
+
+use super::{Bench, Crowd, report};
+
+const MANY_CONNECTIONS: usize = 10_000;
+
+pub async fn run(mut bench: Bench) {
+    rlimit::increase_nofile_limit(3 * MANY_CONNECTIONS as u64).unwrap();
+    bench.drop("warm-up", Crowd::of(300_000, 200_000)).await;
+    let best = bench.drop("plain", Crowd::rush()).await.answers.per_second();
+    report("rush with the admin key", format!("{best:.0} answers/s"));
+    let compare = async |what: &str, crowd: Crowd<'_>| {
+        let answers = bench.drop(&format!("{:x}", rand::random::<u32>()), crowd).await.answers;
+        let shed = answers.statuses().get(&503).copied().unwrap_or(0);
+        let served = (answers.answers.len() - shed) as f64 / answers.elapsed.as_secs_f64();
+        report(what, format!("{served:.0} answers/s, {:.0}%, and {shed} shed", 100.0 * served / best));
+    };
+
+    let key = bench.deployment.api(0).post("/v1/keys", json!({ "role": "server" })).await.expect("201");
+    compare("with a server key", Crowd { bearer: Some(&|_| key["key"].as_str().unwrap().into()), ..Crowd::rush() })
+        .await;
+    let own_token = |user: &str| token(&json!({ "sub": user, "exp": 4_000_000_000_u64 }));
+    let browsers = Crowd { bearer: Some(&own_token), settings: json!({ "access": "users" }), ..Crowd::rush() };
+    compare("with an HS256 token for each user", browsers).await;
+    compare("on 10 campaigns at once", Crowd { campaigns: 10, ..Crowd::rush() }).await;
+    compare("on 100 campaigns at once", Crowd { campaigns: 100, ..Crowd::rush() }).await;
+    compare("over 4,000 connections", Crowd { connections: 4000, ..Crowd::rush() }).await;
+
+    let idlers = join_all((0..4000).map(async |number| {
+        let mut idler = TcpStream::connect(bench.target().address).await.unwrap();
+        idler.write_all(&b"POST /v1/campaigns/plain/claims HTTP/1.1\r\n"[..number % 2 * 30]).await.unwrap();
+        idler
+    }));
+    let idlers = idlers.await;
+    compare("beside 4,000 idle and stalled connections", Crowd::rush()).await;
+    drop(idlers);
+
+    let overload = Crowd {
+        connections: MANY_CONNECTIONS,
+        rate: Some(2.0 * best),
+        may_be_shed: true,
+        ..Crowd::of(800_000, 40_000)
+    };
+    compare("at twice that rate, over 10,000 connections", overload).await;
+    compare("right after it", Crowd::rush()).await;
+    bench.report_memory();
+    far_from_redis(&mut bench).await;
+}
+
+async fn far_from_redis(bench: &mut Bench) {
+    let proxy = Proxy::to(bench.servers.stack.redis.port).await;
+    proxy.set(Link::Distant(Duration::from_millis(5)));
+    bench.deployment.gateways.clear();
+    let redis_url = proxy.in_url(&bench.deployment.settings.redis_url);
+    bench.deployment.add_gateway(&[("REDIS_URL", &redis_url)]);
+    let scripts_run = async || {
+        let stats: String = bench.deployment.redis(&["INFO", "commandstats"]).await;
+        stats.split_once("evalsha:calls=").unwrap().1.split_once(',').unwrap().0.parse::<usize>().unwrap()
+    };
+    for id in bench.deployment.texts("SELECT id FROM campaigns").await {
+        bench.deployment.api(0).post(&format!("/v1/campaigns/{id}/close"), json!({})).await.expect("200");
+    }
+    let live = "SELECT count(*) FROM campaigns WHERE NOT archived";
+    firstcome_rig::wait::until("the archive", async || bench.deployment.number(live).await == 0).await;
+
+    for (admission, users) in [("central", 500), ("leased", 10_000)] {
+        let settings = json!({ "admission": admission, "per_user_limit": null });
+        let before = scripts_run().await;
+        let answers = bench
+            .target()
+            .drop(admission, Crowd { connections: 1, settings, ..Crowd::of(users, 100_000) })
+            .await
+            .answers;
+        let calls = scripts_run().await - before;
+        report(
+            &format!("one by one, Redis 5 ms away, {admission}"),
+            format!("{}, {calls} scripts for {users} claims", answers.latencies()),
+        );
+    }
+}

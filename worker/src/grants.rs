@@ -1,0 +1,74 @@
+//! Runs bulk grants, a few pages at a time. A job that fails is dropped, and taken up again when its turn lapses.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use firstcome_common::grant::{self, Grant, page, turn};
+use firstcome_common::{Result, Server, Stores};
+use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
+use tokio::sync::Semaphore;
+
+use crate::metrics::note_failure;
+
+const JOBS_AT_ONCE: usize = 4;
+/// Enough to keep the ledger busy, and few enough that a live claim never queues long behind them.
+const PAGES_AT_ONCE: usize = 3;
+/// After this many it looks whether the job was cancelled.
+const PAGES_PER_ROUND: usize = 60;
+const PAGE_LIMIT: Duration = Duration::from_secs(120);
+/// Before each page, while a gateway is busy.
+const GIVE_WAY_FOR: Duration = Duration::from_secs(2);
+
+pub struct Granter {
+    stores: Stores,
+    room: Arc<Semaphore>,
+}
+
+impl Granter {
+    pub fn new(stores: Stores) -> Self {
+        Self { stores, room: Arc::new(Semaphore::new(JOBS_AT_ONCE)) }
+    }
+
+    pub async fn run_once(&self) -> Result<()> {
+        while let Ok(room) = self.room.clone().try_acquire_owned()
+            && let Some(grant) = turn::take(&self.stores.ledger).await?
+        {
+            let stores = self.stores.clone();
+            tokio::spawn(async move {
+                let outcome = tokio::select! {
+                    outcome = run(&stores, &grant) => outcome,
+                    failure = keep_turn(&stores, &grant) => failure,
+                };
+                match outcome {
+                    Ok(()) => tracing::info!(campaign = %grant.campaign, grant = %grant.id, "a grant has ended"),
+                    Err(error) => note_failure("running a grant", &error),
+                }
+                drop(room);
+            });
+        }
+        Ok(())
+    }
+}
+
+async fn run(stores: &Stores, grant: &Grant) -> Result<()> {
+    loop {
+        let pages = grant::pages_left(&stores.ledger, grant).await?;
+        if pages.is_empty() {
+            return Ok(());
+        }
+        let paced = stream::iter(pages).take(PAGES_PER_ROUND).then(|number| async move {
+            stores.gates.give_way(GIVE_WAY_FOR).await;
+            number
+        });
+        let runs =
+            paced.boxed().map(|number| Server::Postgres.within(PAGE_LIMIT, page::run(stores, grant, number)).boxed());
+        runs.buffer_unordered(PAGES_AT_ONCE).try_collect::<()>().await?;
+    }
+}
+
+async fn keep_turn(stores: &Stores, grant: &Grant) -> Result<()> {
+    loop {
+        tokio::time::sleep(turn::RENEW_EVERY).await;
+        turn::renew(&stores.ledger, grant).await?;
+    }
+}
