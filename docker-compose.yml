@@ -12,6 +12,7 @@ x-servers: &servers
   DATABASE_URL: postgres://firstcome:${POSTGRES_PASSWORD:?make one with openssl rand -hex 32}@postgres/firstcome
   REDIS_URL: redis://redis:6379
   KAFKA_BROKERS: kafka:9092
+  FIRSTCOME_WEBHOOK_ALLOW: ${FIRSTCOME_WEBHOOK_ALLOW:-}
 
 x-health: &health
   interval: 5s

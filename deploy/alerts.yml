@@ -1,5 +1,5 @@
 # Prometheus rules for a job named `firstcome` that scrapes every gateway and worker.
-# docs/runbook.md has a section for each alert.
+# docs/runbook.md says what to do for each.
 groups:
   - name: firstcome
     rules:

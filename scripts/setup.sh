@@ -56,3 +56,8 @@ set_up_valkey() {
         install_packages valkey-server 2>/dev/null
     fi
 }
+
+set_up_node() {
+    install_missing node nodejs npm npm &&
+        { [ node_modules/.package-lock.json -nt package-lock.json ] || npm ci --silent --no-audit --no-fund; }
+}

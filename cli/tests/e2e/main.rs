@@ -21,4 +21,5 @@ mod observing;
 mod real_kafka;
 mod settling;
 mod shop;
+mod tutorial;
 mod webhooks;

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{ConnectOptions, Connection, PgConnection, PgPool, Postgres, Transaction};
+use sqlx::{ConnectOptions, Connection, Executor, PgConnection, PgPool, Postgres, Transaction};
 
 pub use self::change::Change;
 use self::guard::Guard;
@@ -28,10 +28,13 @@ const PING_AFTER_IDLE: Duration = Duration::from_millis(500);
 
 /// The limits are local so that a pooler may share the connection. A frozen process loses its locks
 /// after the idle limit. An operator's deferred constraint must fail at its row, not at the commit.
-/// A drop makes a table large within seconds, so a plan that was cached while it was small must not scan it.
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = '60s'; \
-    SET LOCAL lock_timeout = '10s'; SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL jit = off; \
-    SET LOCAL enable_seqscan = off; SET CONSTRAINTS ALL IMMEDIATE";
+    SET LOCAL lock_timeout = '10s'; SET LOCAL idle_in_transaction_session_timeout = '5s'; \
+    SET CONSTRAINTS ALL IMMEDIATE";
+
+/// A drop makes a table large within seconds, long before the planner hears of it. Every query here has an
+/// index to follow, so plans that only suit a small table are ruled out. Nothing but speed depends on this.
+const PLANNER: &str = "SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off";
 
 #[derive(Clone)]
 pub struct Ledger {
@@ -106,6 +109,7 @@ fn pool(options: PgConnectOptions, connections: u32) -> PgPool {
         .max_connections(connections)
         .acquire_timeout(CONNECT_TIMEOUT)
         .test_before_acquire(false)
+        .after_connect(|connection, _| Box::pin(async move { connection.execute(PLANNER).await.map(drop) }))
         .before_acquire(|connection, age| {
             Box::pin(async move { Ok(age.idle_for < PING_AFTER_IDLE || connection.ping().await.is_ok()) })
         })
