@@ -3,7 +3,7 @@
 export interface Options {
   /** The gateway, as in `https://drops.shop.example`. */
   url: string;
-  /** The user's JWT, or a function that gives a fresh one. Never a key. */
+  /** The user's JWT, or a function that gives one at the start of each call. Never a key. */
   token: string | (() => string | Promise<string>);
 }
 
@@ -81,6 +81,7 @@ type Answer<Body> = { body: Body; problem?: undefined } | { problem: Problem };
 
 const REQUEST_LIMIT_MS = 45_000;
 const LONGEST_PAUSE_MS = 8000;
+const LOOK_AGAIN_MS = 20_000;
 const NO_ANSWER: Problem = { status: 503, code: "unavailable", detail: "the gateway did not answer in time" };
 
 export class Firstcome {
@@ -117,7 +118,16 @@ export class Firstcome {
 
   /** Counts down to a campaign's opening, and returns at once if it has opened. */
   async untilOpen(campaign: string, onTick: (seconds: number) => void, signal?: AbortSignal): Promise<void> {
-    await this.countdown((await this.status(campaign)).opens_at, onTick, signal);
+    for (;;) {
+      const { opens_at } = await this.status(campaign);
+      // The opening can move, and this clock stands still while a device sleeps.
+      const lookAgain = this.now() + LOOK_AGAIN_MS;
+      const isNear = Date.parse(opens_at) <= lookAgain + LOOK_AGAIN_MS / 2;
+      const until = isNear ? Date.parse(opens_at) : lookAgain;
+      const beyond = Math.round((Date.parse(opens_at) - until) / 1000);
+      await this.countdown(new Date(until).toISOString(), (seconds) => onTick(seconds + beyond), signal);
+      if (isNear) return;
+    }
   }
 
   async claim(campaign: string, options: ClaimOptions = {}): Promise<Result<{ claim: Claim }>> {
@@ -163,11 +173,15 @@ export class Firstcome {
     this.#keys.set(route + body, key);
     const headers = { ...more, "content-type": "application/json", "idempotency-key": key };
     const answer = await this.#insist<Body>(route, { method: "POST", headers, body }, patience);
-    if (!answer) return { outcome: "unknown" };
+    if (!answer) {
+      // Another call that shared the key may have finished, and dropped it.
+      this.#keys.set(route + body, key);
+      return { outcome: "unknown" };
+    }
     if (answer.problem && answer.problem.status !== 409 && answer.problem.code !== "blocked") {
       throw new FirstcomeError(answer.problem);
     }
-    this.#keys.delete(route + body);
+    if (this.#keys.get(route + body) === key) this.#keys.delete(route + body);
     return answer.problem ? { outcome: "lost", ...answer.problem } : { outcome: "won", body: answer.body };
   }
 
@@ -188,7 +202,14 @@ export class Firstcome {
   }
 
   /** Repeats a request until its answer is final, or gives nothing when time has run out. */
-  async #insist<Body>(route: string, request: Call, patience: Patience): Promise<Answer<Body> | undefined> {
+  async #insist<Body>(
+    route: string,
+    { isPublic, ...request }: Call,
+    patience: Patience,
+  ): Promise<Answer<Body> | undefined> {
+    const { token } = this.#options;
+    const bearer = isPublic ? undefined : typeof token === "string" ? token : await token();
+    if (bearer) request.headers = { ...request.headers, authorization: `Bearer ${bearer}` };
     const deadline = performance.now() + (patience.timeoutMs ?? 60_000);
     for (let attempt = 0; ; attempt++) {
       const limit = Math.ceil(Math.min(Math.max(deadline - performance.now(), 1), REQUEST_LIMIT_MS));
@@ -209,18 +230,11 @@ export class Firstcome {
   }
 
   /** Gives no response if the network failed. */
-  async #send(route: string, { isPublic, ...request }: Call, limitMs: number, stop?: AbortSignal): Promise<Received> {
-    const { url, token } = this.#options;
-    const headers = { ...request.headers };
-    if (!isPublic) headers.authorization = `Bearer ${typeof token === "string" ? token : await token()}`;
+  async #send(route: string, request: Call, limitMs: number, stop?: AbortSignal): Promise<Received> {
     const signal = AbortSignal.any([AbortSignal.timeout(limitMs), ...(stop ? [stop] : [])]);
     try {
-      const response = await fetch(`${url.replace(/\/$/, "")}/v1/${route}`, {
-        ...request,
-        headers,
-        signal,
-        cache: "no-cache",
-      });
+      const url = `${this.#options.url.replace(/\/$/, "")}/v1/${route}`;
+      const response = await fetch(url, { ...request, signal, cache: "no-cache" });
       this.#hear(response.headers.get("date") ?? "");
       return {
         response,

@@ -96,6 +96,8 @@ CREATE TABLE refusals (
     refused_at  timestamptz      NOT NULL,
     -- The gate has yet to get this place back.
     owed        boolean          NOT NULL,
+    -- The gate's sequence when it did. A leased block up to there may still name the same holder.
+    returned_at bigint,
     PRIMARY KEY (epoch, sequence, user_id)
 );
 CREATE INDEX refusals_holder ON refusals (user_id, campaign, request_key);

@@ -26,6 +26,11 @@ pub struct Settings {
     admin_key: Option<String>,
 }
 
+/// A 4xx, which repeating will not mend.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Refused(String);
+
 pub struct Api {
     client: reqwest::Client,
     url: Url,
@@ -93,6 +98,7 @@ impl Api {
         }
         let problem: Value = response.json().await.unwrap_or_default();
         match (problem["detail"].as_str(), problem["code"].as_str()) {
+            (Some(detail), Some(code)) if status.is_client_error() => Err(Refused(format!("{detail} ({code})")).into()),
             (Some(detail), Some(code)) => bail!("{detail} ({code})"),
             _ => bail!("{} answered {status}; is FIRSTCOME_URL a gateway?", self.url),
         }

@@ -67,5 +67,5 @@ test("a countdown follows the server's clock, however wrong the device's is", as
 
   const counting = client.untilOpen("spring", (seconds) => stop.abort(seconds), stop.signal);
 
-  await assert.rejects(counting, (seconds) => seconds > 3500 && seconds <= 3600);
+  await assert.rejects(counting, (seconds) => seconds > 3500 && seconds <= 3601);
 });

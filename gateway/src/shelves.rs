@@ -23,6 +23,8 @@ use crate::batcher::Batcher;
 use crate::problem::Result;
 
 const SCARCE_FOR: Duration = Duration::from_secs(2);
+/// Keeps drawing to a small share of the gateway's time, however large the map and the crowd that polls it.
+const REUSE_PER_ITEM: Duration = Duration::from_micros(1);
 const FORGET_AFTER: Duration = Duration::from_secs(60);
 
 #[derive(Serialize, JsonSchema)]
@@ -44,6 +46,7 @@ struct Available<'a> {
 pub struct SeatMap {
     pub tag: String,
     pub json: Bytes,
+    good_until: Option<Instant>,
 }
 
 #[derive(Default)]
@@ -123,12 +126,16 @@ impl Backroom {
 
     async fn draw(self: Arc<Self>, askers: Vec<()>) -> firstcome_common::Result<Vec<SeatMap>> {
         let (mirror, map) = &mut *self.mirror.lock().await;
+        if map.good_until.is_some_and(|good_until| Instant::now() < good_until) {
+            return Ok(vec![map.clone(); askers.len()]);
+        }
         let (state, version) = mirror.refresh(&self.ledger).await?;
         let tag = format!(r#""{version:x}-{state}""#);
         if tag != map.tag {
             let items =
                 mirror.available.iter().map(|(id, available)| Available { id, available: *available }).collect();
-            *map = SeatMap { tag, json: json(&Availability { id: &self.id, state, items }).into() };
+            let good_until = Some(Instant::now() + REUSE_PER_ITEM * mirror.available.len() as u32);
+            *map = SeatMap { tag, json: json(&Availability { id: &self.id, state, items }).into(), good_until };
         }
         Ok(vec![map.clone(); askers.len()])
     }

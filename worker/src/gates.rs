@@ -66,7 +66,7 @@ impl GateWatch {
         };
         if gate.revision < campaign.rules.revision {
             // An edit was cut short between the ledger and the gate.
-            stores.gates.update(&campaign.id, &campaign.rules, &[]).await?;
+            stores.gates.update(&campaign.id, &campaign.rules).await?;
         }
         if let Some(earlier) = self.ahead_since_grace(&campaign, gate) {
             if gate.unpublished > 0 {

@@ -132,3 +132,34 @@ async fn the_export_shows_formulas_as_text_and_other_ids_unchanged() {
         assert!(export.contains(cell), "{cell} is not in {export}");
     }
 }
+
+#[tokio::test]
+async fn a_crowd_of_losers_needs_no_redis_yet_winners_and_new_stock_are_never_missed() {
+    let mut shop = Shop::with(1, 1).await;
+    let metrics = crate::observing::Metrics::new();
+    let busy = shop.add_gateway(&metrics.setting());
+    shop.api(0).campaign("spring", 1, json!({})).await;
+    shop.api(0).claim("spring", "w1").await.expect("202 accepted");
+
+    for quantity in 2..5 {
+        let mut losers = 0;
+        firstcome_rig::wait::until("a loser who costs no call", async || {
+            for _ in 0..50 {
+                losers += 1;
+                busy.claim("spring", &format!("l{losers}")).await.expect("409 sold_out");
+            }
+            let calls = metrics.read("firstcome_gate_calls_total").await;
+            for _ in 0..3 {
+                busy.claim("spring", "late").await.expect("409 sold_out");
+            }
+            metrics.read("firstcome_gate_calls_total").await < calls + 3.0
+        })
+        .await;
+        assert_eq!(busy.claim("spring", "w1").await.status, 200);
+
+        shop.api(0).patch("/v1/campaigns/spring", json!({ "quantity": quantity })).await.expect("200");
+        shop.api(quantity).claim("spring", &format!("w{quantity}")).await.expect("202 accepted");
+        assert_eq!(busy.claim("spring", &format!("w{quantity}")).await.status, 200);
+    }
+    shop.holders("spring", 4).await;
+}

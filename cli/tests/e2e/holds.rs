@@ -158,7 +158,7 @@ async fn units_come_back_once_however_often_they_are_returned() {
 #[tokio::test]
 async fn a_late_payment_never_touches_the_next_buyer_although_no_worker_runs() {
     let shop = Shop::with(2, 0).await;
-    let hall = Shelf::seats(&shop, json!({ "hold_seconds": 2 })).await;
+    let hall = Shelf::seats(&shop, json!({ "hold_seconds": 4 })).await;
     let (late, lucky) = (hall.hold("a", &["A1"]).await.expect("201"), hall.hold("c", &["A2"]).await.expect("201"));
     hall.sees_expire(&lucky).await;
 
@@ -167,6 +167,9 @@ async fn a_late_payment_never_touches_the_next_buyer_although_no_worker_runs() {
     act(&hall.0, &late, "confirm", json!({ "order_id": "o1" })).await.expect("409 hold_expired");
     act(&hall.0, &late, "release", json!({})).await.expect("409 hold_expired");
     hall.sell("a", &["A1"], "o1").await.expect("409 insufficient_stock");
+    act(&hall.0, &hall.hold("c", &["A3"]).await.expect("201"), "confirm", json!({ "order_id": "o3" }))
+        .await
+        .expect("200");
     hall.sell("c", &["A2"], "o3").await.expect("201");
     assert_eq!(hall.0.all("/v1/users/b/holds", 1).await, [next]);
     assert_eq!(hall.counts("A1").await, [0, 0, 1]);
@@ -182,8 +185,15 @@ async fn a_hold_ends_once_and_is_extended_only_so_far() {
     };
     let (paid, dropped) =
         (hall.hold("kim", &["A1"]).await.expect("201"), hall.hold("kim", &["A2"]).await.expect("201"));
-    for seconds in [220, 250, 250] {
-        assert_eq!(lasts(act(&hall.0, &paid, "extend", json!({ "seconds": 120 })).await.expect("200")), seconds);
+    for (key, seconds) in [("a", 220), ("a", 220), ("b", 250), ("c", 250)] {
+        assert_eq!(
+            lasts(
+                act(&hall.0.with("idempotency-key", key), &paid, "extend", json!({ "seconds": 120 }))
+                    .await
+                    .expect("200")
+            ),
+            seconds
+        );
     }
 
     for (hold, verb, body, answer) in [
@@ -220,6 +230,10 @@ async fn a_user_holds_four_seats_once_and_touches_nobody_elses() {
     kim.hold("kim", &["A1", "A2", "A3", "A4", "A5"]).await.expect_problem("409 hold_limit", "4 units");
     let held = kim.hold("kim", &["A1", "A2", "A3", "A4"]).await.expect("201");
     kim.hold("kim", &["A5"]).await.expect_problem("409 hold_limit", "live holds");
+    assert_eq!(
+        Shelf(kim.0.with("idempotency-key", "new")).hold("kim", &["A4", "A3", "A2", "A1"]).await.expect("200"),
+        held
+    );
     kim.hold("lee", &["A5"]).await.expect("403 forbidden");
     kim.sell("kim", &["A5"], "o1").await.expect("403 forbidden");
     act(&kim.0, &held, "confirm", json!({ "order_id": "o1" })).await.expect("403 forbidden");

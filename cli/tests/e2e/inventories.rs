@@ -60,7 +60,7 @@ async fn a_restock_or_a_pause_is_in_force_at_once_on_every_gateway() {
 #[tokio::test]
 async fn the_seat_map_is_public_and_its_tag_follows_every_change() {
     let shop = Shop::with(2, 0).await;
-    let hall = Shelf::stocked(&shop, &["A1", "A2"], json!({ "access": "users", "hold_seconds": 2 })).await;
+    let hall = Shelf::stocked(&shop, &["A1", "A2"], json!({ "access": "users", "hold_seconds": 4 })).await;
     let (public, path) = (shop.api(1).as_nobody(), "/v1/inventories/hall/availability");
     let map = |a1: i64, a2: i64| json!([{ "id": "A1", "available": a1 }, { "id": "A2", "available": a2 }]);
     let first = public.get(path).await;

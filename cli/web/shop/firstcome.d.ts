@@ -1,7 +1,7 @@
 export interface Options {
     /** The gateway, as in `https://drops.shop.example`. */
     url: string;
-    /** The user's JWT, or a function that gives a fresh one. Never a key. */
+    /** The user's JWT, or a function that gives one at the start of each call. Never a key. */
     token: string | (() => string | Promise<string>);
 }
 export interface Patience {

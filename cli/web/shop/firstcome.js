@@ -9,6 +9,7 @@ export class FirstcomeError extends Error {
 }
 const REQUEST_LIMIT_MS = 45_000;
 const LONGEST_PAUSE_MS = 8000;
+const LOOK_AGAIN_MS = 20_000;
 const NO_ANSWER = { status: 503, code: "unavailable", detail: "the gateway did not answer in time" };
 export class Firstcome {
     #options;
@@ -40,7 +41,17 @@ export class Firstcome {
     }
     /** Counts down to a campaign's opening, and returns at once if it has opened. */
     async untilOpen(campaign, onTick, signal) {
-        await this.countdown((await this.status(campaign)).opens_at, onTick, signal);
+        for (;;) {
+            const { opens_at } = await this.status(campaign);
+            // The opening can move, and this clock stands still while a device sleeps.
+            const lookAgain = this.now() + LOOK_AGAIN_MS;
+            const isNear = Date.parse(opens_at) <= lookAgain + LOOK_AGAIN_MS / 2;
+            const until = isNear ? Date.parse(opens_at) : lookAgain;
+            const beyond = Math.round((Date.parse(opens_at) - until) / 1000);
+            await this.countdown(new Date(until).toISOString(), (seconds) => onTick(seconds + beyond), signal);
+            if (isNear)
+                return;
+        }
     }
     async claim(campaign, options = {}) {
         const headers = { prefer: `wait=${options.waitSeconds ?? 0}` };
@@ -76,12 +87,16 @@ export class Firstcome {
         this.#keys.set(route + body, key);
         const headers = { ...more, "content-type": "application/json", "idempotency-key": key };
         const answer = await this.#insist(route, { method: "POST", headers, body }, patience);
-        if (!answer)
+        if (!answer) {
+            // Another call that shared the key may have finished, and dropped it.
+            this.#keys.set(route + body, key);
             return { outcome: "unknown" };
+        }
         if (answer.problem && answer.problem.status !== 409 && answer.problem.code !== "blocked") {
             throw new FirstcomeError(answer.problem);
         }
-        this.#keys.delete(route + body);
+        if (this.#keys.get(route + body) === key)
+            this.#keys.delete(route + body);
         return answer.problem ? { outcome: "lost", ...answer.problem } : { outcome: "won", body: answer.body };
     }
     async #read(route, request = {}) {
@@ -100,7 +115,11 @@ export class Firstcome {
         return rows;
     }
     /** Repeats a request until its answer is final, or gives nothing when time has run out. */
-    async #insist(route, request, patience) {
+    async #insist(route, { isPublic, ...request }, patience) {
+        const { token } = this.#options;
+        const bearer = isPublic ? undefined : typeof token === "string" ? token : await token();
+        if (bearer)
+            request.headers = { ...request.headers, authorization: `Bearer ${bearer}` };
         const deadline = performance.now() + (patience.timeoutMs ?? 60_000);
         for (let attempt = 0;; attempt++) {
             const limit = Math.ceil(Math.min(Math.max(deadline - performance.now(), 1), REQUEST_LIMIT_MS));
@@ -122,16 +141,16 @@ export class Firstcome {
         }
     }
     /** Gives no response if the network failed. */
-    async #send(route, { isPublic, ...request }, limitMs, stop) {
-        const { url, token } = this.#options;
-        const headers = { ...request.headers };
-        if (!isPublic)
-            headers.authorization = `Bearer ${typeof token === "string" ? token : await token()}`;
+    async #send(route, request, limitMs, stop) {
         const signal = AbortSignal.any([AbortSignal.timeout(limitMs), ...(stop ? [stop] : [])]);
         try {
-            const response = await fetch(`${url.replace(/\/$/, "")}/v1/${route}`, { ...request, headers, signal, cache: "no-cache" });
+            const url = `${this.#options.url.replace(/\/$/, "")}/v1/${route}`;
+            const response = await fetch(url, { ...request, signal, cache: "no-cache" });
             this.#hear(response.headers.get("date") ?? "");
-            return { response, body: response.headers.get("content-type")?.includes("json") ? await response.json() : undefined };
+            return {
+                response,
+                body: response.headers.get("content-type")?.includes("json") ? await response.json() : undefined,
+            };
         }
         catch {
             stop?.throwIfAborted();

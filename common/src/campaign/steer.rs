@@ -102,7 +102,7 @@ pub(crate) async fn put_in_force(stores: &Stores, mut change: Change, mut campai
     campaign.save(&mut change).await?;
     change.commit().await?;
     if !campaign.rules.archived {
-        stores.gates.update(&campaign.id, &campaign.rules, &[]).await?;
+        stores.gates.update(&campaign.id, &campaign.rules).await?;
         // A gateway admits from its block without asking the gate, and the gate now gives no new one.
         while campaign.rules.state(0, time::now()) < State::SoldOut
             && matches!(stores.gates.inspect(&campaign.id).await?, Health::Open(gate) if gate.leased > 0 && gate.revision == campaign.rules.revision)

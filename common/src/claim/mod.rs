@@ -31,8 +31,9 @@ pub struct Holder {
 impl Holder {
     /// The claim's public id. It is derived, so every repeat gets the same one without a look-up,
     /// through any gateway and after any rebuild.
-    pub fn claim_id(&self, campaign: &CampaignId) -> String {
-        hex::encode(&sha256([&**campaign, &self.user_id, &self.request_key].join("\x1f"))[..16])
+    pub fn claim_id(&self, campaign: &CampaignId) -> uuid::fmt::Simple {
+        let digest = sha256([&**campaign, &self.user_id, &self.request_key].join("\x1f"));
+        uuid::Uuid::from_bytes(*digest.first_chunk().expect("it has 32 bytes")).simple()
     }
 
     /// As the gate spells it.

@@ -101,11 +101,11 @@ pub async fn settle(ledger: &Ledger, span: &Span) -> Result<Settlement> {
 
 async fn settle_tickets(change: &mut Change, campaign: &Campaign, epoch: i64, tickets: Vec<Ticket>) -> Result<Tally> {
     let mut tickets = outcome::without_one(change, epoch, tickets).await?;
-    let refused_before = match campaign.rules.admission {
+    let repeats = match campaign.rules.admission {
         AdmissionMode::Leased => repeats::sift(change, &campaign.id, epoch, &mut tickets).await?,
-        AdmissionMode::Central => Vec::new(),
+        AdmissionMode::Central => repeats::Repeats::default(),
     };
-    let total = tickets.len() + refused_before.len();
+    let total = tickets.len();
 
     let mut refusals = if !(campaign.oldest_open_epoch..=campaign.rules.epoch).contains(&epoch) {
         Refusal::all(tickets, Reason::Superseded)
@@ -119,11 +119,12 @@ async fn settle_tickets(change: &mut Change, campaign: &Campaign, epoch: i64, ti
         refusals
     };
 
-    refusals.extend(refused_before);
+    let issued = total - refusals.len();
+    refusals.extend(repeats.refusals(&refusals));
     let refused = refusals.len();
     if refusals.iter().any(|refusal| refusal.reason == Reason::OverLimit) {
         store::doubt_gate(change, &campaign.id).await?;
     }
     refusal::record(change, &campaign.id, epoch, refusals).await?;
-    Ok(Tally { issued: total - refused, refused, dead_letters: 0 })
+    Ok(Tally { issued, refused, dead_letters: 0 })
 }

@@ -9,8 +9,10 @@ use crate::{Error, Result};
 
 /// Without 0 O, 1 I L, 2 Z, 5 S, 8 B and U V, which look alike.
 const ALPHABET: &[u8] = b"34679ACDEFGHJKMNPQRTWXY";
-/// 67 bits.
-const DEFAULT_PATTERN: &str = "XXXXXXXXXXXXXXX";
+const DEFAULT_PATTERN: &str = "XXXXXXXXXXXXXXXX";
+/// Default codes that are issued together start alike, so that they land on a few pages of their index and
+/// not on one each. The rest of each, 58 bits, is its own.
+const SHARED_CHARS: usize = 3;
 const PLACEHOLDERS: [char; 2] = ['X', '#'];
 const MAX_PART_BYTES: usize = 32;
 /// At most one guess in this many hits a coupon, which is then of use only to its holder.
@@ -57,20 +59,23 @@ impl Codes {
         Err(Error::Invalid(problem))
     }
 
-    pub fn generate(&self) -> String {
-        let ((prefix, pattern), mut random) = (self.parts(), rand::rng());
-        loop {
-            let mut code = String::with_capacity(prefix.len() + pattern.len());
-            code.push_str(prefix);
-            code.extend(pattern.chars().map(|mark| match mark {
-                '-' => mark,
-                _ => ALPHABET.choose(&mut random).map_or(mark, |byte| char::from(*byte)),
-            }));
-            if !spreadsheets_would_convert(&code) {
-                return code;
-            }
-        }
+    /// Codes for one batch, without end.
+    pub fn generate(&self) -> impl Iterator<Item = String> {
+        let (prefix, pattern) = self.parts();
+        let (shared, own) = pattern.split_at(if self.pattern.is_none() { SHARED_CHARS } else { 0 });
+        let start = filled(prefix, shared);
+        std::iter::repeat_with(move || filled(&start, own)).filter(|code| !spreadsheets_would_convert(code))
     }
+}
+
+fn filled(start: &str, pattern: &str) -> String {
+    let (mut code, mut random) = (String::with_capacity(start.len() + pattern.len()), rand::rng());
+    code.push_str(start);
+    code.extend(pattern.chars().map(|mark| match mark {
+        '-' => mark,
+        _ => ALPHABET.choose(&mut random).map_or(mark, |byte| char::from(*byte)),
+    }));
+    code
 }
 
 /// Such as 3477, 34E77 and MAR-34. A code with any other letter stays text.
@@ -90,9 +95,9 @@ mod tests {
     #[test]
     fn codes_are_distinct_unambiguous_and_never_numbers() {
         let short = Codes { pattern: Some("XXXX".into()), ..Codes::default() };
-        let codes: HashSet<_> = (0..100_000).map(|_| Codes::default().generate()).collect();
+        let codes: HashSet<_> = Codes::default().generate().take(100_000).collect();
         assert_eq!(codes.len(), 100_000);
-        for code in codes.into_iter().chain((0..100_000).map(|_| short.generate())) {
+        for code in codes.into_iter().chain(short.generate().take(100_000)) {
             assert!(!code.contains(|character| "0O1IL2Z5S8BUV".contains(character)), "{code}");
             assert!(code.parse::<f64>().is_err() && code != "MAY4", "{code}");
         }

@@ -76,7 +76,7 @@ pub(crate) async fn issue(
             Vec::new()
         };
         // Past the end of a pool the ledger's cap refuses the row, whatever its code.
-        let codes = pooled.into_iter().chain(std::iter::repeat_with(|| source.generate()));
+        let codes = pooled.into_iter().chain(source.generate());
         let coupons =
             group.iter().zip(slots).zip(codes).map(|((ticket, slot), code)| (ticket.clone(), slot, code)).collect();
         let issued = Issued { campaign: campaign.id.clone(), epoch, at: time::now(), coupons };

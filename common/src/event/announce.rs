@@ -2,18 +2,19 @@
 
 use std::time::Duration;
 
-use futures_util::future::try_join_all;
 use uuid::Uuid;
 
-use super::events_of;
+use super::{Event, events_of};
 use crate::claim::offsets::{self, Settled};
 use crate::connect::kafka::{Record, Topic};
 use crate::fact::{Fact, record};
+use crate::ledger::Change;
 use crate::webhook::delivery;
-use crate::{Result, Server, Stores};
+use crate::{Error, Result, Server, Stores};
 
 /// Below the time for which a transaction may sit idle, as this one waits for Kafka under a lock.
 const PUBLISH_TIMEOUT: Duration = Duration::from_secs(4);
+const EVENTS_AT_ONCE: usize = 1000;
 
 /// Works through what has been relayed, for as long as `may_go_on`. Returns how many events there were.
 pub async fn run_once<F: Future<Output = bool>>(stores: &Stores, may_go_on: impl Fn() -> F) -> Result<usize> {
@@ -46,17 +47,16 @@ async fn announce(stores: &Stores, topic: Uuid, next: &mut i64, records: &[Recor
     }
     let (source, mut announced) = (format!("urn:firstcome:{}", stores.kafka.namespace()), 0);
     for record in records {
-        let entries = record::decode(&record.payload)?;
-        let events: Vec<_> = entries.iter().flat_map(|entry| events_of(entry, &source)).collect();
-        if !events.is_empty() {
-            let publishing =
-                events.iter().map(|event| stores.kafka.publish(Topic::Events, &event.subject, event.json.as_bytes()));
-            Server::Kafka.within(PUBLISH_TIMEOUT, try_join_all(publishing)).await?;
-            delivery::queue(&mut change, &events).await?;
+        let mut events = Vec::new();
+        for more in record::decode(&record.payload)?.into_iter().flat_map(|entry| events_of(entry, &source)) {
+            events.extend(more);
+            if events.len() >= EVENTS_AT_ONCE {
+                announced += send(stores, &mut change, std::mem::take(&mut events)).await?;
+            }
         }
-        (*next, announced) = (record.offset + 1, announced + events.len());
+        announced += send(stores, &mut change, events).await?;
+        *next = record.offset + 1;
     }
-
     // As a fact, so that a replay does not send every event again. That fact has no events, which ends the chain.
     let settled = Settled { topic, partition: 0, next: *next };
     match announced {
@@ -65,4 +65,21 @@ async fn announce(stores: &Stores, topic: Uuid, next: &mut i64, records: &[Recor
     }
     change.commit().await?;
     Ok(Some(announced))
+}
+
+async fn send(stores: &Stores, change: &mut Change, events: Vec<Event>) -> Result<usize> {
+    if !events.is_empty() {
+        // All are queued before any is waited for.
+        let publish = |event: &Event| stores.kafka.publish(Topic::Events, &event.subject, event.json.as_bytes());
+        let queued: Vec<_> = events.iter().map(publish).collect();
+        let acknowledged = async {
+            for publishing in queued {
+                publishing.await?;
+            }
+            Ok::<_, Error>(events.len())
+        };
+        Server::Kafka.within(PUBLISH_TIMEOUT, acknowledged).await?;
+        delivery::queue(change, &events).await?;
+    }
+    Ok(events.len())
 }

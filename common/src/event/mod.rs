@@ -73,6 +73,7 @@ struct CouponData<'a> {
 struct Telling<'a> {
     source: &'a str,
     entry: String,
+    told: usize,
     events: Vec<Event>,
 }
 
@@ -89,8 +90,7 @@ impl Telling<'_> {
             datacontenttype: &'a str,
             data: D,
         }
-        let (id, source, datacontenttype) =
-            (format!("{}-{}", self.entry, self.events.len()), self.source, "application/json");
+        let (id, source, datacontenttype) = (format!("{}-{}", self.entry, self.told), self.source, "application/json");
         let json = text::json(&CloudEvent {
             specversion: "1.0",
             id: &id,
@@ -102,6 +102,7 @@ impl Telling<'_> {
             data,
         });
         self.events.push(Event { id, kind, subject: subject.into(), json });
+        self.told += 1;
     }
 
     fn fact(&mut self, fact: &Fact) {
@@ -127,7 +128,7 @@ impl Telling<'_> {
             Fact::Refused(refused) => {
                 for refusal in &refused.refusals {
                     let (holder, campaign) = (&refusal.ticket.holder, &refused.campaign);
-                    let id = holder.claim_id(campaign);
+                    let id = holder.claim_id(campaign).to_string();
                     let data =
                         json!({ "id": id, "campaign": campaign, "user_id": holder.user_id, "reason": refusal.reason });
                     self.tell(EventType::ClaimRefused, &id, refused.at, data);
@@ -168,8 +169,11 @@ impl From<Move> for EventType {
     }
 }
 
-fn events_of(entry: &Entry, source: &str) -> Vec<Event> {
-    let mut telling = Telling { source, entry: entry.id.simple().to_string(), events: Vec::new() };
-    entry.facts.iter().for_each(|fact| telling.fact(fact));
-    telling.events
+/// A fact's worth at a time, which bounds the memory that they take.
+fn events_of(entry: Entry, source: &str) -> impl Iterator<Item = Vec<Event>> {
+    let mut telling = Telling { source, entry: entry.id.simple().to_string(), told: 0, events: Vec::new() };
+    entry.facts.into_iter().map(move |fact| {
+        telling.fact(&fact);
+        std::mem::take(&mut telling.events)
+    })
 }

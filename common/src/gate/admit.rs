@@ -1,31 +1,48 @@
 //! Gives places out, and takes refused ones back.
 
-use redis::{Cmd, Value};
+use std::time::Duration;
 
-use super::{Closed, Gates, parse, script, write_caller};
+use super::{Closed, Gates, script, write_caller};
 use crate::Result;
 use crate::campaign::Rules;
 use crate::claim::{Denial, Holder, Ticket};
 use crate::ids::CampaignId;
+use crate::text::words;
 
 /// The most claims, or tickets, in one call. Lua cannot unpack 8,000 values, and Redis serves nobody
 /// else meanwhile.
 pub const MAX_BATCH: usize = 1000;
+/// How long a gate that is sold out promises to admit nobody, even if places come back.
+pub const SOLD_OUT_PROMISE: Duration = Duration::from_millis(50);
 
 pub struct Call<'a> {
     pub rules: &'a Rules,
     /// The epoch and the sequence of the caller's last admission. A gate below them has lost writes.
     pub seen: (i64, i64),
-    /// Claims of that epoch that Kafka has, to be cleared from the outbox.
-    pub published: &'a [Ticket],
+    /// Outbox entries of that epoch that Kafka has, to be cleared.
+    pub published: &'a [i64],
     pub claims: &'a [&'a Holder],
+    /// Asks for a promise, and says how many claims the caller has turned away on earlier ones.
+    pub promise: Option<u64>,
 }
+
+impl<'a> Call<'a> {
+    /// Only passes on the rules.
+    pub fn new(rules: &'a Rules) -> Self {
+        Self { rules, seen: (rules.epoch, 0), published: &[], claims: &[], promise: None }
+    }
+}
+
+words!(Promise { Given = "given", Standing = "standing", None = "none" });
 
 pub struct Admission {
     pub epoch: i64,
     pub sequence: i64,
     /// One for each claim, in order.
     pub verdicts: Vec<Verdict>,
+    /// The outbox entry that has the winners.
+    pub entry: Option<i64>,
+    pub promise: Promise,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,14 +66,26 @@ impl Verdict {
             Self::Denied(_) => None,
         }
     }
+}
 
-    fn read(value: Value) -> Result<Self> {
-        Ok(match value {
-            Value::Int(sequence) => Self::Won { sequence },
-            Value::BulkString(word) if word == b"held" => Self::Held { unpublished: None },
-            Value::BulkString(word) => Self::Denied(String::from_utf8_lossy(&word).parse()?),
-            nested => Self::Held { unpublished: Some(parse::<(i64,)>(nested)?.0) },
-        })
+impl Admission {
+    fn read(
+        (epoch, sequence, letters, denial, unpublished, promise): (i64, i64, String, String, Vec<i64>, String),
+    ) -> Result<Self> {
+        let first = sequence + 1 - letters.bytes().filter(|letter| *letter == b'w').count() as i64;
+        let (denial, mut unpublished, mut won) = (denial.parse()?, unpublished.into_iter(), first - 1);
+        let verdict = |letter| match letter {
+            b'w' => {
+                won += 1;
+                Verdict::Won { sequence: won }
+            }
+            b'u' => Verdict::Held { unpublished: unpublished.next() },
+            b'h' => Verdict::Held { unpublished: None },
+            b'l' => Verdict::Denied(Denial::UserLimit),
+            _ => Verdict::Denied(denial),
+        };
+        let (verdicts, entry) = (letters.bytes().map(verdict).collect(), (first <= sequence).then_some(first));
+        Ok(Self { epoch, sequence, verdicts, entry, promise: promise.parse()? })
     }
 }
 
@@ -66,39 +95,39 @@ impl Gates {
         let reply = self.run(script!("admit.lua"), campaign, |command| {
             let is_current = write_caller(command, call.rules, call.seen) == call.seen.0;
             let published = if is_current { call.published } else { &[] };
-            write_tickets(command.arg(published.len()), published);
-            command.arg(call.claims);
+            command.arg(call.promise.map_or(0, |_| SOLD_OUT_PROMISE.as_millis() as u64)).arg(call.promise.unwrap_or(0));
+            command.arg(published.len()).arg(published).arg(call.claims);
         });
-        let (epoch, sequence, verdicts): (_, _, Vec<Value>) = match reply.await? {
-            Ok(reply) => reply,
+        match reply.await? {
+            Ok(reply) => Admission::read(reply).map(Ok),
             Err(closed) => {
                 self.redis.look_again();
-                return Ok(Err(closed));
+                Ok(Err(closed))
             }
-        };
-        let verdicts = verdicts.into_iter().map(Verdict::read).collect::<Result<_>>()?;
-        Ok(Ok(Admission { epoch, sequence, verdicts }))
+        }
     }
 
-    /// Passes on the rules, and the published claims of their epoch. A closed gate needs neither.
-    pub async fn update(&self, campaign: &CampaignId, rules: &Rules, published: &[Ticket]) -> Result<()> {
-        self.admit(campaign, Call { rules, seen: (rules.epoch, 0), published, claims: &[] }).await.map(drop)
+    /// Passes on the rules, and returns when no promise made under older ones stands. A closed gate needs none.
+    pub async fn update(&self, campaign: &CampaignId, rules: &Rules) -> Result<()> {
+        if let Ok(Admission { promise: Promise::Standing, .. }) = self.admit(campaign, Call::new(rules)).await? {
+            tokio::time::sleep(SOLD_OUT_PROMISE + Duration::from_millis(2)).await;
+        }
+        Ok(())
     }
 
-    /// How many places went back: none for a ticket that has been returned before.
+    /// How many places went back: none for a ticket that has been returned before. Also the gate's sequence.
     pub(crate) async fn compensate(
         &self,
         campaign: &CampaignId,
         epoch: i64,
         tickets: &[Ticket],
-    ) -> Result<Result<usize, Closed>> {
-        let script = script!("compensate.lua", "allow-oom");
-        self.run(script, campaign, |command| write_tickets(command.arg(epoch), tickets)).await
-    }
-}
-
-fn write_tickets(command: &mut Cmd, tickets: &[Ticket]) {
-    for ticket in tickets {
-        command.arg(&ticket.holder).arg(ticket.sequence);
+    ) -> Result<Result<(usize, i64), Closed>> {
+        let returned = self.run(script!("compensate.lua", "allow-oom"), campaign, |command| {
+            command.arg(epoch);
+            for ticket in tickets {
+                command.arg(&ticket.holder).arg(ticket.sequence);
+            }
+        });
+        returned.await
     }
 }

@@ -2,7 +2,7 @@
 --
 -- ARGV  1  the claims' epoch
 --       then (holder, sequence) pairs
--- Returns why the gate is closed, or how many places went back.
+-- Returns why the gate is closed, or {how many places went back, the gate's sequence}.
 local epoch = tonumber(ARGV[1])
 
 local gate, why = read_gate('open')
@@ -15,9 +15,8 @@ for index = 2, #ARGV, 2 do
   if redis.call('HSETNX', meta_key, 'returned:' .. sequence, '') == 1
     and redis.call('SREM', holders_key, holder) == 1 then
     redis.call('ZREM', by_user_key, holder)
-    redis.call('HDEL', outbox_key, holder)
     redis.call('DECR', count_key)
     returned = returned + 1
   end
 end
-return returned
+return { returned, gate.sequence }

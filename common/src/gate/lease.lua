@@ -21,7 +21,7 @@ local function add_winners()
     if redis.call('SISMEMBER', holders_key, holder) == 0
       and redis.call('HEXISTS', meta_key, 'returned:' .. sequence) == 0 then
       holders[#holders + 1] = holder
-      if ARGV[index + 2] ~= '1' then redis.call('HSET', outbox_key, holder, sequence) end
+      if ARGV[index + 2] ~= '1' then redis.call('HSET', outbox_key, sequence, holder) end
     end
   end
   if #holders > 0 then gate.count = add_holders(gate, holders) end
@@ -32,7 +32,7 @@ if gate.epoch == tonumber(ARGV[1]) and gate.blocks[returned] then
   gate.leased, gate.blocks[returned] = gate.leased - gate.blocks[returned].size, nil
 end
 
-local size = math.min(wanted, math.floor((gate.quantity - gate.count - gate.leased) / SHARE))
+local size = math.min(wanted, math.floor(room_in(gate) / SHARE))
 if size < SMALLEST or refusal_for_all(gate) then
   size = 0
 else

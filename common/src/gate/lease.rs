@@ -1,14 +1,14 @@
 //! A block of places that one gateway admits from by itself. The gate counts them as taken until the block
 //! is back, so authority stays central.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use super::{Closed, Gates, Verdict, script, write_caller};
 use crate::Result;
 use crate::campaign::Rules;
-use crate::claim::{Holder, Ticket};
+use crate::claim::Holder;
 use crate::ids::CampaignId;
 
 const MOST_PLACES: usize = 500;
@@ -22,8 +22,9 @@ pub struct Block {
     pub due_at: Instant,
     first: i64,
     unspent: Range<i64>,
-    /// Each with its sequence, and whether Kafka has the claim.
-    winners: HashMap<Holder, (i64, bool)>,
+    winners: HashMap<Holder, i64>,
+    /// The sequences that Kafka has.
+    published: HashSet<i64>,
 }
 
 impl Block {
@@ -34,45 +35,51 @@ impl Block {
 
     /// `None` if it has no place left.
     pub fn admit(&mut self, holder: &Holder) -> Option<Verdict> {
-        if let Some(&(sequence, published)) = self.winners.get(holder) {
-            return Some(Verdict::Held { unpublished: (!published).then_some(sequence) });
+        if let Some(sequence) = self.winners.get(holder) {
+            return Some(Verdict::Held { unpublished: (!self.published.contains(sequence)).then_some(*sequence) });
         }
         let sequence = self.unspent.next()?;
-        self.winners.insert(holder.clone(), (sequence, false));
+        self.winners.insert(holder.clone(), sequence);
         Some(Verdict::Won { sequence })
     }
 
-    /// Returns whether the ticket is one of its own.
-    pub fn note_published(&mut self, ticket: &Ticket) -> bool {
-        let own = self.winners.get_mut(&ticket.holder).filter(|(sequence, _)| *sequence == ticket.sequence);
-        own.map(|(_, published)| *published = true).is_some()
+    /// After a return that may or may not have happened, it can only be returned again.
+    pub fn retire(&mut self) {
+        (self.unspent.start, self.due_at) = (self.unspent.end, Instant::now() + BLOCK_LIFETIME / 4);
+    }
+
+    /// Returns whether the sequence is one of its own. One that is not noted before the block goes back gets
+    /// an outbox entry to itself.
+    pub fn note_published(&mut self, sequence: i64) -> bool {
+        (self.first..self.unspent.end).contains(&sequence) && self.published.insert(sequence)
     }
 }
 
 impl Gates {
-    /// Returns `old`, and takes a new block if one is wanted and can be had. After an error either may be
-    /// out with nobody to return it.
+    /// Returns `old`, and takes a new block if one is wanted and can be had. Returning one twice is harmless.
     pub async fn exchange_block(
         &self,
         campaign: &CampaignId,
         rules: &Rules,
         seen: (i64, i64),
-        old: Option<Block>,
+        old: Option<&Block>,
         wanted: bool,
     ) -> Result<Result<Option<Block>, Closed>> {
         let due_at = Instant::now() + BLOCK_LIFETIME;
         let reply = self.run(script!("lease.lua"), campaign, |command| {
             let epoch = write_caller(command, rules, seen);
-            let old = old.as_ref().filter(|old| old.epoch == epoch);
+            let old = old.filter(|old| old.epoch == epoch);
             command.arg(old.map_or(0, |old| old.first)).arg(if wanted { MOST_PLACES } else { 0 });
             command.arg(ABANDONED_AFTER.as_millis() as u64);
-            for (holder, (sequence, published)) in old.iter().flat_map(|old| &old.winners) {
-                command.arg(holder).arg(sequence).arg(published);
+            if let Some(Block { winners, published, .. }) = old {
+                for (holder, sequence) in winners {
+                    command.arg(holder).arg(sequence).arg(published.contains(sequence));
+                }
             }
         });
         Ok(reply.await?.map(|(epoch, last, size): (i64, i64, i64)| {
-            let first = last - size + 1;
-            (size > 0).then(|| Block { epoch, due_at, first, unspent: first..last + 1, winners: HashMap::new() })
+            let (first, (winners, published)) = (last - size + 1, Default::default());
+            (size > 0).then(|| Block { epoch, due_at, first, unspent: first..last + 1, winners, published })
         }))
     }
 }

@@ -19,6 +19,6 @@ end
 
 local places = {}
 for index, holder in ipairs(holders) do
-  places[index] = { holder, redis.call('HGET', outbox_key, holder) }
+  places[index] = { holder, unpublished_sequence(holder) or false }
 end
 return { gate.epoch, places }

@@ -2,10 +2,10 @@
 --
 -- KEYS, all in one Cluster slot:
 --   meta     hash    the stamp (epoch, history), phase, sequence, rules, leased blocks, how many
---                    were turned away, and `returned:<sequence>` marks
+--                    were turned away, until when it has promised to stay sold out, and `returned:<sequence>` marks
 --   count    string  places taken
 --   holders  set     who has a place
---   outbox   hash    holder -> sequence, until Kafka has the claim
+--   outbox   hash    a batch's first sequence -> its winners, one a line, until Kafka has them
 --   by_user  zset    the holders again, in order, where one user may hold several
 -- Each collection also holds the empty string, so that a deleted key never looks like an empty one.
 local meta_key, count_key, holders_key, outbox_key, by_user_key = unpack(KEYS)
@@ -31,8 +31,8 @@ end
 -- into a disagreement, which a rebuild mends.
 local function read_gate(wanted_phase)
   local meta = redis.pcall('HMGET', meta_key, 'epoch', 'history', 'phase', 'sequence',
-    'revision', 'quantity', 'limit', 'opens_at', 'closes_at', 'switch', 'blocks', 'turned_away')
-  for field = 1, 12 do
+    'revision', 'quantity', 'limit', 'opens_at', 'closes_at', 'switch', 'blocks', 'turned_away', 'promised_until')
+  for field = 1, 13 do
     if not meta[field] then return nil, 'missing' end
   end
   if meta[2] ~= history() then return nil, 'restarted' end
@@ -42,7 +42,7 @@ local function read_gate(wanted_phase)
     epoch = tonumber(meta[1]), sequence = tonumber(meta[4]), count = tonumber(redis.pcall('GET', count_key)),
     revision = tonumber(meta[5]), quantity = tonumber(meta[6]), limit = tonumber(meta[7]),
     opens_at = tonumber(meta[8]), closes_at = tonumber(meta[9]), switch = meta[10],
-    blocks = cjson.decode(meta[11]), leased = 0, turned_away = tonumber(meta[12]),
+    blocks = cjson.decode(meta[11]), leased = 0, turned_away = tonumber(meta[12]), promised_until = tonumber(meta[13]),
   }
   gate.keyed = gate.limit ~= 1
   if not gate.count
@@ -89,6 +89,29 @@ local function refusal_for_all(gate)
   if gate.closes_at > 0 and now >= gate.closes_at then return 'closed' end
   if gate.switch == 'paused' then return 'paused' end
   if now < gate.opens_at then return 'not_open' end
+end
+
+-- How many places may be given now. Gateways that were promised "sold out" are saying so without asking.
+local function room_in(gate)
+  if now_in_millis() <= gate.promised_until then return 0 end
+  return gate.quantity - gate.count - gate.leased
+end
+
+-- The sequence of a holder's place, if Kafka may not have it. The outbox is read once, and only if needed.
+local unpublished
+local function unpublished_sequence(holder)
+  if not unpublished then
+    unpublished = {}
+    local entries = redis.call('HGETALL', outbox_key)
+    for index = 1, #entries, 2 do
+      local sequence = tonumber(entries[index])
+      for winner in string.gmatch(entries[index + 1], '[^\n]+') do
+        -- One who was refused and came again is there twice.
+        unpublished[winner], sequence = math.max(unpublished[winner] or 0, sequence), sequence + 1
+      end
+    end
+  end
+  return unpublished[holder]
 end
 
 -- Gives a place to each of these holders, none of whom has one.

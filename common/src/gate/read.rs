@@ -18,6 +18,7 @@ pub struct OpenGate {
     pub admitted: i64,
     pub revision: i64,
     pub quantity: i64,
+    /// Batches in the outbox.
     pub unpublished: i64,
     /// Places in blocks that gateways have yet to return. Their winners are not among the admitted.
     pub leased: i64,
@@ -62,19 +63,22 @@ impl Gates {
         })
     }
 
-    /// Part of the outbox, with its epoch. `cursor` starts at 0, and is 0 again after the last part.
-    pub async fn scan_outbox(&self, campaign: &CampaignId, cursor: &mut u64) -> Result<(i64, Vec<Ticket>)> {
+    /// Some batches of the outbox, with their epoch. `cursor` starts at 0, and is 0 again after the last part.
+    pub async fn scan_outbox(&self, campaign: &CampaignId, cursor: &mut u64) -> Result<(i64, Vec<Vec<Ticket>>)> {
         let scan = self.run_open(script!("outbox.lua", "no-writes"), campaign, |command| {
             command.arg(*cursor);
         });
-        let (epoch, next, entries): (_, _, Vec<(String, i64)>) = scan.await?;
+        let (epoch, next, entries): (_, _, Vec<(String, String)>) = scan.await?;
         *cursor = next;
-        let ticket = |(member, sequence): (String, _)| Some(Ticket { sequence, holder: Holder::from_member(&member)? });
-        Ok((epoch, entries.into_iter().filter_map(ticket).collect()))
+        let batch = |(first, winners): &(String, String)| {
+            let ticket = |(sequence, member)| Some(Ticket { sequence, holder: Holder::from_member(member)? });
+            (first.parse().ok()?..).zip(winners.split('\n')).map(ticket).collect()
+        };
+        Ok((epoch, entries.iter().filter_map(batch).collect()))
     }
 
     /// Part of the holders, with a cursor like the outbox's. One may come twice.
-    pub(crate) async fn scan_holders(&self, campaign: &CampaignId, cursor: &mut u64) -> Result<Vec<Holder>> {
+    pub async fn scan_holders(&self, campaign: &CampaignId, cursor: &mut u64) -> Result<Vec<Holder>> {
         let [_, _, holders_key, ..] = self.keys(campaign);
         let mut scan = redis::cmd("SSCAN");
         let (next, members): (_, Vec<String>) =

@@ -12,10 +12,10 @@ if current == epoch then return 0 end
 
 redis.call('UNLINK', unpack(KEYS))
 redis.call('HSET', meta_key, 'epoch', ARGV[1], 'history', history(), 'phase', 'loading', 'sequence', '0',
-  'blocks', '{}', 'turned_away', '0')
+  'blocks', '{}', 'turned_away', '0', 'promised_until', '0')
 write_rules(2)
 redis.call('SET', count_key, '0')
 redis.call('SADD', holders_key, SENTINEL)
-redis.call('HSET', outbox_key, SENTINEL, '0')
+redis.call('HSET', outbox_key, SENTINEL, '')
 redis.call('ZADD', by_user_key, '0', SENTINEL)
 return 0

@@ -1,7 +1,5 @@
 //! Freezes a list of users, and makes a job of it. PostgreSQL does the sorting, so memory stays flat.
 
-use std::time::Duration;
-
 use aws_lc_rs::digest::{Context, SHA256};
 use futures_util::Stream;
 use schemars::JsonSchema;
@@ -19,7 +17,6 @@ use crate::{Error, Result, Stores, time};
 
 /// Each such part is relayed before the next is stored, so that other facts never queue behind a large audience.
 const PAGES_PER_TRANSACTION: i32 = 20;
-const GIVE_WAY_FOR: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct AudiencePage {
@@ -83,11 +80,12 @@ impl<'a> Audience<'a> {
 
     pub async fn forecast(&mut self) -> Result<Forecast> {
         let counts = sqlx::query_as(
-            "SELECT count(*) FILTER (WHERE holds), count(*) FILTER (WHERE blocked AND holds IS NOT TRUE) FROM (
+            "WITH judged AS MATERIALIZED (
                  SELECT (SELECT count(*) FROM coupons WHERE user_id = value AND campaign = $1) >= $2 AS holds,
                         value IN (SELECT user_id FROM blocked_users WHERE blocked) AS blocked
-                 FROM (SELECT DISTINCT value FROM upload ORDER BY value) users OFFSET 0
-             ) judged",
+                 FROM (SELECT DISTINCT value FROM upload ORDER BY value) users
+             )
+             SELECT count(*) FILTER (WHERE holds), count(*) FILTER (WHERE blocked AND holds IS NOT TRUE) FROM judged",
         );
         let counts = counts.bind(&self.campaign.id).bind(self.campaign.rules.per_user_limit);
         let (already_holds, blocked): (i64, i64) = counts.fetch_one(&mut *self.uploaded).await?;
@@ -155,7 +153,6 @@ impl<'a> Audience<'a> {
             if page % PAGES_PER_TRANSACTION == 0 {
                 change.commit().await?;
                 relay::flush(self.stores).await?;
-                self.stores.gates.give_way(GIVE_WAY_FOR).await;
                 change = self.stores.ledger.change().await?;
             }
         }

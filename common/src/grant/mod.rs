@@ -87,9 +87,10 @@ pub async fn cancel(ledger: &Ledger, campaign: &CampaignId, id: &GrantId) -> Res
     let mut change = ledger.change().await?;
     let grant = Grant::lock(&mut change, campaign, id).await?.ok_or_else(|| not_found(campaign, id))?;
     if grant.state() == GrantState::Running {
-        Grant { cancelled: true, ..grant }.save(&mut change, Some(EventType::GrantCancelled)).await?;
+        Grant { cancelled: true, ..grant.clone() }.save(&mut change, Some(EventType::GrantCancelled)).await?;
     }
-    change.commit().await
+    change.commit().await?;
+    pages_left(ledger, &grant).await.map(drop)
 }
 
 /// The pages that are not done. If there are none, the job has ended.

@@ -162,7 +162,7 @@ impl Run<'_> {
         Ok(places)
     }
 
-    async fn admit(&self, Campaign { id, rules, .. }: &Campaign, users: &[usize]) -> Result<Vec<Standing>> {
+    async fn admit(&self, campaign @ Campaign { id, rules, .. }: &Campaign, users: &[usize]) -> Result<Vec<Standing>> {
         let holders: Vec<_> = users.iter().map(|index| &self.holders[*index]).collect();
         let user_ids = holders.iter().map(|holder| &holder.user_id).collect();
         let blocked = block::among(&mut *self.stores.ledger.reader()?.acquire().await?, user_ids).await?;
@@ -171,13 +171,13 @@ impl Run<'_> {
 
         let (mut verdicts, mut publishing) = (Vec::new(), Vec::new());
         for claims in welcome.chunks(MAX_BATCH) {
-            let call = Call { rules, seen: (rules.epoch, 0), published: &[], claims };
+            let call = Call { claims, ..Call::new(rules) };
             let admission = self.stores.gates.admit(id, call).await?.map_err(|closed| closed.error(id))?;
             let mut tickets = Vec::new();
             for (holder, verdict) in claims.iter().zip(&admission.verdicts) {
                 tickets.extend(verdict.to_publish().map(|sequence| Ticket { sequence, holder: (*holder).clone() }));
             }
-            publishing.push(sweep::publish(self.stores, id, rules, admission.epoch, tickets));
+            publishing.push(sweep::publish(self.stores, campaign, admission.epoch, admission.entry, tickets));
             verdicts.extend(admission.verdicts);
         }
         try_join_all(publishing).await?;

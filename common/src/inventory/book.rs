@@ -104,11 +104,18 @@ impl Book {
         if let Some(hold) = holds.clone().find(has_key) {
             let clash = || conflict("this Idempotency-Key was used for another request".into());
             Some(hold).filter(|hold| is_same(hold)).map(Some).ok_or_else(clash)
-        } else if holds.clone().any(|hold| has_order(&hold)) {
+        } else if holds
+            .clone()
+            .filter(has_order)
+            .any(|hold| is_same(hold) || !is_own(hold) || hold.expires_at.is_none())
+        {
+            // An order that confirmed one hold in time may still buy the items of another that expired.
             let clash = || conflict("this order has already bought other items, or is another user's".into());
             holds.find(|hold| is_same(hold)).map(Some).ok_or_else(clash)
         } else {
-            let goes_by_lines = take.key.is_empty() && take.order.is_none();
+            // A new key asks for a second hold, unless there can be none.
+            let may_repeat = take.key.is_empty() || self.inventory.rules.max_holds_per_user == Some(1);
+            let goes_by_lines = may_repeat && take.order.is_none();
             Ok(holds.find(|hold| goes_by_lines && hold.state == HoldState::Held && is_same(hold)))
         }
     }
@@ -134,6 +141,7 @@ impl Book {
             expires_at: take.order.is_none().then(|| self.now + lasts),
             order_id: take.order.clone(),
             request_key: take.key.clone(),
+            extension_key: Default::default(),
         });
         Ok(self.shift(self.holds.len() - 1, if take.order.is_some() { Move::Sold } else { Move::Held }))
     }
@@ -167,12 +175,13 @@ impl Book {
                 Move::Confirmed
             }
             (HoldState::Held, Step::Release(_)) => Move::Released,
-            (HoldState::Held, Step::Extend(more)) => {
+            (HoldState::Held, Step::Extend(more, key)) => {
                 let latest = hold.created_at + TimeDelta::seconds(self.inventory.rules.max_hold_seconds);
-                if hold.expires_at == Some(latest) {
+                if hold.expires_at == Some(latest) || (!key.is_empty() && hold.extension_key == *key) {
                     return Ok(hold.clone());
                 }
                 hold.expires_at = hold.expires_at.map(|expires_at| latest.min(expires_at + *more));
+                hold.extension_key = key.clone();
                 Move::Extended
             }
             (HoldState::Held, Step::Refund(_)) => {

@@ -67,6 +67,9 @@ pub struct Hold {
     pub order_id: Option<OrderId>,
     #[serde(rename = "idempotency_key", default, skip_serializing_if = "str::is_empty")]
     pub request_key: RequestKey,
+    /// The `Idempotency-Key` of its last extension.
+    #[serde(default, skip_serializing_if = "str::is_empty")]
+    pub extension_key: RequestKey,
 }
 
 impl Hold {
@@ -115,7 +118,7 @@ pub enum Step {
     Release(Option<UserId>),
     /// If an order is named, it must be the hold's.
     Refund(Option<OrderId>),
-    Extend(TimeDelta),
+    Extend(TimeDelta, RequestKey),
 }
 
 #[derive(Debug, Clone)]

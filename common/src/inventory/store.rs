@@ -49,9 +49,9 @@ pub struct Traded {
 macro_rules! insert_holds {
     ($on_conflict:literal) => {
         concat!(
-            "INSERT INTO holds (inventory, id, created_at, expires_at, user_id, request_key, order_id, state, items)
+            "INSERT INTO holds (inventory, id, created_at, expires_at, user_id, request_key, order_id, state, items, extension_key)
              SELECT $1, unnest($2::text[]), unnest($3::timestamptz[]), unnest($4::timestamptz[]), unnest($5::text[]),
-                    unnest($6::text[]), unnest($7::text[]), unnest($8::text[]), unnest($9::text[])::json ",
+                    unnest($6::text[]), unnest($7::text[]), unnest($8::text[]), unnest($9::text[])::json, unnest($10::text[]) ",
             $on_conflict
         )
     };
@@ -82,7 +82,8 @@ impl Traded {
         let latest: HashMap<_, _> = old.into_iter().map(|(_, hold)| (&hold.id, hold)).collect();
         let update = insert_holds!(
             "ON CONFLICT (id) DO UPDATE
-             SET state = excluded.state, expires_at = excluded.expires_at, order_id = excluded.order_id"
+             SET state = excluded.state, expires_at = excluded.expires_at, order_id = excluded.order_id,
+                 extension_key = excluded.extension_key"
         );
         self.write(connection, update, latest.into_values()).await
     }
@@ -108,7 +109,8 @@ impl Traded {
             .bind(column!(|hold| &hold.request_key))
             .bind(column!(|hold| hold.order_id.as_deref()))
             .bind(column!(|hold| hold.state.as_str()))
-            .bind(column!(|hold| json(&hold.items)));
+            .bind(column!(|hold| json(&hold.items)))
+            .bind(column!(|hold| &hold.extension_key));
         Box::pin(async move {
             if !holds.is_empty() {
                 insert.execute(connection).await?;

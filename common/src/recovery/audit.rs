@@ -246,7 +246,7 @@ impl Audit {
             return Ok(());
         }
         loop {
-            for ticket in stores.gates.scan_outbox(id, &mut cursor).await?.1 {
+            for ticket in stores.gates.scan_outbox(id, &mut cursor).await?.1.concat() {
                 if self.suspects.remove(&ticket.holder) {
                     self.report.note(Finding::Unpublished, &ticket.holder);
                 }

@@ -1,23 +1,27 @@
 //! One campaign's calls to the gate. Each takes all the claims that gathered during the one before.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use firstcome_common::campaign::{AdmissionMode, Rules, State, store};
 use firstcome_common::claim::record::ClaimRecord;
-use firstcome_common::claim::{Holder, Ticket};
-use firstcome_common::gate::{Admission, BLOCK_LIFETIME, Block, Call, MAX_BATCH, Verdict};
+use firstcome_common::claim::{Denial, Holder, Ticket};
+use firstcome_common::gate::{Admission, BLOCK_LIFETIME, Block, Call, MAX_BATCH, Promise, Verdict};
 use firstcome_common::ids::CampaignId;
 use firstcome_common::time;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use super::{Asker, Placed, Work, publish};
+use super::sold_out::{HolderList, SoldOut, is_worth_listing};
+use super::{Asker, Entrance, Placed, Work, publish};
 use crate::App;
 use crate::problem::Result;
 
 /// How long published claims wait for a call to ride on before they get their own.
 const CLEARING_DELAY: Duration = Duration::from_millis(20);
+/// A record costs Kafka much the same whatever its size, so claims gather while the last one is on its way.
+const PUBLISH_PATIENCE: Duration = Duration::from_millis(2);
 const IDLE_CHECK: Duration = Duration::from_secs(60);
 
 pub(super) struct Lane {
@@ -27,8 +31,13 @@ pub(super) struct Lane {
     claims: Vec<(Holder, Asker)>,
     /// The epoch and the sequence of the gate's last answer.
     seen: (i64, i64),
-    /// Of that epoch.
-    published: Vec<Ticket>,
+    /// Outbox entries of that epoch.
+    published: Vec<i64>,
+    /// When the last record went to Kafka, until any is acknowledged.
+    publishing_since: Option<Instant>,
+    sold_out: Arc<SoldOut>,
+    /// Claims told `sold_out` since `seen` last moved. `None` once the holders have been sent for.
+    denied: Option<i64>,
     /// Under leased admission. The token keeps a stopping gateway until the block is back.
     block: Option<(Block, TaskTrackerToken)>,
     /// The gate had no block to give, and is not asked for one before this.
@@ -36,11 +45,23 @@ pub(super) struct Lane {
 }
 
 impl Lane {
-    pub fn spawn(app: App, campaign: CampaignId) -> mpsc::UnboundedSender<Work> {
-        let (sender, queue) = mpsc::unbounded_channel();
-        let (claims, published, dry_until) = (Vec::new(), Vec::new(), Instant::now());
-        tokio::spawn(Self { app, campaign, queue, claims, seen: (0, 0), published, block: None, dry_until }.run());
-        sender
+    pub fn spawn(app: App, campaign: CampaignId) -> Entrance {
+        let ((sender, queue), sold_out) = (mpsc::unbounded_channel(), Arc::<SoldOut>::default());
+        let lane = Self {
+            app,
+            campaign,
+            queue,
+            claims: Vec::new(),
+            seen: (0, 0),
+            published: Vec::new(),
+            publishing_since: None,
+            sold_out: sold_out.clone(),
+            denied: Some(0),
+            block: None,
+            dry_until: Instant::now(),
+        };
+        tokio::spawn(lane.run());
+        (sender, sold_out)
     }
 
     async fn run(mut self) {
@@ -71,6 +92,12 @@ impl Lane {
             let Ok(Some(work)) = timeout_at(deadline, self.queue.recv()).await else { return };
             self.take(work);
         }
+        while let Some(since) = self.publishing_since.filter(|_| self.claims.len() < MAX_BATCH) {
+            match timeout_at(since + PUBLISH_PATIENCE, self.queue.recv()).await {
+                Ok(Some(work)) => self.take(work),
+                _ => self.publishing_since = None,
+            }
+        }
         // Lets the requests that have already arrived join this batch.
         tokio::task::yield_now().await;
         self.take_queued(MAX_BATCH);
@@ -87,13 +114,15 @@ impl Lane {
     fn take(&mut self, work: Work) {
         match work {
             Work::Claim(holder, asker) => self.claims.push((holder, asker)),
-            Work::Published { epoch, mut tickets } if epoch == self.seen.0 => {
-                if let Some((block, _)) = &mut self.block {
-                    tickets.retain(|ticket| !block.note_published(ticket));
+            Work::Published { epoch, mut entries } => {
+                self.publishing_since = None;
+                if epoch == self.seen.0 {
+                    entries.retain(|entry| !self.block.as_mut().is_some_and(|(block, _)| block.note_published(*entry)));
+                    self.published.extend(entries);
                 }
-                self.published.extend(tickets);
             }
-            Work::Published { .. } => {}
+            Work::Listed(holders) if holders.stamp == self.seen => self.sold_out.learn(holders),
+            Work::Listed(_) => {}
         }
     }
 
@@ -102,6 +131,8 @@ impl Lane {
         let mut lanes = self.app.admissions.lanes.write();
         let finished = self.app.view.known_rules(&self.campaign).is_none_or(|rules| rules.archived);
         self.claims.shrink_to_fit();
+        self.sold_out.forget();
+        self.denied = Some(0);
         finished && self.queue.is_empty() && lanes.remove(&self.campaign).is_some()
     }
 
@@ -124,17 +155,22 @@ impl Lane {
         });
         loop {
             if let Some((block, _)) = self.block.as_mut().filter(|_| is_good) {
-                let verdicts = self.claims.iter().map_while(|(holder, _)| block.admit(holder)).collect();
-                self.answer(verdicts);
+                let verdicts: Vec<_> = self.claims.iter().map_while(|(holder, _)| block.admit(holder)).collect();
+                let won = verdicts.iter().filter(|verdict| matches!(verdict, Verdict::Won { .. }));
+                self.answer(won.filter_map(|verdict| verdict.to_publish()).collect(), verdicts);
             }
             let wanted = is_open && !self.claims.is_empty() && Instant::now() >= self.dry_until;
             let old = self.block.take_if(|_| !is_good || !self.claims.is_empty());
             if old.is_none() && !wanted {
                 return Ok(());
             }
-            let (old, _token) = old.unzip();
             self.app.metrics.gate_calls.inc();
-            let new = self.app.stores.gates.exchange_block(&self.campaign, rules, self.seen, old, wanted).await?;
+            let returned = old.as_ref().map(|(block, _)| block);
+            let new = self.app.stores.gates.exchange_block(&self.campaign, rules, self.seen, returned, wanted).await;
+            let new = new.inspect_err(|_| {
+                self.block = old;
+                self.block.iter_mut().for_each(|(block, _)| block.retire());
+            })?;
             let Some(new) = new.map_err(|closed| closed.error(&self.campaign))? else {
                 self.dry_until = Instant::now() + if wanted { BLOCK_LIFETIME / 4 } else { Duration::ZERO };
                 return Ok(());
@@ -148,13 +184,20 @@ impl Lane {
         // If the call fails these stay in the outbox, and the sweeper publishes a harmless copy.
         let published: Vec<_> = self.published.drain(..self.published.len().min(MAX_BATCH)).collect();
         let claims: Vec<_> = self.claims.iter().map(|(holder, _)| holder).collect();
-        let call = Call { rules, seen: self.seen, published: &published, claims: &claims };
+        let promise = self.sold_out.wants_promise();
+        let call = Call { rules, seen: self.seen, published: &published, claims: &claims, promise };
 
         self.app.metrics.gate_calls.inc();
+        let asked_at = std::time::Instant::now();
         let admission = self.app.stores.gates.admit(&self.campaign, call).await?;
-        let Admission { epoch, sequence, verdicts } = admission.map_err(|closed| closed.error(&self.campaign))?;
+        let Admission { epoch, sequence, verdicts, entry, promise } =
+            admission.map_err(|closed| closed.error(&self.campaign))?;
         self.note_seen(epoch, sequence);
-        self.answer(verdicts);
+        if promise == Promise::Given {
+            self.sold_out.note_promise(self.seen, asked_at);
+        }
+        self.note_denials(&verdicts, rules);
+        self.answer(Vec::from_iter(entry), verdicts);
         Ok(())
     }
 
@@ -162,11 +205,29 @@ impl Lane {
         if epoch != self.seen.0 {
             (self.published, self.block) = Default::default();
         }
-        self.seen = (epoch, sequence);
+        if std::mem::replace(&mut self.seen, (epoch, sequence)) != (epoch, sequence) {
+            self.sold_out.forget();
+            self.denied = Some(0);
+        }
     }
 
-    /// Answers as many claims as there are verdicts.
-    fn answer(&mut self, verdicts: Vec<Verdict>) {
+    fn note_denials(&mut self, verdicts: &[Verdict], rules: &Rules) {
+        let more = verdicts.iter().filter(|verdict| **verdict == Verdict::Denied(Denial::SoldOut)).count() as i64;
+        self.denied = self.denied.map(|denied| denied + more);
+        // A list cannot tell a user who is at the limit from one who is too late.
+        let is_listable = more > 0 && rules.per_user_limit.is_none_or(|limit| limit == 1);
+        if self.denied.take_if(|denied| is_listable && is_worth_listing(*denied, rules.stock())).is_some() {
+            let (app, campaign, stamp, holders) = (self.app, self.campaign.clone(), self.seen, rules.stock());
+            tokio::spawn(async move {
+                if let Ok(holders) = HolderList::read(&app.stores.gates, &campaign, stamp, holders).await {
+                    super::send(app, &campaign, Work::Listed(holders));
+                }
+            });
+        }
+    }
+
+    /// Answers as many claims as there are verdicts. `entries` are their winners' in the outbox.
+    fn answer(&mut self, entries: Vec<i64>, verdicts: Vec<Verdict>) {
         let (epoch, mut askers) = (self.seen.0, Vec::new());
         let mut record = ClaimRecord::new(self.campaign.clone(), epoch, Vec::new());
         for ((holder, mut asker), verdict) in self.claims.drain(..verdicts.len()).zip(verdicts) {
@@ -181,7 +242,8 @@ impl Lane {
             }
         }
         if !askers.is_empty() {
-            publish::spawn(self.app, record, askers);
+            publish::spawn(self.app, record, entries, askers);
+            self.publishing_since = Some(Instant::now());
         }
     }
 }

@@ -4,18 +4,21 @@
 
 mod lane;
 mod publish;
+mod sold_out;
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use firstcome_common::claim::record::Trace;
-use firstcome_common::claim::{Holder, Ticket};
+use firstcome_common::claim::{Denial, Holder};
 use firstcome_common::ids::CampaignId;
 use parking_lot::RwLock;
 use tokio::sync::{Semaphore, SemaphorePermit, mpsc, oneshot};
 
 use self::lane::Lane;
+use self::sold_out::{HolderList, SoldOut};
 use crate::App;
 use crate::batcher::overloaded;
 use crate::problem::{Problem, Result};
@@ -32,7 +35,12 @@ pub struct Placed {
 
 enum Work {
     Claim(Holder, Asker),
-    Published { epoch: i64, tickets: Vec<Ticket> },
+    /// Kafka has a record, with the claims of these outbox entries.
+    Published {
+        epoch: i64,
+        entries: Vec<i64>,
+    },
+    Listed(HolderList),
 }
 
 struct Asker {
@@ -48,8 +56,11 @@ impl Asker {
     }
 }
 
+/// The way into a lane, and what it knows that spares a claim the way.
+type Entrance = (mpsc::UnboundedSender<Work>, Arc<SoldOut>);
+
 pub struct Admissions {
-    lanes: RwLock<HashMap<CampaignId, mpsc::UnboundedSender<Work>>>,
+    lanes: RwLock<HashMap<CampaignId, Entrance>>,
     /// Bounds the lanes' queues, all together.
     room: Semaphore,
     overdue_publishes: AtomicUsize,
@@ -66,22 +77,27 @@ impl Admissions {
 }
 
 /// Gives `holder` a place or finds the one that it has. A refusal is a problem.
-pub async fn claim(app: App, campaign: &CampaignId, holder: Holder, trace: Option<Box<Trace>>) -> Result<Placed> {
+pub async fn claim(app: App, campaign: &CampaignId, holder: &Holder, trace: Option<Box<Trace>>) -> Result<Placed> {
     if app.admissions.is_stalled() {
         return Err(Problem::unavailable("Kafka is not taking claims; repeat the request"));
     }
+    if app.admissions.lanes.read().get(campaign).is_some_and(|(_, sold_out)| sold_out.turns_away(holder)) {
+        // Answers then leave in bursts, and the kernel need not wake their receiver for each one.
+        tokio::task::yield_now().await;
+        return Err(Denial::SoldOut.into());
+    }
     let room = app.admissions.room.try_acquire().map_err(|_| overloaded())?;
     let (reply, answer) = oneshot::channel();
-    send(app, campaign, Work::Claim(holder, Asker { reply, trace, _room: room }));
+    send(app, campaign, Work::Claim(holder.clone(), Asker { reply, trace, _room: room }));
     answer.await.map_err(|_| overloaded())?
 }
 
 /// A lane ends only under the write lock and with an empty queue, so nothing sent here is lost.
 fn send(app: App, campaign: &CampaignId, work: Work) {
-    if let Some(lane) = app.admissions.lanes.read().get(campaign) {
+    if let Some((lane, _)) = app.admissions.lanes.read().get(campaign) {
         let _ = lane.send(work);
         return;
     }
     let mut lanes = app.admissions.lanes.write();
-    let _ = lanes.entry(campaign.clone()).or_insert_with(|| Lane::spawn(app, campaign.clone())).send(work);
+    let _ = lanes.entry(campaign.clone()).or_insert_with(|| Lane::spawn(app, campaign.clone())).0.send(work);
 }

@@ -16,7 +16,7 @@ const OVERDUE_AFTER: Duration = Duration::from_secs(2);
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
 /// Each asker comes with whether its claim is a repeat.
-pub(super) fn spawn(app: App, record: ClaimRecord, askers: Vec<(Asker, bool)>) {
+pub(super) fn spawn(app: App, record: ClaimRecord, entries: Vec<i64>, askers: Vec<(Asker, bool)>) {
     let first_try = record.publish(&app.stores.kafka);
     app.tasks.spawn(async move {
         let epoch = record.epoch;
@@ -38,6 +38,6 @@ pub(super) fn spawn(app: App, record: ClaimRecord, askers: Vec<(Asker, bool)>) {
             overdue.fetch_sub(1, Ordering::Relaxed);
         }
         drop(publishing);
-        super::send(app, &record.campaign, Work::Published { epoch, tickets: record.tickets });
+        super::send(app, &record.campaign, Work::Published { epoch, entries });
     });
 }

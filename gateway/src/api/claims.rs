@@ -44,7 +44,8 @@ pub struct ClaimIn {
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Claim")]
 pub struct ClaimOut {
-    id: String,
+    #[schemars(with = "String")]
+    id: uuid::fmt::Simple,
     pub campaign: CampaignId,
     user_id: UserId,
     #[serde(skip_serializing_if = "str::is_empty")]
@@ -174,7 +175,7 @@ async fn decide(
         let status = ask_ledger(app, &campaign, &rules, &holder).boxed().await?;
         return Ok(Answer { repeat: true, claim: ClaimOut::new(campaign, holder, status) });
     }
-    let Placed { epoch, repeat, published } = admission::claim(app, &campaign, holder.clone(), trace).await?;
+    let Placed { epoch, repeat, published } = admission::claim(app, &campaign, &holder, trace).await?;
     let mut status = Status::of_place(app, &campaign, epoch, published);
     if repeat || !wait.is_zero() {
         status = match look_for_outcome(app, &campaign, &holder, repeat, wait).boxed().await {

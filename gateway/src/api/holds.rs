@@ -132,10 +132,11 @@ pub async fn extend(
     State(app): State<App>,
     Shop(caller): Shop,
     Path(id): Path<HoldId>,
+    IdempotencyKey(key): IdempotencyKey,
     Body(body): Body<ExtendIn>,
 ) -> Result<Json<Hold>> {
     check_range("seconds", body.seconds, 1..=MAX_HOLD_SECONDS)?;
-    step(app, &caller, id, Step::Extend(TimeDelta::seconds(body.seconds))).await
+    step(app, &caller, id, Step::Extend(TimeDelta::seconds(body.seconds), key)).await
 }
 
 /// To a user's token, somebody else's hold does not exist.

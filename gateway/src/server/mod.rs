@@ -11,7 +11,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use firstcome_common::alarm::warn_once_a_second;
-use futures_util::FutureExt;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
@@ -57,6 +58,11 @@ pub(crate) async fn serve(listener: TcpListener, front: &'static Front) {
     }
 }
 
+enum Interruption {
+    Stalled,
+    Stopping,
+}
+
 async fn converse(stream: TcpStream, front: &'static Front, crowded: impl Fn() -> bool) {
     let _ = stream.set_nodelay(true);
     let activity = Activity::default();
@@ -66,11 +72,21 @@ async fn converse(stream: TcpStream, front: &'static Front, crowded: impl Fn() -
     });
     let stream = TokioIo::new(Watched { stream, activity: &activity });
     let mut connection = pin!(http1::Builder::new().max_buf_size(MAX_HEAD_BYTES).serve_connection(stream, service));
+    let interruption = async {
+        tokio::select! {
+            () = activity.stalled(crowded) => Interruption::Stalled,
+            () = front.app.stopping.cancelled() => Interruption::Stopping,
+        }
+    };
+    // This gives it a waker of its own, so that it is not polled again for every request.
+    let mut interruption = FuturesUnordered::from_iter([interruption]);
     tokio::select! {
         biased;
         _ = connection.as_mut() => return,
-        () = activity.stalled(crowded) => return,
-        () = front.app.stopping.cancelled() => connection.as_mut().graceful_shutdown(),
+        why = interruption.next() => match why {
+            Some(Interruption::Stopping) => connection.as_mut().graceful_shutdown(),
+            _ => return,
+        },
     }
     let _ = connection.await;
 }

@@ -6,6 +6,7 @@ mod json_list;
 use std::io::{Read, Seek};
 use std::marker::PhantomData;
 use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::{FromRequest, Request};
@@ -45,11 +46,11 @@ impl Listed for UserId {
 }
 
 pub struct Upload<T> {
-    file: std::fs::File,
+    file: Arc<std::fs::File>,
     is_json: bool,
     charset: Option<&'static encoding_rs::Encoding>,
-    room: SemaphorePermit<'static>,
-    values: PhantomData<T>,
+    _room: SemaphorePermit<'static>,
+    values: PhantomData<fn() -> T>,
 }
 
 impl<T: Listed> Describe for Upload<T> {
@@ -104,14 +105,15 @@ impl<S: Sync, T> FromRequest<S> for Upload<T> {
         let is_json =
             kind.starts_with("application/json") || matches!(start[..], [b'{' | b'[', b'"', ..] | [b'{', b'}']);
         let room = ROOM.acquire().await.map_err(|_| crate::batcher::overloaded())?;
-        Ok(Self { file, is_json, charset, room, values: PhantomData })
+        Ok(Self { file: file.into(), is_json, charset, _room: room, values: PhantomData })
     }
 }
 
 impl<T: Listed> Upload<T> {
     /// Its values in batches, read on another thread.
-    pub fn values(self) -> impl Stream<Item = Result<Vec<T>, Error>> {
-        let (Self { file, is_json, charset, room, .. }, (sender, mut receiver)) = (self, mpsc::channel(1));
+    pub fn values(&self) -> impl Stream<Item = Result<Vec<T>, Error>> + use<T> {
+        let (file, is_json, charset) = (self.file.clone(), self.is_json, self.charset);
+        let (sender, mut receiver) = mpsc::channel(1);
         tokio::task::spawn_blocking(move || {
             let pass_on = |batch: Vec<T>| !batch.is_empty() && sender.blocking_send(Ok(batch)).is_ok();
             let read = match is_json {
@@ -125,9 +127,6 @@ impl<T: Listed> Upload<T> {
                 let _ = sender.blocking_send(Err(error));
             }
         });
-        stream::poll_fn(move |context| {
-            let _held = &room;
-            receiver.poll_recv(context)
-        })
+        stream::poll_fn(move |context| receiver.poll_recv(context))
     }
 }

@@ -53,7 +53,7 @@ async fn files(bench: &Bench) {
     let path = |name: &str| bench.servers.folder.path().join(name).display().to_string();
     let (codes, rows, export) = (path("codes.csv"), path("rows.csv"), path("export.csv"));
     let (mut codes_text, mut rows_text) = ("code\n".to_owned(), String::new());
-    for (position, code) in (1..=STORED).map(|position| (position, Codes::default().generate())) {
+    for (position, code) in (1..=STORED).map(|position| (position, Codes::default().generate().next().unwrap())) {
         writeln!(codes_text, "{code}").and(writeln!(rows_text, "{position},pool,{code}")).unwrap();
     }
     std::fs::write(&codes, codes_text).and(std::fs::write(&rows, rows_text)).unwrap();

@@ -54,7 +54,7 @@ async fn replay(Bench { deployment, servers }: &mut Bench) {
     let (mut database, mut spent) = (deployment.database().await, Duration::ZERO);
     for first in (0..rows as usize).step_by(PLAIN_BATCH) {
         let (users, codes): (Vec<_>, Vec<_>) =
-            (first..first + PLAIN_BATCH).map(|number| (user_id(number), Codes::default().generate())).collect();
+            (first..first + PLAIN_BATCH).map(user_id).zip(Codes::default().generate()).collect();
         let insert = sqlx::query(
             "INSERT INTO plain (epoch, sequence, issued_at, slot, campaign, user_id, request_key, code)
              SELECT 1, $1 + place, now(), 1, 'holders-1000000', user_id, '', code

@@ -23,7 +23,7 @@ pub async fn run(mut bench: Bench) {
     let tables = "CREATE TABLE plain (LIKE coupons INCLUDING ALL);
         CREATE TABLE members AS SELECT row_number() OVER () AS number, gen_random_uuid()::text AS id FROM coupons LIMIT 1e6";
     bench.deployment.execute(tables).await;
-    let insert = "INSERT INTO plain SELECT 1, number, now(), 1, 'million', id, '', left(md5(id), 15) FROM members";
+    let insert = "INSERT INTO plain SELECT 1, number, now(), 1, 'million', id, '', left(md5(id), 16) FROM members";
     report("as many rows by one INSERT ... SELECT", format!("{:.1?}", bench.time_psql(insert).await));
 
     let (id, ten_million) = grant(&bench, "ten-million", 10 * MILLION).await;

@@ -1,4 +1,3 @@
-
 use super::Violation::*;
 use super::*;
 

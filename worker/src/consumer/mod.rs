@@ -24,6 +24,7 @@ pub fn spawn(stores: Stores, stopping: CancellationToken) -> oneshot::Receiver<(
     let (finished, receiver) = oneshot::channel();
     let runtime = Handle::current();
     std::thread::spawn(move || {
+        let _pools_need_it = runtime.enter();
         // Outlives a session, so that a batch that was too much for the ledger is not tried again whole.
         let mut pace = session::BATCH_RECORDS;
         while !stopping.is_cancelled() {

@@ -45,7 +45,8 @@ impl<'a> Session<'a> {
             }
             Ok::<_, Error>(topic)
         }))?;
-        let (ledger, next, failure) = (stores.ledger.clone(), Mutex::default(), Mutex::default());
+        // One PostgreSQL process then has the pages that a drop writes to mapped, and nothing else can hold it up.
+        let (ledger, next, failure) = (stores.ledger.with_own_connection(), Mutex::default(), Mutex::default());
         let consumer: BaseConsumer<_> = (stores.kafka.consumer_config())
             .set("partition.assignment.strategy", "cooperative-sticky")
             // The shortest that brokers allow by default: a killed worker's partitions wait this long.
@@ -128,7 +129,7 @@ impl<'a> Session<'a> {
 
         let span = Span { topic: assignment.topic, partition, offsets: start..last + 1, records };
         let settlement =
-            self.runtime.block_on(Server::Postgres.within(SETTLE_LIMIT, settle(&self.stores.ledger, &span)))?;
+            self.runtime.block_on(Server::Postgres.within(SETTLE_LIMIT, settle(&assignment.ledger, &span)))?;
         for (campaign, trace) in &settlement.traces {
             tracing::info!(request_id = trace.request_id, trace_id = trace.trace_id(), %campaign, "settled a claim");
         }

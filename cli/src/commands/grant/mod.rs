@@ -3,7 +3,7 @@ mod table;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -118,7 +118,10 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
         Action::Send { job, audience, no_wait, consent } => {
             consent.to(&format!("give a coupon of `{}` to each user of the audience", job.campaign))?;
             let grant = upload(&api, &job, *audience, false).await?;
-            if no_wait { grant } else { follow(&api, &job, grant).await? }
+            let grant = if no_wait { grant } else { follow(&api, &job, grant).await? };
+            format.print(&grant, &COLUMNS)?;
+            ensure!(grant["state"] != "cancelled", "the grant was cancelled");
+            return Ok(Exit::Success);
         }
     };
     format.print(&grant, &COLUMNS)
@@ -144,6 +147,7 @@ async fn follow(api: &Api, job: &Job, mut grant: Value) -> Result<Value> {
         // The job outlasts a gateway or a server that is away for a while, and so does this.
         match api.get(&job.path(&[])).await {
             Ok(now) => grant = now,
+            Err(error) if error.is::<api::Refused>() => return Err(error),
             Err(error) => firstcome_common::alarm::warn_once_a_second("still waiting for the grant", &error),
         }
         bar.set_position(count(&grant, "granted") + count(&grant, "skipped"));

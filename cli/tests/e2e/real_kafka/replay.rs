@@ -20,7 +20,7 @@ async fn contents(shop: &Shop) -> Vec<String> {
     let mut rows = Vec::new();
     for table in tables.iter().filter(|table| !bookkeeping.contains(&table.as_str())) {
         let query = format!(
-            "SELECT (to_jsonb(t) - '{{changed_at,rebuilding_until,owed,taken_until}}'::text[])::text FROM {table} t ORDER BY 1"
+            "SELECT (to_jsonb(t) - '{{changed_at,rebuilding_until,owed,returned_at,taken_until}}'::text[])::text FROM {table} t ORDER BY 1"
         );
         rows.extend(shop.texts(&query).await);
     }

@@ -1,0 +1,99 @@
+//! Turns a crowd away without Redis.
+//!
+//! A gate that is sold out promises to admit nobody for a moment. With that, and the list of its holders, the
+//! gateway knows the gate's answer to everybody else. Whoever may be on the list is still sent to the gate.
+
+use std::hash::{BuildHasher, RandomState};
+use std::time::Instant;
+
+use firstcome_common::Result;
+use firstcome_common::claim::Holder;
+use firstcome_common::gate::{Gates, SOLD_OUT_PROMISE};
+use firstcome_common::ids::CampaignId;
+use parking_lot::Mutex;
+
+/// Four bytes each.
+const MAX_HOLDERS: i64 = 5_000_000;
+
+/// Whether enough claims have been denied to be worth reading the holders for.
+pub(super) fn is_worth_listing(denied: i64, holders: i64) -> bool {
+    holders <= MAX_HOLDERS && denied >= 200 + holders / 20
+}
+
+/// A Bloom filter with each holder's bits in one word, so that a look-up is one cache miss.
+pub(super) struct HolderList {
+    /// The gate's epoch and sequence before it was read. It is whole for as long as those stand.
+    pub stamp: (i64, i64),
+    hasher: RandomState,
+    words: Vec<u64>,
+}
+
+impl HolderList {
+    pub async fn read(gates: &Gates, campaign: &CampaignId, stamp: (i64, i64), holders: i64) -> Result<Self> {
+        let mut list = Self { stamp, hasher: RandomState::new(), words: vec![0; holders as usize / 2 + 1] };
+        let mut cursor = 0;
+        loop {
+            for holder in gates.scan_holders(campaign, &mut cursor).await? {
+                let (word, bits) = list.place_of(&holder);
+                list.words[word] |= bits;
+            }
+            if cursor == 0 {
+                return Ok(list);
+            }
+        }
+    }
+
+    fn place_of(&self, holder: &Holder) -> (usize, u64) {
+        let hash = self.hasher.hash_one(holder);
+        let bits = (0..5).fold(0, |bits, part| bits | 1 << (hash >> (6 * part) & 63));
+        ((hash >> 32) as usize % self.words.len(), bits)
+    }
+
+    fn may_have(&self, holder: &Holder) -> bool {
+        let (word, bits) = self.place_of(holder);
+        self.words[word] & bits == bits
+    }
+}
+
+#[derive(Default)]
+pub(super) struct SoldOut(Mutex<Option<Knowledge>>);
+
+struct Knowledge {
+    holders: HolderList,
+    /// When the call that brought the last promise was sent.
+    promised_at: Option<Instant>,
+    is_renewing: bool,
+    turned_away: u64,
+}
+
+impl SoldOut {
+    pub fn turns_away(&self, holder: &Holder) -> bool {
+        let mut known = self.0.lock();
+        let Some(known) = &mut *known else { return false };
+        let age = known.promised_at.map_or(SOLD_OUT_PROMISE, |at| at.elapsed());
+        // One claim goes on to the gate early, and so brings the next promise before this one ends.
+        let renews = age >= SOLD_OUT_PROMISE / 2 && !std::mem::replace(&mut known.is_renewing, true);
+        let turns_away = age < SOLD_OUT_PROMISE && !renews && !known.holders.may_have(holder);
+        known.turned_away += u64::from(turns_away);
+        turns_away
+    }
+
+    pub fn learn(&self, holders: HolderList) {
+        *self.0.lock() = Some(Knowledge { holders, promised_at: None, is_renewing: false, turned_away: 0 });
+    }
+
+    pub fn forget(&self) {
+        *self.0.lock() = None;
+    }
+
+    /// How many were turned away since the last call, if a promise would be of use.
+    pub fn wants_promise(&self) -> Option<u64> {
+        self.0.lock().as_mut().map(|known| std::mem::take(&mut known.turned_away))
+    }
+
+    pub fn note_promise(&self, stamp: (i64, i64), asked_at: Instant) {
+        if let Some(known) = self.0.lock().as_mut().filter(|known| known.holders.stamp == stamp) {
+            (known.promised_at, known.is_renewing) = (Some(asked_at), false);
+        }
+    }
+}
