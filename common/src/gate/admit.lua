@@ -5,7 +5,7 @@
 --       10   how many claims the caller has turned away on such promises
 --       11   how many outbox entries follow: batches of that epoch that Kafka has
 --       then the holders that claim
--- Returns why the gate is closed, or {epoch, sequence, letters, denial, sequences, promise}. `letters` has one
+-- Returns why the gate is closed, or {epoch, sequence, letters, denial, sequences, given, standing}. `letters` has one
 -- for each claim, the first that applies:
 --   u  holds a place that Kafka may not have yet; it is the next of `sequences`
 --   h  holds a place
@@ -13,7 +13,7 @@
 --   d  is denied, for `denial`: 'cancelled', 'closed', 'paused', 'not_open' or 'sold_out'. While a block is out
 --      it is 'leased_out', as the holder may have won from it.
 --   w  won just now; the winners' sequences count up to `sequence`
--- `promise` is 'given' to this caller, 'standing' from an earlier call, or 'none'.
+-- `given` is 1 if the caller has its promise. Promises stand for `standing` more milliseconds.
 local promise_millis, turned_away = tonumber(ARGV[9]), tonumber(ARGV[10])
 local first_published, first_claim = 12, 12 + tonumber(ARGV[11])
 
@@ -53,19 +53,16 @@ local function decide()
   end
 end
 
-local function promise()
-  local now = now_in_millis()
-  if promise_millis > 0 and not refusal and gate.count >= gate.quantity then
-    redis.call('HSET', meta_key, 'promised_until', digits(now + promise_millis))
-    return 'given'
-  end
-  return now <= gate.promised_until and 'standing' or 'none'
-end
-
 if first_claim > first_published and gate.epoch == tonumber(ARGV[1]) then
   redis.call('HDEL', outbox_key, unpack(ARGV, first_published, first_claim - 1))
 end
 if #ARGV >= first_claim then decide() end
 if turned_away > 0 then redis.call('HINCRBY', meta_key, 'turned_away', turned_away) end
-local denial = gate.leased > 0 and 'leased_out' or refusal or 'sold_out'
-return { gate.epoch, gate.sequence, table.concat(letters), denial, sequences, promise() }
+
+local now, given = now_in_millis(), promise_millis > 0 and not refusal and gate.count >= gate.quantity
+if given then
+  gate.promised_until = math.max(gate.promised_until, now + promise_millis)
+  redis.call('HSET', meta_key, 'promised_until', digits(gate.promised_until))
+end
+local denial, standing = gate.leased > 0 and 'leased_out' or refusal or 'sold_out', gate.promised_until + 1 - now
+return { gate.epoch, gate.sequence, table.concat(letters), denial, sequences, given and 1 or 0, math.max(standing, 0) }

@@ -7,13 +7,10 @@ use crate::Result;
 use crate::campaign::Rules;
 use crate::claim::{Denial, Holder, Ticket};
 use crate::ids::CampaignId;
-use crate::text::words;
 
 /// The most claims, or tickets, in one call. Lua cannot unpack 8,000 values, and Redis serves nobody
 /// else meanwhile.
 pub const MAX_BATCH: usize = 1000;
-/// How long a gate that is sold out promises to admit nobody, even if places come back.
-pub const SOLD_OUT_PROMISE: Duration = Duration::from_millis(50);
 
 pub struct Call<'a> {
     pub rules: &'a Rules,
@@ -22,18 +19,18 @@ pub struct Call<'a> {
     /// Outbox entries of that epoch that Kafka has, to be cleared.
     pub published: &'a [i64],
     pub claims: &'a [&'a Holder],
-    /// Asks for a promise, and says how many claims the caller has turned away on earlier ones.
-    pub promise: Option<u64>,
+    /// For how long a gate that is sold out should promise to admit nobody, even if places come back.
+    pub promise: Duration,
+    /// Claims that the caller has denied on such promises.
+    pub turned_away: u64,
 }
 
 impl<'a> Call<'a> {
     /// Only passes on the rules.
     pub fn new(rules: &'a Rules) -> Self {
-        Self { rules, seen: (rules.epoch, 0), published: &[], claims: &[], promise: None }
+        Self { rules, seen: (rules.epoch, 0), published: &[], claims: &[], promise: Duration::ZERO, turned_away: 0 }
     }
 }
-
-words!(Promise { Given = "given", Standing = "standing", None = "none" });
 
 pub struct Admission {
     pub epoch: i64,
@@ -42,7 +39,9 @@ pub struct Admission {
     pub verdicts: Vec<Verdict>,
     /// The outbox entry that has the winners.
     pub entry: Option<i64>,
-    pub promise: Promise,
+    pub is_promised: bool,
+    /// What is left of the promises to all callers.
+    standing: Duration,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -68,10 +67,10 @@ impl Verdict {
     }
 }
 
+type Reply = (i64, i64, String, String, Vec<i64>, bool, u64);
+
 impl Admission {
-    fn read(
-        (epoch, sequence, letters, denial, unpublished, promise): (i64, i64, String, String, Vec<i64>, String),
-    ) -> Result<Self> {
+    fn read((epoch, sequence, letters, denial, unpublished, is_promised, standing): Reply) -> Result<Self> {
         let first = sequence + 1 - letters.bytes().filter(|letter| *letter == b'w').count() as i64;
         let (denial, mut unpublished, mut won) = (denial.parse()?, unpublished.into_iter(), first - 1);
         let verdict = |letter| match letter {
@@ -85,7 +84,7 @@ impl Admission {
             _ => Verdict::Denied(denial),
         };
         let (verdicts, entry) = (letters.bytes().map(verdict).collect(), (first <= sequence).then_some(first));
-        Ok(Self { epoch, sequence, verdicts, entry, promise: promise.parse()? })
+        Ok(Self { epoch, sequence, verdicts, entry, is_promised, standing: Duration::from_millis(standing) })
     }
 }
 
@@ -95,7 +94,7 @@ impl Gates {
         let reply = self.run(script!("admit.lua"), campaign, |command| {
             let is_current = write_caller(command, call.rules, call.seen) == call.seen.0;
             let published = if is_current { call.published } else { &[] };
-            command.arg(call.promise.map_or(0, |_| SOLD_OUT_PROMISE.as_millis() as u64)).arg(call.promise.unwrap_or(0));
+            command.arg(call.promise.as_millis() as u64).arg(call.turned_away);
             command.arg(published.len()).arg(published).arg(call.claims);
         });
         match reply.await? {
@@ -109,8 +108,10 @@ impl Gates {
 
     /// Passes on the rules, and returns when no promise made under older ones stands. A closed gate needs none.
     pub async fn update(&self, campaign: &CampaignId, rules: &Rules) -> Result<()> {
-        if let Ok(Admission { promise: Promise::Standing, .. }) = self.admit(campaign, Call::new(rules)).await? {
-            tokio::time::sleep(SOLD_OUT_PROMISE + Duration::from_millis(2)).await;
+        if let Ok(Admission { standing, .. }) = self.admit(campaign, Call::new(rules)).await?
+            && !standing.is_zero()
+        {
+            tokio::time::sleep(standing).await;
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ mod rush;
 
 use redis::{Cmd, FromRedisValue, RedisError, Value};
 
-pub use self::admit::{Admission, Call, MAX_BATCH, Promise, SOLD_OUT_PROMISE, Verdict};
+pub use self::admit::{Admission, Call, MAX_BATCH, Verdict};
 pub use self::arm::LOAD_BATCH;
 pub use self::lease::{BLOCK_LIFETIME, Block};
 pub use self::read::{Health, OpenGate, Place};

@@ -218,8 +218,7 @@ impl Run<'_> {
         .bind(&self.key)
         .bind(self.begun_at)
         .bind(users.iter().map(|index| &self.holders[*index].user_id).collect::<Vec<_>>());
-        let mut change = self.stores.ledger.change().await?;
-        let without_coupon: Vec<(i64, Option<Reason>)> = without_coupon.fetch_all(&mut *change).await?;
+        let without_coupon: Vec<(i64, Option<Reason>)> = without_coupon.fetch_all(self.stores.ledger.reader()?).await?;
 
         let mut outcomes = vec![Some(Ok(())); users.len()];
         for (place, refusal) in without_coupon {

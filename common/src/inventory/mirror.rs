@@ -4,6 +4,8 @@
 use std::collections::{BTreeMap, HashSet};
 
 use futures_util::TryStreamExt;
+use sqlx::Postgres;
+use sqlx::pool::PoolConnection;
 
 use super::book::{Objection, check_stock};
 use super::hold::Take;
@@ -11,7 +13,7 @@ use super::store::Moment;
 use super::{InventoryState, read};
 use crate::Result;
 use crate::ids::{InventoryId, ItemId, UserId};
-use crate::ledger::{Change, Incarnation, Ledger};
+use crate::ledger::{Incarnation, Ledger};
 
 pub struct Mirror {
     id: InventoryId,
@@ -29,14 +31,13 @@ impl Mirror {
 
     /// Returns the inventory's state, and a number that changes whenever `available` may have.
     pub async fn refresh(&mut self, ledger: &Ledger) -> Result<(InventoryState, i64)> {
-        let (change, Moment { inventory, now }) = self.catch_up(ledger).await?;
-        change.commit().await?;
+        let (_, Moment { inventory, now }) = self.catch_up(ledger).await?;
         Ok((inventory.state(now), self.version.max(inventory.revision)))
     }
 
     /// For each take, why it is hopeless. One whose user has had a hold here may be a repeat, and is let through.
     pub async fn screen(&mut self, ledger: &Ledger, takes: &[Take]) -> Result<Vec<Option<Objection>>> {
-        let (mut change, Moment { inventory, now }) = self.catch_up(ledger).await?;
+        let (mut connection, Moment { inventory, now }) = self.catch_up(ledger).await?;
         let object = |take| {
             inventory
                 .screen(take, now)
@@ -54,19 +55,18 @@ impl Mirror {
              ) known",
         );
         let known = known.bind(&self.id).bind(users.collect::<Vec<_>>());
-        let known: HashSet<UserId> = known.fetch(&mut *change).try_collect().await?;
-        change.commit().await?;
+        let known: HashSet<UserId> = known.fetch(&mut *connection).try_collect().await?;
         for (_, objection) in takes.iter().zip(&mut objections).filter(|(take, _)| known.contains(&take.user)) {
             *objection = None;
         }
         Ok(objections)
     }
 
-    async fn catch_up(&mut self, ledger: &Ledger) -> Result<(Change, Moment)> {
-        let (mut change, incarnation, moment) = read::up_to_date(ledger, &self.id).await?;
+    async fn catch_up(&mut self, ledger: &Ledger) -> Result<(PoolConnection<Postgres>, Moment)> {
+        let (mut connection, incarnation, moment) = read::up_to_date(ledger, &self.id).await?;
         let is_known = self.source.as_ref() == Some(&incarnation) && self.version <= moment.inventory.version;
         if is_known && self.version == moment.inventory.version {
-            return Ok((change, moment));
+            return Ok((connection, moment));
         }
         macro_rules! items {
             ($which:literal) => {
@@ -82,13 +82,13 @@ impl Mirror {
             false => sqlx::query_as(items!("true")).bind(&self.id),
         };
         let (ids, available, version): (Option<Vec<ItemId>>, Option<Vec<i64>>, _) =
-            changed.fetch_one(&mut *change).await?;
+            changed.fetch_one(&mut *connection).await?;
         let changed = ids.unwrap_or_default().into_iter().zip(available.unwrap_or_default());
         match is_known {
             true => self.available.extend(changed),
             false => self.available = changed.collect(),
         }
         (self.source, self.version) = (Some(incarnation), version);
-        Ok((change, moment))
+        Ok((connection, moment))
     }
 }

@@ -2,48 +2,55 @@
 
 use std::collections::HashSet;
 
+use sqlx::Postgres;
+use sqlx::pool::PoolConnection;
+
 use super::hold::{Hold, HoldState};
 use super::store::{self, Moment};
 use super::{Inventory, Item, trade};
 use crate::campaign::Access;
 use crate::ids::{HoldId, InventoryId, ItemId, UserId};
-use crate::ledger::{Change, Incarnation, Ledger};
+use crate::ledger::{Incarnation, Ledger};
 use crate::page::{Page, Paging};
 use crate::time::Time;
 use crate::{Error, Result};
 
-/// A transaction in which the inventory's items can be believed. It takes the lock only to end overdue holds.
-pub(super) async fn up_to_date(ledger: &Ledger, id: &InventoryId) -> Result<(Change, Incarnation, Moment)> {
+/// A connection on which the inventory's items can be believed. It takes the lock only to end overdue holds.
+pub(super) async fn up_to_date(
+    ledger: &Ledger,
+    id: &InventoryId,
+) -> Result<(PoolConnection<Postgres>, Incarnation, Moment)> {
     #[derive(sqlx::FromRow)]
     struct Row {
         #[sqlx(flatten)]
         moment: Moment,
         overdue: bool,
     }
-    let (mut change, incarnation) = ledger.change_in_incarnation().await?;
+    let (mut connection, incarnation) = ledger.checked_connection().await?;
     let row = sqlx::query_as(
         "SELECT *, now(), (SELECT true FROM holds WHERE state = 'held' AND expires_at <= now() AND inventory = $1
                            ORDER BY expires_at LIMIT 1) IS NOT NULL AS overdue
          FROM inventories WHERE id = $1",
     );
     let Row { mut moment, overdue } =
-        row.bind(id).fetch_optional(&mut *change).await?.ok_or_else(|| Inventory::not_found(id))?;
+        row.bind(id).fetch_optional(&mut *connection).await?.ok_or_else(|| Inventory::not_found(id))?;
     if overdue {
-        drop(change);
+        drop(connection);
         trade::expire(ledger, id).await?;
-        change = ledger.change().await?;
+        connection = ledger.reader()?.acquire().await?;
+        // Whatever version the caller knows, there is a newer one now.
         moment.inventory.version = i64::MAX;
     }
-    Ok((change, incarnation, moment))
+    Ok((connection, incarnation, moment))
 }
 
 /// An inventory with the sums of its items.
 pub async fn with_totals(ledger: &Ledger, id: &InventoryId) -> Result<(Inventory, [i64; 3])> {
-    let (mut change, _, moment) = up_to_date(ledger, id).await?;
+    let (mut connection, _, moment) = up_to_date(ledger, id).await?;
     let totals = sqlx::query_as(
         "SELECT sum(quantity)::bigint, sum(held)::bigint, sum(sold)::bigint FROM items WHERE inventory = $1",
     );
-    let totals: (i64, i64, i64) = totals.bind(id).fetch_one(&mut *change).await?;
+    let totals: (i64, i64, i64) = totals.bind(id).fetch_one(&mut *connection).await?;
     Ok((moment.inventory, totals.into()))
 }
 
@@ -59,17 +66,17 @@ pub async fn created_since(ledger: &Ledger, revision: i64) -> Result<Vec<(Invent
 }
 
 pub async fn item(ledger: &Ledger, inventory: &InventoryId, id: &ItemId) -> Result<Item> {
-    let (mut change, ..) = up_to_date(ledger, inventory).await?;
-    let found = store::items(&mut change, inventory, HashSet::from([id])).await?.pop();
+    let (mut connection, ..) = up_to_date(ledger, inventory).await?;
+    let found = store::items(&mut connection, inventory, HashSet::from([id])).await?.pop();
     found.ok_or_else(|| Error::NotFound(format!("the inventory has no item `{id}`")))
 }
 
 pub async fn items(ledger: &Ledger, inventory: &InventoryId, paging: &Paging) -> Result<Page<Item>> {
-    let (mut change, ..) = up_to_date(ledger, inventory).await?;
+    let (mut connection, ..) = up_to_date(ledger, inventory).await?;
     let items =
         sqlx::query_as("SELECT * FROM items WHERE inventory = $1 AND id > coalesce($2, '') ORDER BY id LIMIT $3");
     let items = items.bind(inventory).bind(paging.after::<ItemId>()?).bind(paging.fetch());
-    Ok(paging.page(items.fetch_all(&mut *change).await?, |item: &Item| item.id.clone()))
+    Ok(paging.page(items.fetch_all(&mut *connection).await?, |item: &Item| item.id.clone()))
 }
 
 #[derive(sqlx::FromRow)]

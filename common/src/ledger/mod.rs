@@ -10,6 +10,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use sqlx::pool::PoolConnection;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{ConnectOptions, Connection, Executor, PgConnection, PgPool, Postgres, Transaction};
 
@@ -57,13 +58,9 @@ impl Ledger {
 
     /// Starts a transaction, unless the ledger is behind the facts in Kafka.
     pub async fn change(&self) -> Result<Change> {
-        Ok(self.change_in_incarnation().await?.0)
-    }
-
-    pub(crate) async fn change_in_incarnation(&self) -> Result<(Change, Incarnation)> {
         let mut transaction = self.begin_unguarded().await?;
-        let incarnation = self.guard.check(&mut transaction).await?;
-        Ok((Change::new(transaction), incarnation))
+        self.guard.check(&mut transaction).await?;
+        Ok(Change::new(transaction))
     }
 
     /// For reads. Refuses if the last check found the ledger behind, as its answers would be old.
@@ -77,7 +74,13 @@ impl Ledger {
 
     /// Checks now that this is the primary and that it is not behind.
     pub async fn check(&self) -> Result<Incarnation> {
-        self.guard.check(&mut *self.pool.acquire().await?).await
+        Ok(self.checked_connection().await?.1)
+    }
+
+    pub(crate) async fn checked_connection(&self) -> Result<(PoolConnection<Postgres>, Incarnation)> {
+        let mut connection = self.pool.acquire().await?;
+        let incarnation = self.guard.check(&mut connection).await?;
+        Ok((connection, incarnation))
     }
 
     /// The newest revision of any campaign, inventory, key or block.

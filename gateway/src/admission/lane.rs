@@ -6,14 +6,15 @@ use std::time::Duration;
 use firstcome_common::campaign::{AdmissionMode, Rules, State, store};
 use firstcome_common::claim::record::ClaimRecord;
 use firstcome_common::claim::{Denial, Holder, Ticket};
-use firstcome_common::gate::{Admission, BLOCK_LIFETIME, Block, Call, MAX_BATCH, Promise, Verdict};
+use firstcome_common::gate::{Admission, BLOCK_LIFETIME, Block, Call, MAX_BATCH, Verdict};
 use firstcome_common::ids::CampaignId;
 use firstcome_common::time;
+use futures_util::future::join_all;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use super::sold_out::{HolderList, SoldOut, is_worth_listing};
+use super::sold_out::{HolderList, SoldOut, is_worth_listing, promise_for};
 use super::{Asker, Entrance, Placed, Work, publish};
 use crate::App;
 use crate::problem::Result;
@@ -35,6 +36,7 @@ pub(super) struct Lane {
     published: Vec<i64>,
     /// When the last record went to Kafka, until any is acknowledged.
     publishing_since: Option<Instant>,
+    call_took: Duration,
     sold_out: Arc<SoldOut>,
     /// Claims told `sold_out` since `seen` last moved. `None` once the holders have been sent for.
     denied: Option<i64>,
@@ -55,6 +57,7 @@ impl Lane {
             seen: (0, 0),
             published: Vec::new(),
             publishing_since: None,
+            call_took: Duration::ZERO,
             sold_out: sold_out.clone(),
             denied: Some(0),
             block: None,
@@ -75,7 +78,7 @@ impl Lane {
             }
             if let Err(problem) = self.serve().await {
                 // Those behind would only wait for the same failure.
-                self.take_queued(usize::MAX);
+                self.take_queued();
                 self.claims.drain(..).for_each(|(_, asker)| asker.answer(Err(problem.clone())));
             }
         }
@@ -84,7 +87,7 @@ impl Lane {
     /// Returns when there is a claim, when published claims have waited long enough, when a block is due, or when idle.
     async fn gather(&mut self) {
         let mut deadline = self.block.as_ref().map_or(Instant::now() + IDLE_CHECK, |(block, _)| block.due_at.into());
-        self.take_queued(MAX_BATCH);
+        self.take_queued();
         while self.claims.is_empty() && self.published.len() < MAX_BATCH {
             if !self.published.is_empty() {
                 deadline = deadline.min(Instant::now() + CLEARING_DELAY);
@@ -100,13 +103,11 @@ impl Lane {
         }
         // Lets the requests that have already arrived join this batch.
         tokio::task::yield_now().await;
-        self.take_queued(MAX_BATCH);
+        self.take_queued();
     }
 
-    fn take_queued(&mut self, most: usize) {
-        while self.claims.len() < most
-            && let Ok(work) = self.queue.try_recv()
-        {
+    fn take_queued(&mut self) {
+        while let Ok(work) = self.queue.try_recv() {
             self.take(work);
         }
     }
@@ -184,20 +185,31 @@ impl Lane {
         // If the call fails these stay in the outbox, and the sweeper publishes a harmless copy.
         let published: Vec<_> = self.published.drain(..self.published.len().min(MAX_BATCH)).collect();
         let claims: Vec<_> = self.claims.iter().map(|(holder, _)| holder).collect();
-        let promise = self.sold_out.wants_promise();
-        let call = Call { rules, seen: self.seen, published: &published, claims: &claims, promise };
+        let turned_away = self.sold_out.wants_promise();
+        let promise = turned_away.map_or(Duration::ZERO, |_| promise_for(self.call_took));
 
-        self.app.metrics.gate_calls.inc();
-        let asked_at = std::time::Instant::now();
-        let admission = self.app.stores.gates.admit(&self.campaign, call).await?;
-        let Admission { epoch, sequence, verdicts, entry, promise } =
-            admission.map_err(|closed| closed.error(&self.campaign))?;
-        self.note_seen(epoch, sequence);
-        if promise == Promise::Given {
-            self.sold_out.note_promise(self.seen, asked_at);
+        // All at once: in an overloaded gateway each wait for Redis is a wait for every connection's turn.
+        let (mut batches, seen, asked_at) = (claims.chunks(MAX_BATCH), self.seen, std::time::Instant::now());
+        let (claims, turned_away) = (batches.next().unwrap_or_default(), turned_away.unwrap_or(0));
+        let first = Call { rules, seen, published: &published, claims, promise, turned_away };
+        let mut calls = vec![self.app.stores.gates.admit(&self.campaign, first)];
+        for claims in batches {
+            calls.push(self.app.stores.gates.admit(&self.campaign, Call { seen, claims, ..Call::new(rules) }));
         }
-        self.note_denials(&verdicts, rules);
-        self.answer(Vec::from_iter(entry), verdicts);
+        self.app.metrics.gate_calls.inc_by(calls.len() as u64);
+        let admissions = join_all(calls).await;
+        self.call_took = asked_at.elapsed();
+
+        for admission in admissions {
+            let Admission { epoch, sequence, verdicts, entry, is_promised, .. } =
+                admission?.map_err(|closed| closed.error(&self.campaign))?;
+            self.note_seen(epoch, sequence);
+            if is_promised {
+                self.sold_out.note_promise(self.seen, asked_at, promise);
+            }
+            self.note_denials(&verdicts, rules);
+            self.answer(Vec::from_iter(entry), verdicts);
+        }
         Ok(())
     }
 

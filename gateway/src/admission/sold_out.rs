@@ -4,16 +4,21 @@
 //! gateway knows the gate's answer to everybody else. Whoever may be on the list is still sent to the gate.
 
 use std::hash::{BuildHasher, RandomState};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use firstcome_common::Result;
 use firstcome_common::claim::Holder;
-use firstcome_common::gate::{Gates, SOLD_OUT_PROMISE};
+use firstcome_common::gate::Gates;
 use firstcome_common::ids::CampaignId;
 use parking_lot::Mutex;
 
 /// Four bytes each.
 const MAX_HOLDERS: i64 = 5_000_000;
+
+/// A promise must outlast the call that renews it, which is slow in a gateway that is overloaded.
+pub(super) fn promise_for(call_took: Duration) -> Duration {
+    (call_took * 8).clamp(Duration::from_millis(50), Duration::from_secs(1))
+}
 
 /// Whether enough claims have been denied to be worth reading the holders for.
 pub(super) fn is_worth_listing(denied: i64, holders: i64) -> bool {
@@ -60,8 +65,9 @@ pub(super) struct SoldOut(Mutex<Option<Knowledge>>);
 
 struct Knowledge {
     holders: HolderList,
-    /// When the call that brought the last promise was sent.
-    promised_at: Option<Instant>,
+    /// The last promise counts from when its call was sent.
+    promised_at: Instant,
+    promise: Duration,
     is_renewing: bool,
     turned_away: u64,
 }
@@ -70,16 +76,17 @@ impl SoldOut {
     pub fn turns_away(&self, holder: &Holder) -> bool {
         let mut known = self.0.lock();
         let Some(known) = &mut *known else { return false };
-        let age = known.promised_at.map_or(SOLD_OUT_PROMISE, |at| at.elapsed());
+        let age = known.promised_at.elapsed();
         // One claim goes on to the gate early, and so brings the next promise before this one ends.
-        let renews = age >= SOLD_OUT_PROMISE / 2 && !std::mem::replace(&mut known.is_renewing, true);
-        let turns_away = age < SOLD_OUT_PROMISE && !renews && !known.holders.may_have(holder);
+        let renews = age >= known.promise / 2 && !std::mem::replace(&mut known.is_renewing, true);
+        let turns_away = age < known.promise && !renews && !known.holders.may_have(holder);
         known.turned_away += u64::from(turns_away);
         turns_away
     }
 
     pub fn learn(&self, holders: HolderList) {
-        *self.0.lock() = Some(Knowledge { holders, promised_at: None, is_renewing: false, turned_away: 0 });
+        let (promised_at, promise) = (Instant::now(), Duration::ZERO);
+        *self.0.lock() = Some(Knowledge { holders, promised_at, promise, is_renewing: false, turned_away: 0 });
     }
 
     pub fn forget(&self) {
@@ -91,9 +98,9 @@ impl SoldOut {
         self.0.lock().as_mut().map(|known| std::mem::take(&mut known.turned_away))
     }
 
-    pub fn note_promise(&self, stamp: (i64, i64), asked_at: Instant) {
+    pub fn note_promise(&self, stamp: (i64, i64), asked_at: Instant, promise: Duration) {
         if let Some(known) = self.0.lock().as_mut().filter(|known| known.holders.stamp == stamp) {
-            (known.promised_at, known.is_renewing) = (Some(asked_at), false);
+            (known.promised_at, known.promise, known.is_renewing) = (asked_at, promise, false);
         }
     }
 }
