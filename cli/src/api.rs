@@ -7,11 +7,25 @@ use firstcome_common::page::{MAX_PAGE_ROWS, Page};
 use reqwest::{Method, RequestBuilder, Response, Url};
 use serde_json::Value;
 
-use crate::output::{Consent, Exit, say};
+use crate::output::{Consent, Exit, Format, say};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Above the gateway's own longest limit.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(930);
+
+/// The arguments of a command that does one of several things through the API.
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Command<Action: clap::Subcommand> {
+    #[command(subcommand)]
+    pub action: Action,
+
+    #[command(flatten)]
+    pub format: Format,
+
+    #[command(flatten)]
+    pub api: Settings,
+}
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Gateway")]

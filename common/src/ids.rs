@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::de::{self, Visitor};
 
-use crate::text::check_line;
+use crate::text::{LINE_PATTERN, check_line};
 use crate::{Error, Result};
 
 pub const MAX_SLUG_BYTES: usize = 64;
@@ -106,6 +106,7 @@ name!(
 );
 name!(OrderId, Form::Line(MAX_KEY_BYTES), |text| line("order_id", text, MAX_KEY_BYTES));
 name!(HoldId, Form::Line(MAX_KEY_BYTES), |text| line("a hold id", text, MAX_KEY_BYTES));
+name!(EventId, Form::Line(MAX_KEY_BYTES), |text| line("a delivery id", text, MAX_KEY_BYTES));
 name!(ItemId, Form::Line(MAX_KEY_BYTES), |text| segment("an item id", text));
 name!(
     /// A coupon's code as it was typed or imported. Codes are compared without regard to ASCII case.
@@ -130,7 +131,7 @@ impl Form {
     fn schema(self) -> schemars::Schema {
         let (pattern, most) = match self {
             Self::Slug => ("^[A-Za-z0-9][A-Za-z0-9._-]*$", MAX_SLUG_BYTES),
-            Self::Line(most) => (r"\S", most),
+            Self::Line(most) => (LINE_PATTERN, most),
         };
         schemars::json_schema!({ "type": ["string", "integer"], "pattern": pattern, "maxLength": most })
     }

@@ -4,6 +4,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{Error, Result};
 
+/// What [`check_line`] allows, for the API's schema.
+pub const LINE_PATTERN: &str = r"^\s*[^\s\x00-\x1f\x7f-\x9f][^\x00-\x1f\x7f-\x9f]*\s*$";
+
 /// Checks one line of a caller's text. PostgreSQL cannot store NUL, and the gate uses a control
 /// character as a separator.
 pub fn check_line(what: &str, text: &str, max_bytes: usize) -> Result<()> {

@@ -5,7 +5,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::api::{self, Api};
-use crate::output::{Consent, Exit, Format};
+use crate::output::{Consent, Exit};
 
 pub const EXAMPLES: &str = "Examples:
   firstcome campaign create spring --quantity 100 --access users --opens-at 2030-03-01T10:00:00+09:00
@@ -27,20 +27,10 @@ const DETAILS: [&str; 11] = [
     "metadata",
 ];
 
-#[derive(clap::Args)]
-pub struct Arguments {
-    #[command(subcommand)]
-    action: Action,
-
-    #[command(flatten)]
-    format: Format,
-
-    #[command(flatten)]
-    api: api::Settings,
-}
+pub type Arguments = api::Command<Action>;
 
 #[derive(clap::Subcommand)]
-enum Action {
+pub enum Action {
     /// Create one; the same again is harmless
     Create {
         id: String,
@@ -93,7 +83,7 @@ enum Action {
 }
 
 #[derive(clap::Args, serde::Serialize)]
-struct Details {
+pub struct Details {
     /// What people call it [default: its id]
     #[arg(long)]
     name: Option<String>,
@@ -109,7 +99,7 @@ struct Details {
 }
 
 #[derive(clap::Args)]
-struct Offer {
+pub struct Offer {
     /// A fixed discount, in the currency's minor unit
     #[arg(long)]
     amount: Option<i64>,

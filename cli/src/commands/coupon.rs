@@ -5,7 +5,7 @@ use reqwest::Method;
 use serde_json::json;
 
 use crate::api;
-use crate::output::{Consent, Exit, Format, say};
+use crate::output::{Consent, Exit, say};
 use crate::transfer::{self, Destination};
 
 pub const EXAMPLES: &str = "Examples:
@@ -15,20 +15,10 @@ pub const EXAMPLES: &str = "Examples:
 
 const COLUMNS: [&str; 6] = ["code", "campaign", "user_id", "state", "expires_at", "order_id"];
 
-#[derive(clap::Args)]
-pub struct Arguments {
-    #[command(subcommand)]
-    action: Action,
-
-    #[command(flatten)]
-    format: Format,
-
-    #[command(flatten)]
-    api: api::Settings,
-}
+pub type Arguments = api::Command<Action>;
 
 #[derive(clap::Subcommand)]
-enum Action {
+pub enum Action {
     /// Show one, with its history
     Show { code: String },
     /// Show a user's coupons

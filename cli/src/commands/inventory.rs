@@ -12,7 +12,7 @@ use reqwest::Method;
 use serde_json::json;
 
 use crate::api;
-use crate::output::{Exit, Format};
+use crate::output::Exit;
 use crate::transfer::{self, Destination};
 
 pub const EXAMPLES: &str = "Examples:
@@ -32,20 +32,10 @@ const LIMITS: [&str; 7] = [
     "max_units_per_user",
 ];
 
-#[derive(clap::Args)]
-pub struct Arguments {
-    #[command(subcommand)]
-    action: Action,
-
-    #[command(flatten)]
-    format: Format,
-
-    #[command(flatten)]
-    api: api::Settings,
-}
+pub type Arguments = api::Command<Action>;
 
 #[derive(clap::Subcommand)]
-enum Action {
+pub enum Action {
     /// Create one from a CSV file with the columns `id` and `quantity`, or a bare list of seats
     Create {
         id: String,
@@ -88,7 +78,7 @@ enum Action {
 }
 
 #[derive(clap::Args, serde::Serialize)]
-struct Rules {
+pub struct Rules {
     /// `users` lets users hold with their own tokens [default: server]
     #[arg(long)]
     access: Option<Access>,

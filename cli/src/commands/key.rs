@@ -4,25 +4,15 @@ use reqwest::Method;
 use serde_json::json;
 
 use crate::api;
-use crate::output::{Consent, Exit, Format};
+use crate::output::{Consent, Exit};
 
 pub const EXAMPLES: &str = "Example:
   firstcome key create --role server --name checkout";
 
-#[derive(clap::Args)]
-pub struct Arguments {
-    #[command(subcommand)]
-    action: Action,
-
-    #[command(flatten)]
-    format: Format,
-
-    #[command(flatten)]
-    api: api::Settings,
-}
+pub type Arguments = api::Command<Action>;
 
 #[derive(clap::Subcommand)]
-enum Action {
+pub enum Action {
     /// Make a key; it is shown this once
     Create {
         /// read, server or admin

@@ -3,27 +3,17 @@ use reqwest::Method;
 use serde_json::json;
 
 use crate::api;
-use crate::output::{Consent, Exit, Format};
+use crate::output::{Consent, Exit};
 
 pub const EXAMPLES: &str = "Example:
   firstcome webhook create https://shop.example/hooks --events coupon.issued,coupon.redeemed";
 
 const DELIVERY_COLUMNS: [&str; 6] = ["id", "event_type", "state", "queued_at", "next_try_at", "last_attempt"];
 
-#[derive(clap::Args)]
-pub struct Arguments {
-    #[command(subcommand)]
-    action: Action,
-
-    #[command(flatten)]
-    format: Format,
-
-    #[command(flatten)]
-    api: api::Settings,
-}
+pub type Arguments = api::Command<Action>;
 
 #[derive(clap::Subcommand)]
-enum Action {
+pub enum Action {
     /// Add one; its signing secret is shown this once
     Create {
         receiver: String,

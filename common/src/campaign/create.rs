@@ -24,6 +24,7 @@ const RELAY_WAIT: Duration = Duration::from_secs(10);
 #[serde(deny_unknown_fields)]
 pub struct NewCampaign {
     id: CampaignId,
+    #[schemars(pattern(crate::text::LINE_PATTERN), length(max = super::MAX_NAME_BYTES))]
     name: String,
     #[schemars(range(min = 1, max = MAX_QUANTITY))]
     quantity: i64,

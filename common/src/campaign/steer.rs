@@ -18,7 +18,9 @@ const BLOCK_POLL: std::time::Duration = std::time::Duration::from_millis(50);
 #[derive(Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Edit {
+    #[schemars(pattern(crate::text::LINE_PATTERN), length(max = super::MAX_NAME_BYTES))]
     name: Option<String>,
+    #[schemars(range(min = 1, max = super::MAX_QUANTITY))]
     quantity: Option<i64>,
     opens_at: Option<Time>,
     /// `null` takes the closing time away.

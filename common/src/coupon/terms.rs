@@ -16,6 +16,7 @@ const MAX_VALID_DAYS: i64 = 36_500;
 /// An ISO 4217 code.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(extend("pattern" = "^[A-Za-z]{3}$", "examples" = ["KRW"]))]
 pub struct Currency(String);
 
 impl TryFrom<String> for Currency {
@@ -42,10 +43,13 @@ impl std::ops::Deref for Currency {
 #[serde(deny_unknown_fields)]
 pub struct Discount {
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = MAX_AMOUNT))]
     pub amount: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 100))]
     pub percent: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = MAX_AMOUNT))]
     pub max_amount: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub currency: Option<Currency>,

@@ -14,6 +14,8 @@ const HEADING_WORDS: [&str; 19] = [
     "email", "customer", "item", "items", "seat", "seats", "sku",
 ];
 
+const TOTAL_WORDS: [&str; 8] = ["total", "totals", "subtotal", "grand total", "sum", "합계", "총계", "소계"];
+
 pub(super) struct Layout {
     pub name: &'static str,
     pub delimiter: u8,
@@ -31,10 +33,7 @@ impl Layout {
     pub fn detect(sample: &[u8], name: &'static str) -> Result<Self> {
         let readings = DELIMITERS.map(|delimiter| {
             let rows = rows(sample, delimiter).into_records().map_while(|row| row.ok());
-            (
-                delimiter,
-                rows.filter(|row| width(row) > 0 && !row[0].starts_with("sep=")).take(SAMPLE_ROWS).collect::<Vec<_>>(),
-            )
+            (delimiter, rows.filter(|row| !is_blank(row)).take(SAMPLE_ROWS).collect::<Vec<_>>())
         });
         let headers = readings.iter().rev().filter_map(|(delimiter, rows)| {
             // A title can mention the column too, but the header is at least as wide.
@@ -92,8 +91,11 @@ impl Layout {
     /// `None` for a row that is no data: a title, an empty row, or the header once more.
     pub fn value<'a>(&self, row: &'a StringRecord) -> Result<Option<&'a str>> {
         let cell = row.get(self.column).unwrap_or("").trim();
-        if start(row) < self.data_starts_at || width(row) == 0 || is_called(cell, self.name) {
+        if start(row) < self.data_starts_at || is_blank(row) || is_called(cell, self.name) {
             Ok(None)
+        } else if width(row) > 1 && TOTAL_WORDS.iter().any(|word| cell.trim_end_matches(':').eq_ignore_ascii_case(word))
+        {
+            Err(Error::Invalid(format!("`{cell}` looks like a row of totals; take it out")))
         } else if width(row) > self.header.len() {
             Err(Error::Invalid(format!(
                 "it has more than {} columns; quote a value that contains a separator",
@@ -105,6 +107,11 @@ impl Layout {
             Ok(Some(cell))
         }
     }
+}
+
+/// Empty, Excel's note of the separator, or a fence that was copied along from Markdown.
+fn is_blank(row: &StringRecord) -> bool {
+    width(row) == 0 || (width(row) == 1 && ["sep=", "```"].iter().any(|start| row[0].starts_with(start)))
 }
 
 /// Without the empty cells at its end.

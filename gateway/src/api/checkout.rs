@@ -10,7 +10,7 @@ use firstcome_common::coupon::checkout::{self, Dossier, Request};
 use firstcome_common::coupon::life::{Action, Cart, Objection, Price, Step};
 use firstcome_common::coupon::terms::{Currency, MAX_AMOUNT};
 use firstcome_common::ids::{Code, OrderId, UserId};
-use firstcome_common::text::{check_line, check_range};
+use firstcome_common::text::{LINE_PATTERN, check_line, check_range};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -68,12 +68,14 @@ fn cart(app: App, user: UserId, amount: i64, currency: Currency) -> Result<Cart>
 #[serde(deny_unknown_fields)]
 pub struct OrderIn {
     order_id: OrderId,
+    #[schemars(pattern(LINE_PATTERN), length(max = MAX_REASON_BYTES))]
     reason: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ReasonIn {
+    #[schemars(pattern(LINE_PATTERN), length(max = MAX_REASON_BYTES))]
     reason: String,
 }
 

@@ -17,6 +17,7 @@ use crate::reply::{Created, Gone};
 #[serde(deny_unknown_fields)]
 pub struct KeyIn {
     role: Role,
+    #[schemars(pattern(firstcome_common::text::LINE_PATTERN))]
     name: Option<String>,
 }
 

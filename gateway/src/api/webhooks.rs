@@ -1,6 +1,6 @@
 use axum::Json;
 use axum::extract::State;
-use firstcome_common::ids::RequestKey;
+use firstcome_common::ids::EventId;
 use firstcome_common::page::Page;
 use firstcome_common::webhook::delivery::{self, Delivery};
 use firstcome_common::webhook::{self, NewWebhook, Webhook};
@@ -51,7 +51,7 @@ pub async fn deliveries(
 pub async fn resend(
     State(app): State<App>,
     _: Admin,
-    Path((id, event)): Path<(Uuid, RequestKey)>,
+    Path((id, event)): Path<(Uuid, EventId)>,
 ) -> Result<Json<Delivery>> {
     Ok(Json(delivery::resend(&app.stores.ledger, id, &event).await?))
 }

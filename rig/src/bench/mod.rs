@@ -5,6 +5,7 @@ mod breadth;
 mod checkout;
 mod claims;
 mod crowds;
+mod grants;
 mod recovery;
 mod scale;
 mod stock;
@@ -37,7 +38,9 @@ pub enum Suite {
     Checkout,
     /// A hot item against six kinds of lock, and a race for seats
     Stock,
-    /// Grants, and every call with 10 million coupons and 10,000 campaigns
+    /// A million users, and a drop meanwhile
+    Grants,
+    /// Every call with 10 million coupons and 10,000 campaigns
     Scale,
 }
 
@@ -57,6 +60,7 @@ pub async fn run(program: &Path, suites: &[Suite]) {
             Suite::Recovery => recovery::run(bench).await,
             Suite::Checkout => checkout::run(bench).await,
             Suite::Stock => stock::run(bench).await,
+            Suite::Grants => grants::run(bench).await,
             Suite::Scale => scale::run(bench).await,
         }
     }

@@ -18,8 +18,8 @@ use super::assignment::Assignment;
 use crate::metrics::{count_settled, note_failure};
 
 const POLL: Duration = Duration::from_millis(100);
-/// About 10,000 claims. More would hold the campaign's lock longer and gain nothing.
-const BATCH_BYTES: usize = 512 << 10;
+/// About 5,000 claims. More would hold the campaign's lock longer and gain nothing.
+const BATCH_BYTES: usize = 256 << 10;
 pub(super) const BATCH_RECORDS: usize = 5000;
 const SETTLE_LIMIT: Duration = Duration::from_secs(120);
 const CHECK_EVERY: Duration = Duration::from_secs(1);

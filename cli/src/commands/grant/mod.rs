@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use self::table::Table;
 use crate::api::{self, Api};
-use crate::output::{Consent, Exit, Format, progress_bar};
+use crate::output::{Consent, Exit, progress_bar};
 use crate::transfer::{self, Destination};
 
 pub const EXAMPLES: &str = "Sending the same job again is safe, and shows how far it is.
@@ -23,27 +23,17 @@ const COLUMNS: [&str; 6] = ["id", "state", "total", "granted", "skipped", "repea
 const FORECAST: [&str; 7] = ["total", "repeated", "already_holds", "blocked", "would_grant", "remaining", "fits"];
 const POLL: Duration = Duration::from_millis(100);
 
-#[derive(clap::Args)]
-pub struct Arguments {
-    #[command(subcommand)]
-    action: Action,
-
-    #[command(flatten)]
-    format: Format,
-
-    #[command(flatten)]
-    api: api::Settings,
-}
+pub type Arguments = api::Command<Action>;
 
 #[derive(clap::Args)]
-struct Job {
+pub struct Job {
     campaign: String,
     /// The job's id, of your choosing
     grant: String,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+pub enum Action {
     /// Freeze an audience, give each user a coupon, and wait for the end
     #[command(alias = "create")]
     Send {
@@ -80,7 +70,7 @@ enum Action {
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("audience").required(true).args(["file", "users", "table"]))]
-struct Audience {
+pub struct Audience {
     /// A CSV file with a column `user_id`, or JSON as {"user_ids":[...]}; `-` reads standard input
     #[arg(long)]
     file: Option<PathBuf>,

@@ -1,14 +1,15 @@
 //! One campaign's calls to the gate. Each takes all the claims that gathered during the one before.
 
+mod leased;
+
 use std::sync::Arc;
 use std::time::Duration;
 
-use firstcome_common::campaign::{AdmissionMode, Rules, State, store};
+use firstcome_common::campaign::{AdmissionMode, Rules, store};
 use firstcome_common::claim::record::ClaimRecord;
 use firstcome_common::claim::{Denial, Holder, Ticket};
-use firstcome_common::gate::{Admission, BLOCK_LIFETIME, Block, Call, MAX_BATCH, Verdict};
+use firstcome_common::gate::{Admission, Block, Call, MAX_BATCH, Verdict};
 use firstcome_common::ids::CampaignId;
-use firstcome_common::time;
 use futures_util::future::join_all;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
@@ -146,39 +147,6 @@ impl Lane {
             self.admit_from_blocks(&rules).await?;
         }
         if self.claims.is_empty() && self.published.is_empty() { Ok(()) } else { self.call_gate(&rules).await }
-    }
-
-    /// Leaves the claims for which no block can be had.
-    async fn admit_from_blocks(&mut self, rules: &Rules) -> Result<()> {
-        let is_open = rules.state(0, time::now()) == State::Open;
-        let mut is_good = self.block.as_ref().is_some_and(|(block, _)| {
-            is_open && block.epoch >= rules.epoch.max(self.seen.0) && Instant::now() < block.due_at.into()
-        });
-        loop {
-            if let Some((block, _)) = self.block.as_mut().filter(|_| is_good) {
-                let verdicts: Vec<_> = self.claims.iter().map_while(|(holder, _)| block.admit(holder)).collect();
-                let won = verdicts.iter().filter(|verdict| matches!(verdict, Verdict::Won { .. }));
-                self.answer(won.filter_map(|verdict| verdict.to_publish()).collect(), verdicts);
-            }
-            let wanted = is_open && !self.claims.is_empty() && Instant::now() >= self.dry_until;
-            let old = self.block.take_if(|_| !is_good || !self.claims.is_empty());
-            if old.is_none() && !wanted {
-                return Ok(());
-            }
-            self.app.metrics.gate_calls.inc();
-            let returned = old.as_ref().map(|(block, _)| block);
-            let new = self.app.stores.gates.exchange_block(&self.campaign, rules, self.seen, returned, wanted).await;
-            let new = new.inspect_err(|_| {
-                self.block = old;
-                self.block.iter_mut().for_each(|(block, _)| block.retire());
-            })?;
-            let Some(new) = new.map_err(|closed| closed.error(&self.campaign))? else {
-                self.dry_until = Instant::now() + if wanted { BLOCK_LIFETIME / 4 } else { Duration::ZERO };
-                return Ok(());
-            };
-            self.note_seen(new.epoch, new.last());
-            (self.block, is_good) = (Some((new, self.app.tasks.token())), true);
-        }
     }
 
     async fn call_gate(&mut self, rules: &Rules) -> Result<()> {
