@@ -13,13 +13,14 @@ pub const EXAMPLES: &str = "Examples:
   firstcome campaign list --json";
 
 const COLUMNS: [&str; 7] = ["id", "name", "state", "quantity", "admitted", "issued", "remaining"];
-const DETAILS: [&str; 11] = [
+const DETAILS: [&str; 12] = [
     "discount",
     "min_order",
     "valid_until",
     "valid_days",
     "pooled",
     "gate",
+    "admission",
     "access",
     "per_user_limit",
     "opens_at",
@@ -88,10 +89,10 @@ pub struct Details {
     #[arg(long)]
     name: Option<String>,
     /// RFC 3339, as in 2030-03-01T10:00:00+09:00
-    #[arg(long)]
+    #[arg(long, value_parser = api::time)]
     opens_at: Option<Time>,
     /// RFC 3339
-    #[arg(long)]
+    #[arg(long, value_parser = api::time)]
     closes_at: Option<Time>,
     /// A JSON object of your own
     #[arg(long, value_parser = |text: &str| serde_json::from_str::<Value>(text))]
@@ -100,7 +101,7 @@ pub struct Details {
 
 #[derive(clap::Args)]
 pub struct Offer {
-    /// A fixed discount, in the currency's minor unit
+    /// A fixed discount, in the currency's minor unit: 999 for $9.99
     #[arg(long)]
     amount: Option<i64>,
     /// A discount in percent

@@ -83,10 +83,10 @@ pub struct Rules {
     #[arg(long)]
     access: Option<Access>,
     /// RFC 3339, as in 2030-03-01T10:00:00+09:00
-    #[arg(long)]
+    #[arg(long, value_parser = api::time)]
     opens_at: Option<Time>,
     /// RFC 3339
-    #[arg(long)]
+    #[arg(long, value_parser = api::time)]
     closes_at: Option<Time>,
     /// Time to pay [default: 420]
     #[arg(long)]

@@ -24,7 +24,7 @@ words!(
 );
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = r#"an item such as {"id":"A1","quantity":1}"#)]
 pub struct Line {
     pub id: ItemId,
     #[serde(default = "one")]

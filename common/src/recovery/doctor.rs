@@ -13,6 +13,7 @@ use crate::{Result, Server, ServerSettings};
 
 const MAX_CLOCK_SKEW: TimeDelta = TimeDelta::seconds(1);
 const MIN_CLAIMS_RETENTION: TimeDelta = TimeDelta::days(1);
+const SETTINGS_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(5);
 const MAX_WAITING_FACTS: i64 = 10_000;
 
 words!(Grade {
@@ -140,8 +141,15 @@ impl Examination {
     async fn kafka(&mut self, kafka: &Kafka) -> Result<()> {
         self.note("brokers", kafka.reach().await?);
         for topic in Topic::ALL {
-            kafka.describe(topic).await?;
-            let (name, layout) = (kafka.name(topic), kafka.layout(topic).await?);
+            let name = kafka.describe(topic).await.map(|_| kafka.name(topic))?;
+            let layout = match Server::Kafka.within(SETTINGS_TIMEOUT, kafka.layout(topic)).await {
+                Ok(layout) => layout,
+                Err(error) => {
+                    let fix = "allow this user DescribeConfigs on the topics; the in-process broker has no settings";
+                    self.check("topic settings", error, false, (Grade::Warning, fix));
+                    break;
+                }
+            };
             let setting = |key: &str| layout.settings.get(key).map_or("", String::as_str);
             let number = |key| setting(key).parse::<i64>().unwrap_or(0);
 

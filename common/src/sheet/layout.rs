@@ -74,6 +74,10 @@ impl Layout {
             return Err(Error::Invalid(format!("the file has several columns ({cells}), and none is headed `{name}`")));
         }
         let values: Vec<_> = rows.iter().map(|row| row[0].trim()).collect();
+        if matches!(values[..], [only] if name.len() > 2 && only.starts_with(name)) {
+            let advice = "with curl, send it as `--data-binary @file`, because `-d` drops line breaks";
+            return Err(Error::Invalid(format!("the header `{name}` runs into the values; {advice}")));
+        }
         if let Some((first, _)) = values.split_first().filter(|(first, rest)| is_heading(first, rest)) {
             return Err(Error::Invalid(format!(
                 "the first row, `{first:.60}`, looks like a heading; put the header `{name}` right above the values"
@@ -96,6 +100,11 @@ impl Layout {
         } else if width(row) > 1 && TOTAL_WORDS.iter().any(|word| cell.trim_end_matches(':').eq_ignore_ascii_case(word))
         {
             Err(Error::Invalid(format!("`{cell}` looks like a row of totals; take it out")))
+        } else if is_debris(cell) {
+            Err(Error::Invalid(format!(
+                "`{cell}` looks like something that an export left behind, and not like a {}",
+                self.name
+            )))
         } else if width(row) > self.header.len() {
             Err(Error::Invalid(format!(
                 "it has more than {} columns; quote a value that contains a separator",
@@ -112,6 +121,14 @@ impl Layout {
 /// Empty, Excel's note of the separator, or a fence that was copied along from Markdown.
 fn is_blank(row: &StringRecord) -> bool {
     width(row) == 0 || (width(row) == 1 && ["sep=", "```"].iter().any(|start| row[0].starts_with(start)))
+}
+
+/// A missing value, psql's footer, or an id that was taken for a decimal number.
+fn is_debris(cell: &str) -> bool {
+    let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+    ["NULL", "NaN", r"\N", "#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!"].contains(&cell)
+        || cell.strip_prefix('(').and_then(|rest| rest.strip_suffix(" rows)")).is_some_and(is_digits)
+        || cell.strip_suffix(".0").is_some_and(|whole| whole.len() > 3 && is_digits(whole))
 }
 
 /// Without the empty cells at its end.

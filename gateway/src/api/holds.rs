@@ -177,7 +177,7 @@ impl From<Objection> for Problem {
                     .naming(items)
             }
             Objection::Ended(HoldState::Expired) => {
-                Self::refusal("hold_expired", "the hold has expired; a sale of the same items may still succeed")
+                Self::refusal("hold_expired", "the hold has expired, and its units were freed")
             }
             Objection::Ended(state) => Self::refusal("hold_ended", format!("the hold was {state}")),
             Objection::Unsound(error) => error.into(),

@@ -55,9 +55,10 @@ impl World {
     pub async fn promoted_replica(&self) -> Redis {
         self.redis::<()>(&["CONFIG", "SET", "repl-diskless-sync-delay", "0"]).await;
         let folder = self.servers.folder.path().join(format!("redis-{}", firstcome_stack::free_port()));
-        let replica =
-            Redis::start(&folder, None, &format!("replicaof 127.0.0.1 {}", self.servers.stack.redis.port)).unwrap();
+        let replica = Redis::start(&folder, None, "").unwrap();
         let url = replica.url();
+        // Not in its configuration, or it would be a replica again after a restart.
+        servers::redis::<()>(&url, &["REPLICAOF", "127.0.0.1", &self.servers.stack.redis.port.to_string()]).await;
         wait::until("a replica", async || {
             servers::redis::<String>(&url, &["INFO"]).await.contains("master_link_status:up")
         })

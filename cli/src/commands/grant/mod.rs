@@ -103,7 +103,10 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
             if consent.to(&plan)? { api.send(Method::POST, &job.path(&["cancel"]), json!({})).await? } else { grant }
         }
         Action::Send { job, audience, consent: Consent { dry_run: true, .. }, .. } => {
-            return format.print(&upload(&api, &job, *audience, true).await?, &FORECAST);
+            let forecast = upload(&api, &job, *audience, true).await?;
+            format.print(&forecast, &FORECAST)?;
+            ensure!(forecast["fits"] == true, "the audience needs more coupons than remain");
+            return Ok(Exit::Success);
         }
         Action::Send { job, audience, no_wait, consent } => {
             consent.to(&format!("give a coupon of `{}` to each user of the audience", job.campaign))?;
@@ -131,6 +134,9 @@ async fn upload(api: &Api, job: &Job, audience: Audience, dry_run: bool) -> Resu
 
 async fn follow(api: &Api, job: &Job, mut grant: Value) -> Result<Value> {
     let count = |grant: &Value, field| grant[field].as_u64().unwrap_or(0);
+    if let Some(state @ ("paused" | "scheduled")) = api.get(&["campaigns", &job.campaign]).await?["state"].as_str() {
+        eprintln!("The campaign is {state}, so the grant waits until it is open.");
+    }
     let bar = progress_bar("Users", count(&grant, "total"));
     while grant["finished_at"].is_null() {
         tokio::time::sleep(POLL).await;

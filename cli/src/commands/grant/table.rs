@@ -12,7 +12,7 @@ const PAGE_ROWS: usize = 20_000;
 
 #[derive(clap::Args)]
 pub struct Table {
-    /// A table of the shop's, with its schema if need be
+    /// A table of the shop's, not a view, as SQL would name it: members, or shop."Users"
     #[arg(long, requires = "source_url")]
     table: Option<String>,
     /// The shop's database, as postgres://user:password@host/database; it is only read
@@ -22,10 +22,10 @@ pub struct Table {
     #[arg(long, default_value = "id")]
     column: String,
     /// A unique column to walk the table by [default: --column]
-    #[arg(long, requires = "table")]
+    #[arg(long, conflicts_with_all = ["file", "users"])]
     key: Option<String>,
     /// Only the rows for which this SQL condition holds
-    #[arg(long = "where", requires = "table")]
+    #[arg(long = "where", conflicts_with_all = ["file", "users"])]
     filter: Option<String>,
 }
 
@@ -41,13 +41,22 @@ impl Table {
     /// The users as a JSON file, if a table was named.
     pub async fn read(&self) -> Result<Option<File>> {
         let (Some(table), Some(url)) = (&self.table, &self.source_url) else { return Ok(None) };
+        ensure!(
+            url.starts_with("postgres"),
+            "--source-url must be PostgreSQL's; from another database, export a CSV file"
+        );
         // sqlx repeats its message in its source.
         let connected = PgConnection::connect(url).await;
         let mut connection =
             connected.map_err(|error| anyhow!("cannot reach the shop's database (check --source-url): {error}"))?;
         // One snapshot for all pages, so that rows which come and go meanwhile change nothing.
         let mut snapshot = connection.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?;
-        self.walk(&mut snapshot, table).await.map(Some).map_err(|error| anyhow!("cannot read `{table}`: {error}"))
+        self.walk(&mut snapshot, table).await.map(Some).map_err(|error| {
+            // sqlx adds a line number of PostgreSQL's own source.
+            let said =
+                error.downcast_ref().and_then(sqlx::Error::as_database_error).map(|error| error.message().to_owned());
+            anyhow!("cannot read `{table}`: {}", said.unwrap_or_else(|| error.to_string()))
+        })
     }
 
     async fn walk(&self, connection: &mut PgConnection, table: &str) -> Result<File> {
