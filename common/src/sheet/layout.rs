@@ -123,10 +123,10 @@ fn is_blank(row: &StringRecord) -> bool {
     width(row) == 0 || (width(row) == 1 && ["sep=", "```"].iter().any(|start| row[0].starts_with(start)))
 }
 
-/// A missing value, psql's footer, or an id that was taken for a decimal number.
+/// A spreadsheet's error, psql's footer, or an id that was taken for a decimal number.
 fn is_debris(cell: &str) -> bool {
     let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
-    ["NULL", "NaN", r"\N", "#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!"].contains(&cell)
+    ["#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!"].contains(&cell)
         || cell.strip_prefix('(').and_then(|rest| rest.strip_suffix(" rows)")).is_some_and(is_digits)
         || cell.strip_suffix(".0").is_some_and(|whole| whole.len() > 3 && is_digits(whole))
 }

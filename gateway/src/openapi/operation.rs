@@ -82,8 +82,7 @@ impl<'a> Operation<'a> {
     }
 
     pub fn body(&mut self, media_type: &str, schema: Value) {
-        self.fields["requestBody"]["required"] =
-            (schema.get("required").is_some() || schema["type"] == "string").into();
+        self.fields["requestBody"]["required"] = (schema.get("required").is_some() || media_type == "text/csv").into();
         self.fields["requestBody"]["content"][media_type]["schema"] = schema;
         self.problem(Problem::invalid("")).problem(Problem::too_large("")).problem(Problem::too_slow(""));
     }

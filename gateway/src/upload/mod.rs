@@ -56,7 +56,7 @@ pub struct Upload<T> {
 impl<T: Listed> Describe for Upload<T> {
     fn describe(operation: &mut Operation) {
         let about = format!("A column `{}`. A charset other than Unicode is named in Content-Type.", T::COLUMN);
-        operation.body("text/csv", json!({ "type": "string", "description": about }));
+        operation.body("text/csv", json!({ "description": about }));
         let list = json!({ "type": "array", "minItems": 1, "items": { "type": ["string", "integer"], "pattern": firstcome_common::text::LINE_PATTERN } });
         let properties = json!({ T::FIELD: list });
         let object = json!({ "type": "object", "properties": properties, "required": [T::FIELD], "additionalProperties": false });
