@@ -32,9 +32,10 @@ async fn claims_that_come_one_by_one_share_a_call_to_redis() {
         claim(&api, user).await.expect("202 accepted");
     }
 
-    // A block goes back after a second, however slow this machine is.
+    // Two blocks would do. On a slow machine each second adds a return, a new block, and the clearing of a
+    // claim that was on its way to Kafka.
     let calls = metrics.read("firstcome_gate_calls_total").await;
-    assert!(calls <= 3.0 + began.elapsed().as_secs_f64().ceil(), "{calls}");
+    assert!(calls <= 3.0 + 3.0 * began.elapsed().as_secs_f64().floor(), "{calls}");
     shop.holders("spring", 1000).await;
     let limited = json!({ "id": "other", "name": "x", "quantity": 1, "admission": "leased" });
     api.post("/v1/campaigns", limited).await.expect_problem("400 invalid_request", "per_user_limit");
