@@ -1,6 +1,5 @@
 use anyhow::Result;
-use firstcome_common::claim::offsets::Offsets;
-use firstcome_common::connect::kafka::Topic;
+use firstcome_common::claim::offsets;
 use firstcome_common::recovery::replay::Replay;
 use firstcome_common::{ServerSettings, Stores};
 
@@ -30,9 +29,7 @@ pub async fn run(Arguments { consent, servers }: Arguments) -> Result<Exit> {
     let plan = if consent.dry_run {
         let found = replay.survey(|records| bar.inc(records)).await?;
         bar.finish_and_clear();
-        let extent = stores.kafka.extent(Topic::Claims).await?;
-        let unsettled = Offsets::read(&stores.ledger, extent.id).await?.unsettled(&extent);
-        let records: i64 = unsettled.iter().map(|(_, offsets)| offsets.end - offsets.start).sum();
+        let records = offsets::unsettled_records(&stores).await?;
         format!(
             "apply {} transactions with {} coupons, then settle what they leave of {records} records of claims",
             found.entries, found.coupons

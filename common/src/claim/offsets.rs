@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 use uuid::Uuid;
 
-use crate::Result;
-use crate::connect::kafka::Extent;
+use crate::connect::kafka::{Extent, Topic};
 use crate::ledger::{Change, Ledger};
+use crate::{Result, Stores};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Settled {
@@ -48,6 +48,13 @@ impl Offsets {
         let left = (0..).zip(&extent.partitions).map(|(partition, held)| (partition, self.next(partition)..held.end));
         left.filter(|(_, offsets)| !offsets.is_empty()).collect()
     }
+}
+
+/// How many records of the claims topic are not settled.
+pub async fn unsettled_records(stores: &Stores) -> Result<i64> {
+    let extent = stores.kafka.extent(Topic::Claims).await?;
+    let unsettled = Offsets::read(&stores.ledger, extent.id).await?.unsettled(&extent);
+    Ok(unsettled.iter().map(|(_, offsets)| offsets.end - offsets.start).sum())
 }
 
 /// The partition's next offset, locked: a second consumer of the same records waits here.

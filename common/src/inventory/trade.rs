@@ -23,10 +23,15 @@ struct Counter {
 }
 
 impl Counter {
-    async fn open(ledger: &Ledger, id: &InventoryId) -> Result<Self> {
+    async fn lock(ledger: &Ledger, id: &InventoryId) -> Result<Self> {
         let mut change = ledger.change().await?;
-        let mut counter = Self { moment: store::lock(&mut change, id).await?, change };
+        Ok(Self { moment: store::lock(&mut change, id).await?, change })
+    }
+
+    /// Locks the inventory, and ends its overdue holds.
+    async fn open(ledger: &Ledger, id: &InventoryId) -> Result<Self> {
         loop {
+            let mut counter = Self::lock(ledger, id).await?;
             let overdue = store::overdue(&mut counter.change, &counter.moment, EXPIRE_AT_ONCE).await?;
             for holds in overdue.chunks(holds_per_fact(&overdue)) {
                 let mut book = counter.book(holds.to_vec(), HashSet::new()).await?;
@@ -38,8 +43,6 @@ impl Counter {
             }
             // However many there are, a caller that runs out of time keeps what it has done.
             counter.change.commit().await?;
-            counter.change = ledger.change().await?;
-            counter.moment = store::lock(&mut counter.change, id).await?;
         }
     }
 

@@ -3,8 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::claim::offsets::Offsets;
-use crate::connect::kafka::Topic;
+use crate::claim::offsets;
 use crate::{Result, Stores};
 
 #[derive(Debug, Serialize, JsonSchema, sqlx::FromRow)]
@@ -31,7 +30,5 @@ pub async fn read(stores: &Stores) -> Result<Vitals> {
          FROM ledger LEFT JOIN offsets ON topic = facts_topic",
     );
     let vitals = vitals.fetch_one(stores.ledger.reader()?).await?;
-    let extent = stores.kafka.extent(Topic::Claims).await?;
-    let unsettled = Offsets::read(&stores.ledger, extent.id).await?.unsettled(&extent);
-    Ok(Vitals { unsettled_records: unsettled.iter().map(|(_, offsets)| offsets.end - offsets.start).sum(), ..vitals })
+    Ok(Vitals { unsettled_records: offsets::unsettled_records(stores).await?, ..vitals })
 }

@@ -133,8 +133,7 @@ impl Lane {
         let mut lanes = self.app.admissions.lanes.write();
         let finished = self.app.view.known_rules(&self.campaign).is_none_or(|rules| rules.archived);
         self.claims.shrink_to_fit();
-        self.sold_out.forget();
-        self.denied = Some(0);
+        self.forget_sell_out();
         finished && self.queue.is_empty() && lanes.remove(&self.campaign).is_some()
     }
 
@@ -186,9 +185,13 @@ impl Lane {
             (self.published, self.block) = Default::default();
         }
         if std::mem::replace(&mut self.seen, (epoch, sequence)) != (epoch, sequence) {
-            self.sold_out.forget();
-            self.denied = Some(0);
+            self.forget_sell_out();
         }
+    }
+
+    fn forget_sell_out(&mut self) {
+        self.sold_out.forget();
+        self.denied = Some(0);
     }
 
     fn note_denials(&mut self, verdicts: &[Verdict], rules: &Rules) {
