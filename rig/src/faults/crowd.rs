@@ -68,6 +68,16 @@ impl Crowd {
         self.shared.room.clone().acquire_many_owned(MAX_WAITING).await.unwrap()
     }
 
+    /// Waits until a coupon is spent for good and a seat has been held, so that the faults meet both.
+    pub async fn sees_purchases(&self) {
+        wait::until("a redemption and a hold", async || {
+            let history = self.shared.history.lock();
+            let stands = |payment: &Payment| payment.confirmed.is_some() && !payment.refund_sent;
+            history.payments.iter().any(stands) && !history.tenures.is_empty()
+        })
+        .await;
+    }
+
     /// Waits until a user who first asks from now on is accepted.
     pub async fn sees_a_win(&self) {
         let now = Some(Instant::now());

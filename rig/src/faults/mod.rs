@@ -53,6 +53,7 @@ impl Run {
         let mut world = World::start(program, self.brokers).await;
         let crowd = Crowd::start(&world.deployment, random.random(), self.claims_per_second).await;
         crowd.sees_a_win().await;
+        crowd.sees_purchases().await;
 
         let began = Instant::now();
         for round in &self.rounds {
