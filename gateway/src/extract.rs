@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Request};
-use axum::http::HeaderName;
 use axum::http::request::Parts;
 use firstcome_common::ids::RequestKey;
 use firstcome_common::page::Paging;
@@ -12,6 +11,7 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
+use crate::headers::Headers;
 use crate::openapi::{Describe, Operation};
 use crate::problem::{Problem, Result};
 
@@ -20,7 +20,7 @@ pub const MAX_BODY_BYTES: usize = 32 << 10;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_DETAIL_CHARS: usize = 500;
 
-pub const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
+pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
 
 /// A JSON object. No body at all means `{}`.
 pub struct Body<T, const MAX_BYTES: usize = MAX_BODY_BYTES>(pub T);
@@ -156,12 +156,18 @@ impl Describe for Paged {
 /// Empty if the request has none.
 pub struct IdempotencyKey(pub RequestKey);
 
+impl IdempotencyKey {
+    pub fn read<'a>(headers: impl Headers<'a>) -> Result<Self> {
+        let text = headers.value(IDEMPOTENCY_KEY).map_or(Ok(""), str::from_utf8);
+        Ok(Self(text.map_err(|_| Problem::invalid("Idempotency-Key is not UTF-8"))?.parse()?))
+    }
+}
+
 impl<S: Sync> FromRequestParts<S> for IdempotencyKey {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        let text = parts.headers.get(IDEMPOTENCY_KEY).map_or(Ok(""), |value| str::from_utf8(value.as_bytes()));
-        Ok(Self(text.map_err(|_| Problem::invalid("Idempotency-Key is not UTF-8"))?.parse()?))
+        Self::read(&parts.headers)
     }
 }
 

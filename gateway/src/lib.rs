@@ -6,6 +6,7 @@ mod auth;
 mod batcher;
 mod export;
 mod extract;
+mod headers;
 mod metrics;
 mod openapi;
 mod outcomes;
@@ -77,7 +78,7 @@ pub async fn start(stores: Stores, settings: &Settings, registry: &mut Registry)
         stopping: CancellationToken::new(),
         stores,
     }));
-    let front = Front::new(app, api::router(app), &settings.cors_origins).context("FIRSTCOME_CORS_ORIGINS")?;
+    let front = Front::new(app, api::router(app), &settings.cors_origins).await.context("FIRSTCOME_CORS_ORIGINS")?;
     tokio::spawn(app.view.follow(&app.stores.ledger));
     tokio::spawn(app.authenticator.upkeep());
     tokio::spawn(app.shelves.forget_idle());

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use axum::response::Response;
+use axum::http::StatusCode;
 use firstcome_common::gate::Gates;
 use prometheus_client::encoding::EncodeLabelSet;
 use prometheus_client::metrics::counter::Counter;
@@ -78,11 +78,10 @@ impl Metrics {
 }
 
 impl Meter {
-    pub fn record(self, began: Instant, response: Response) -> Response {
+    pub fn record(self, began: Instant, status: StatusCode) {
         let Self { metrics, route } = self;
-        metrics.requests.get_or_create(&Answered { route, status: response.status().as_u16() }).inc();
+        metrics.requests.get_or_create(&Answered { route, status: status.as_u16() }).inc();
         metrics.durations.get_or_create(&[("route", route)]).observe(began.elapsed().as_secs_f64());
         metrics.requests_this_tick.fetch_add(1, Ordering::Relaxed);
-        response
     }
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use firstcome_common::Error;
@@ -11,6 +11,8 @@ use firstcome_common::claim::Denial;
 use firstcome_common::ids::ItemId;
 use schemars::JsonSchema;
 use serde::Serialize;
+
+use crate::reply::Rendered;
 
 pub type Result<T, E = Problem> = std::result::Result<T, E>;
 
@@ -109,24 +111,20 @@ impl From<Error> for Problem {
     }
 }
 
-impl IntoResponse for Problem {
-    fn into_response(self) -> Response {
-        let Self { status, code, detail, retry_in_seconds, items } = self;
+impl From<Problem> for Rendered {
+    fn from(Problem { status, code, detail, retry_in_seconds, items }: Problem) -> Self {
         let title = status.canonical_reason().unwrap_or_default();
         let body = ProblemBody { title, status: status.as_u16(), code, detail: &detail, items: &items };
-        let mut response = json_response(status, "application/problem+json", &body);
-        if Self::says_when_to_retry(status) {
-            response.headers_mut().insert(RETRY_AFTER, retry_in_seconds.into());
-        } else if status == StatusCode::UNAUTHORIZED {
-            response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
-        }
-        response
+        let header = match status {
+            StatusCode::UNAUTHORIZED => Some((WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
+            _ => Problem::says_when_to_retry(status).then(|| (RETRY_AFTER, retry_in_seconds.into())),
+        };
+        Self::new(status, "application/problem+json", header, &body)
     }
 }
 
-pub fn json_response(status: StatusCode, content_type: &'static str, body: &impl Serialize) -> Response {
-    let mut response = Response::new(firstcome_common::text::json(body).into());
-    *response.status_mut() = status;
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
-    response
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        Rendered::from(self).into_response()
+    }
 }

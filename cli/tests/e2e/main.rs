@@ -11,6 +11,7 @@ mod checkout;
 mod claims;
 mod codes;
 mod commands;
+mod connections;
 mod drift;
 mod grants;
 mod holds;

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use axum::extract::{FromRequestParts, Request, State};
+use axum::extract::{FromRequestParts, State};
+use axum::http::StatusCode;
 use axum::http::header::RETRY_AFTER;
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, HeaderName, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use firstcome_common::Error;
 use firstcome_common::access::key::Role;
@@ -24,11 +24,13 @@ use serde::{Deserialize, Serialize};
 use crate::App;
 use crate::admission::{self, Placed};
 use crate::auth::Caller;
-use crate::extract::{Body, IdempotencyKey, MAX_BODY_BYTES, Path, parse_json, read_body};
+use crate::extract::{Body, IdempotencyKey, Path};
+use crate::headers::Headers;
 use crate::openapi::{Describe, Operation};
-use crate::problem::{Problem, Result, json_response};
+use crate::problem::{Problem, Result};
+use crate::reply::Rendered;
 
-pub const PREFER: HeaderName = HeaderName::from_static("prefer");
+pub const PREFER: &str = "prefer";
 pub const ROUTE: &str = "POST /v1/campaigns/{id}/claims";
 const MAX_WAIT: Duration = Duration::from_secs(30);
 /// A repeat is worth a look at the ledger, but not a wait for it.
@@ -95,12 +97,18 @@ pub struct Preferences {
     trace: Option<Box<Trace>>,
 }
 
+impl Preferences {
+    pub fn read<'a>(headers: impl Headers<'a>, trace: Option<Trace>) -> Result<Self> {
+        let IdempotencyKey(request_key) = IdempotencyKey::read(headers)?;
+        Ok(Self { request_key, wait: preferred_wait(headers)?, trace: trace.map(Box::new) })
+    }
+}
+
 impl<S: Sync> FromRequestParts<S> for Preferences {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
-        let IdempotencyKey(request_key) = IdempotencyKey::from_request_parts(parts, state).await?;
-        Ok(Self { request_key, wait: preferred_wait(&parts.headers)?, trace: parts.extensions.remove().map(Box::new) })
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        Self::read(&parts.headers, parts.extensions.remove())
     }
 }
 
@@ -112,8 +120,8 @@ impl Describe for Preferences {
 }
 
 /// Other preferences are ignored, as RFC 7240 asks.
-fn preferred_wait(headers: &HeaderMap) -> Result<Duration> {
-    let preferences = headers.get_all(PREFER).iter().flat_map(|value| value.to_str().unwrap_or("").split([',', ';']));
+fn preferred_wait<'a>(headers: impl Headers<'a>) -> Result<Duration> {
+    let preferences = headers.values(PREFER).flat_map(|value| str::from_utf8(value).unwrap_or("").split([',', ';']));
     let mut pairs = preferences.filter_map(|preference| preference.split_once('='));
     let Some((_, seconds)) = pairs.find(|(name, _)| name.trim().eq_ignore_ascii_case("wait")) else {
         return Ok(Duration::ZERO);
@@ -121,20 +129,6 @@ fn preferred_wait(headers: &HeaderMap) -> Result<Duration> {
     let seconds =
         seconds.trim().trim_matches('"').parse().map_err(|_| Problem::invalid("`Prefer: wait` takes whole seconds"))?;
     Ok(Duration::from_secs(seconds).min(MAX_WAIT))
-}
-
-/// The campaign, if this is plainly a request to [`ROUTE`]. The router sees to any other spelling.
-pub fn campaign_in(request: &Request) -> Option<CampaignId> {
-    let id = request.uri().path().strip_prefix("/v1/campaigns/")?.strip_suffix("/claims")?;
-    id.parse().ok().filter(|_| request.method() == Method::POST)
-}
-
-pub async fn create_directly(app: App, campaign: CampaignId, request: Request) -> Result<Answer> {
-    let (mut parts, body) = request.into_parts();
-    let caller = Caller::identify(app, &parts.headers).await?;
-    let preferences = Preferences::from_request_parts(&mut parts, &()).await?;
-    let body = Body(parse_json(&read_body(body, MAX_BODY_BYTES).await?)?);
-    create(State(app), caller, Path(campaign), preferences, body).await
 }
 
 pub async fn create(
@@ -239,19 +233,21 @@ impl Answer {
     }
 }
 
+impl From<Answer> for Rendered {
+    fn from(Answer { repeat, claim }: Answer) -> Self {
+        let (status, header) = match claim.status {
+            Status::Pending => (StatusCode::ACCEPTED, Some((RETRY_AFTER, 1.into()))),
+            _ if repeat => (StatusCode::OK, None),
+            Status::Accepted => (StatusCode::ACCEPTED, None),
+            _ => (StatusCode::CREATED, None),
+        };
+        Self::new(status, "application/json", header, &claim)
+    }
+}
+
 impl IntoResponse for Answer {
     fn into_response(self) -> Response {
-        let code = match self.claim.status {
-            Status::Pending => StatusCode::ACCEPTED,
-            _ if self.repeat => StatusCode::OK,
-            Status::Accepted => StatusCode::ACCEPTED,
-            _ => StatusCode::CREATED,
-        };
-        let mut response = json_response(code, "application/json", &self.claim);
-        if matches!(self.claim.status, Status::Pending) {
-            response.headers_mut().insert(RETRY_AFTER, 1.into());
-        }
-        response
+        Rendered::from(self).into_response()
     }
 }
 

@@ -21,7 +21,6 @@ use axum::Router;
 use axum::body::Bytes;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{Method, Uri};
-use axum::response::IntoResponse;
 use axum::routing::get;
 use firstcome_common::campaign::Switch;
 use firstcome_common::coupon::life::Action;
@@ -41,7 +40,10 @@ pub fn router(app: App) -> Router {
     let (router, document) = routes.finish();
     let console = embedded_page!("console": "index.html", "style.css", "icon.svg", "main.js", "api.js", "dom.js",
         "chart.js", "campaigns.js", "campaign.js", "grants.js", "support.js", "inventories.js", "webhooks.js", "health.js");
-    let unrouted = move |problem: Problem| app.metrics.meter("other").record(Instant::now(), problem.into_response());
+    let unrouted = move |problem: Problem| {
+        app.metrics.meter("other").record(Instant::now(), problem.status);
+        problem
+    };
     router
         .route("/openapi.json", get(([(CONTENT_TYPE, "application/json")], Bytes::from(document.to_string()))))
         .with_state(app)

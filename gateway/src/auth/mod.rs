@@ -8,8 +8,6 @@ mod token;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use axum::http::HeaderMap;
-use axum::http::header::AUTHORIZATION;
 use firstcome_common::access::key::{KEY_PREFIX, Role};
 use firstcome_common::campaign::Access;
 use firstcome_common::ids::UserId;
@@ -20,6 +18,7 @@ use self::token::Tokens;
 use crate::problem::{Problem, Result};
 use crate::{App, Settings};
 
+pub const AUTHORIZATION: &str = "authorization";
 const MIN_ADMIN_KEY_CHARS: usize = 16;
 const FORGET_QUIET_USERS_EVERY: Duration = Duration::from_secs(2);
 
@@ -72,9 +71,8 @@ pub enum Caller {
 }
 
 impl Caller {
-    pub async fn identify(app: App, headers: &HeaderMap) -> Result<Self> {
-        let header = headers.get(AUTHORIZATION).and_then(|header| header.to_str().ok());
-        let secret = match header.and_then(|header| header.split_once(' ')) {
+    pub async fn identify(app: App, authorization: Option<&str>) -> Result<Self> {
+        let secret = match authorization.and_then(|header| header.split_once(' ')) {
             Some((scheme, secret)) if scheme.eq_ignore_ascii_case("Bearer") => secret.trim(),
             _ => return Err(Problem::unauthorized("send `Authorization: Bearer` with a key or a user's token")),
         };

@@ -2,14 +2,14 @@
 
 use axum::extract::FromRequestParts;
 use axum::http::HeaderMap;
-use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use firstcome_common::Error;
 use firstcome_common::access::key::Role;
 use firstcome_common::campaign::Access;
 
-use super::Caller;
+use super::{AUTHORIZATION, Caller};
 use crate::App;
+use crate::headers::Headers;
 use crate::openapi::{Describe, Operation};
 use crate::problem::{Problem, Result};
 
@@ -17,7 +17,7 @@ impl FromRequestParts<App> for Caller {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
-        Self::identify(app, &parts.headers).await
+        Self::identify(app, parts.headers.text(AUTHORIZATION)).await
     }
 }
 
@@ -36,7 +36,9 @@ impl Onlooker {
         match access {
             Access::Users => Ok("public, max-age=1"),
             Access::Server if !self.0.contains_key(AUTHORIZATION) => Err(unknown().into()),
-            Access::Server => Caller::identify(app, &self.0).await?.check_access(access).map(|()| "no-store"),
+            Access::Server => {
+                Caller::identify(app, self.0.text(AUTHORIZATION)).await?.check_access(access).map(|()| "no-store")
+            }
         }
     }
 
@@ -74,7 +76,7 @@ macro_rules! key_with_role {
             type Rejection = Problem;
 
             async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
-                let caller = Caller::identify(app, &parts.headers).await?;
+                let caller = Caller::identify(app, parts.headers.text(AUTHORIZATION)).await?;
                 caller.require(Role::$role).map(|()| Self(caller))
             }
         }

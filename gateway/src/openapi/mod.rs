@@ -101,7 +101,9 @@ impl Routes {
         let filter = method.parse::<Method>().ok().and_then(|method| MethodFilter::try_from(method).ok());
         let (app, meter) = (self.app, self.app.metrics.meter(route));
         let see_to = move |request: Request, next: Next| async move {
-            meter.record(Instant::now(), pace.run(app, next.run(request)).await)
+            let (began, response) = (Instant::now(), pace.run(app, next.run(request)).await);
+            meter.record(began, response.status());
+            response
         };
         let endpoint = on(filter.expect("a route's method is a usual one"), handler).route_layer(from_fn(see_to));
         self.router = std::mem::take(&mut self.router).route(path, endpoint);

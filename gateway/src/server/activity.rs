@@ -10,7 +10,6 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
 
 const TICK: Duration = Duration::from_secs(5);
 const HEAD_LIMIT: Duration = Duration::from_secs(10);
@@ -58,35 +57,37 @@ impl Activity {
     }
 }
 
-pub(super) struct Watched<'a> {
-    pub stream: TcpStream,
+/// One half of a connection.
+pub(super) struct Watched<'a, Half> {
+    pub half: Half,
     pub activity: &'a Activity,
 }
 
-impl AsyncRead for Watched<'_> {
+impl<Half: AsyncRead + Unpin> AsyncRead for Watched<'_, Half> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let read = ready!(Pin::new(&mut self.stream).poll_read(context, buffer));
+        let read = ready!(Pin::new(&mut self.half).poll_read(context, buffer));
         self.activity.phase.fetch_max(READING_HEAD, Relaxed);
         Poll::Ready(read)
     }
 }
 
-impl AsyncWrite for Watched<'_> {
+impl<Half: AsyncWrite + Unpin> AsyncWrite for Watched<'_, Half> {
     fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        let written = ready!(Pin::new(&mut self.stream).poll_write(context, bytes));
+        let written = ready!(Pin::new(&mut self.half).poll_write(context, bytes));
         self.activity.writes.fetch_add(1, Relaxed);
         Poll::Ready(written)
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(context)
+        Pin::new(&mut self.half).poll_flush(context)
     }
 
-    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(context)
+    /// The connection outlives hyper's use of it, and closes when it is dropped.
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
     }
 }

@@ -2,18 +2,50 @@
 
 use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
 
-use axum::http::{HeaderMap, HeaderName, HeaderValue};
+use axum::http::StatusCode;
 use firstcome_common::claim::record::Trace;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 
-pub const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
-pub const TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
-pub const TRACESTATE: HeaderName = HeaderName::from_static("tracestate");
+use crate::headers::Headers;
+
+pub const REQUEST_ID: &str = "x-request-id";
+pub const TRACEPARENT: &str = "traceparent";
+pub const TRACESTATE: &str = "tracestate";
 const MAX_ID_BYTES: usize = 128;
 const MAX_STATE_BYTES: usize = 512;
 /// A load balancer may mark every request, and a drop must not turn into a drop's worth of log lines.
 const TRACED_PER_SECOND: NonZeroU32 = NonZeroU32::new(100).expect("it is not zero");
+
+pub enum RequestId<'a> {
+    Brought(&'a str),
+    Drawn([u8; 16]),
+}
+
+impl RequestId<'_> {
+    pub fn as_bytes(&self) -> &[u8] {
+        match self {
+            Self::Brought(text) => text.as_bytes(),
+            Self::Drawn(digits) => digits,
+        }
+    }
+}
+
+pub struct Followed {
+    pub trace: Trace,
+    method: String,
+    began: Instant,
+}
+
+impl Followed {
+    /// Without the path, which can hold a coupon's code.
+    pub fn log(&self, status: StatusCode) {
+        let Self { trace, method, began } = self;
+        let (request_id, trace_id, status) = (&trace.request_id, trace.trace_id(), status.as_u16());
+        tracing::info!(request_id, trace_id, method, status, took = ?began.elapsed(), "answered");
+    }
+}
 
 pub struct Tracer {
     next_id: AtomicU64,
@@ -28,25 +60,28 @@ impl Tracer {
         }
     }
 
-    /// The request's id, and its trace if it is to be followed. A header that is malformed counts as absent.
-    pub fn begin(&self, headers: &HeaderMap) -> (HeaderValue, Option<Trace>) {
-        let text = |name, most| headers.get(name)?.to_str().ok().filter(|text| (1..=most).contains(&text.len()));
+    /// A header that is malformed counts as absent.
+    pub fn begin<'a>(&self, method: &str, headers: impl Headers<'a>) -> (RequestId<'a>, Option<Box<Followed>>) {
+        let text = |name, most| headers.text(name).filter(|text| (1..=most).contains(&text.len()) && text.is_ascii());
         let own_id = text(REQUEST_ID, MAX_ID_BYTES);
         let traceparent = text(TRACEPARENT, MAX_ID_BYTES).filter(|text| is_traceparent(text));
-        let id = own_id.map_or_else(|| self.draw_id(), |_| headers[REQUEST_ID].clone());
+        let id = own_id.map_or_else(|| self.draw_id(), RequestId::Brought);
         let is_followed = own_id.or(traceparent).is_some() && self.budget.check().is_ok();
-        let trace = is_followed.then(|| Trace {
-            request_id: id.to_str().unwrap_or_default().into(),
-            traceparent: traceparent.map(Into::into),
-            tracestate: traceparent.and(text(TRACESTATE, MAX_STATE_BYTES)).map(Into::into),
+        let followed = is_followed.then(|| {
+            let trace = Trace {
+                request_id: String::from_utf8_lossy(id.as_bytes()).into(),
+                traceparent: traceparent.map(Into::into),
+                tracestate: traceparent.and(text(TRACESTATE, MAX_STATE_BYTES)).map(Into::into),
+            };
+            Box::new(Followed { trace, method: method.into(), began: Instant::now() })
         });
-        (id, trace)
+        (id, followed)
     }
 
-    fn draw_id(&self) -> HeaderValue {
+    fn draw_id(&self) -> RequestId<'static> {
         let mut digits = [0; 16];
         hex::encode_to_slice(self.next_id.fetch_add(1, Ordering::Relaxed).to_be_bytes(), &mut digits).expect("it fits");
-        HeaderValue::from_bytes(&digits).expect("hex digits are a header value")
+        RequestId::Drawn(digits)
     }
 }
 

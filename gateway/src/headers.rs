@@ -1,0 +1,28 @@
+//! A request's headers, whether hyper has them in a map or they still lie in the bytes that came.
+
+use axum::http::HeaderMap;
+
+pub trait Headers<'a>: Copy {
+    fn values(self, name: &'static str) -> impl Iterator<Item = &'a [u8]>;
+
+    fn value(self, name: &'static str) -> Option<&'a [u8]> {
+        self.values(name).next()
+    }
+
+    /// A value that is not UTF-8 counts as absent.
+    fn text(self, name: &'static str) -> Option<&'a str> {
+        str::from_utf8(self.value(name)?).ok()
+    }
+}
+
+impl<'a> Headers<'a> for &'a HeaderMap {
+    fn values(self, name: &'static str) -> impl Iterator<Item = &'a [u8]> {
+        self.get_all(name).into_iter().map(|value| value.as_bytes())
+    }
+}
+
+impl<'a> Headers<'a> for &[httparse::Header<'a>] {
+    fn values(self, name: &'static str) -> impl Iterator<Item = &'a [u8]> {
+        self.iter().filter(move |header| header.name.eq_ignore_ascii_case(name)).map(|header| header.value)
+    }
+}

@@ -1,0 +1,62 @@
+//! Lets the shop's pages call from a browser.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::time::Duration;
+
+use anyhow::ensure;
+use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, DATE, ETAG, IF_NONE_MATCH, ORIGIN, RETRY_AFTER};
+use axum::http::{HeaderName, HeaderValue, Request, Response};
+use tower::{Layer, ServiceExt, service_fn};
+use tower_http::cors::{Any, CorsLayer};
+
+use super::express::write_header;
+use super::trace::{REQUEST_ID, TRACEPARENT, TRACESTATE};
+use crate::api::claims::PREFER;
+use crate::extract::IDEMPOTENCY_KEY;
+
+#[derive(Default)]
+pub(super) struct Cors {
+    pub layer: Option<CorsLayer>,
+    /// The header lines that the layer adds to an answer, for each origin that it allows and for any other.
+    lines: HashMap<Vec<u8>, Vec<u8>>,
+    other_lines: Vec<u8>,
+}
+
+impl Cors {
+    pub async fn allowing(origins: &[String]) -> anyhow::Result<Self> {
+        let mut allowed = Vec::new();
+        for origin in origins.iter().map(|origin| origin.trim()).filter(|origin| !origin.is_empty()) {
+            let url = reqwest::Url::parse(origin).ok().filter(|url| url.path() == "/" && url.origin().is_tuple());
+            ensure!(url.is_some(), "`{origin}` is not an origin such as https://shop.example");
+            allowed.extend(url.map(|url| HeaderValue::try_from(url.origin().ascii_serialization())).transpose()?);
+        }
+        if allowed.is_empty() {
+            return Ok(Self::default());
+        }
+        let own = [PREFER, IDEMPOTENCY_KEY, REQUEST_ID, TRACEPARENT, TRACESTATE].map(HeaderName::from_static);
+        let layer = CorsLayer::new()
+            .allow_origin(allowed.clone())
+            .allow_methods(Any)
+            .allow_headers([&[AUTHORIZATION, CONTENT_TYPE, IF_NONE_MATCH], &own[..]].concat())
+            .expose_headers([RETRY_AFTER, DATE, ETAG, HeaderName::from_static(REQUEST_ID)])
+            .max_age(Duration::from_secs(7200));
+        let mut lines = HashMap::new();
+        for origin in allowed {
+            lines.insert(origin.as_bytes().to_vec(), lines_added(&layer, Some(origin)).await);
+        }
+        Ok(Self { lines, other_lines: lines_added(&layer, None).await, layer: Some(layer) })
+    }
+
+    pub fn lines_for(&self, origin: Option<&[u8]>) -> &[u8] {
+        origin.and_then(|origin| self.lines.get(origin)).unwrap_or(&self.other_lines)
+    }
+}
+
+async fn lines_added(layer: &CorsLayer, origin: Option<HeaderValue>) -> Vec<u8> {
+    let (mut request, mut lines) = (Request::new(()), Vec::new());
+    request.headers_mut().extend(origin.map(|origin| (ORIGIN, origin)));
+    let Ok(response) = layer.layer(service_fn(async |_| Ok::<_, Infallible>(Response::new(())))).oneshot(request).await;
+    response.headers().iter().for_each(|(name, value)| write_header(&mut lines, name.as_str(), value.as_bytes()));
+    lines
+}
