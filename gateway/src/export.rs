@@ -6,6 +6,7 @@ use axum::extract::FromRequestParts;
 use axum::http::header::{ACCEPT, CONTENT_TYPE};
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
+use firstcome_common::alarm::warn_once_a_second;
 use firstcome_common::page::{self, Page, Paging};
 use firstcome_common::sheet::looks_like_a_formula;
 use firstcome_common::time::{Time, rfc3339};
@@ -82,7 +83,8 @@ where
     let mut pages = Box::pin(page::walk(PAGE_ROWS, fetch).map_ok(encode_aside).try_buffered(2));
     let first = pages.try_next().await?.unwrap_or_default();
     let header = format!("{}\r\n", T::HEADER.join(",")).into_bytes();
-    Ok(Listing::Csv(Body::from_stream(stream::iter([Ok(header), Ok(first)]).chain(pages))))
+    let rest = pages.inspect_err(|error| warn_once_a_second("an export was cut short", error));
+    Ok(Listing::Csv(Body::from_stream(stream::iter([Ok(header), Ok(first)]).chain(rest))))
 }
 
 const IN_MEMORY: &str = "writing to memory cannot fail";

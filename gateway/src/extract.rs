@@ -45,13 +45,7 @@ pub async fn read_body(body: axum::body::Body, max_bytes: usize) -> Result<Bytes
         return Err(too_large());
     }
     let limit = BODY_TIMEOUT * (1 + max_bytes / (8 << 20)) as u32;
-    let mut reading = std::pin::pin!(Limited::new(body, max_bytes).collect());
-    // A small body has come with its head, and needs no timer.
-    let read = match futures_util::poll!(&mut reading) {
-        std::task::Poll::Ready(read) => Ok(read),
-        std::task::Poll::Pending => tokio::time::timeout(limit, reading).await,
-    };
-    match read {
+    match tokio::time::timeout(limit, Limited::new(body, max_bytes).collect()).await {
         Ok(Ok(body)) => Ok(body.to_bytes()),
         Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
         Ok(Err(error)) => Err(Problem::invalid(format!("the body was cut short: {error}"))),

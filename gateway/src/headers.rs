@@ -1,4 +1,4 @@
-//! A request's headers, whether hyper has them in a map or they still lie in the bytes that came.
+//! Headers, whether hyper has them in a map or they are lines of bytes.
 
 use axum::http::HeaderMap;
 
@@ -24,5 +24,11 @@ impl<'a> Headers<'a> for &'a HeaderMap {
 impl<'a> Headers<'a> for &[httparse::Header<'a>] {
     fn values(self, name: &'static str) -> impl Iterator<Item = &'a [u8]> {
         self.iter().filter(move |header| header.name.eq_ignore_ascii_case(name)).map(|header| header.value)
+    }
+}
+
+pub fn write_header(bytes: &mut Vec<u8>, name: &str, value: &[u8]) {
+    for part in [name.as_bytes(), b": ", value, b"\r\n"] {
+        bytes.extend_from_slice(part);
     }
 }

@@ -11,6 +11,8 @@ use tokio::net::TcpStream;
 
 use crate::shop::Shop;
 
+const HEALTH: &str = "GET /healthz HTTP/1.1\r\n\r\n";
+
 struct Wire(BufReader<TcpStream>);
 
 #[derive(Debug, PartialEq)]
@@ -107,7 +109,6 @@ async fn a_claim_gets_one_answer_in_any_framing() {
 #[tokio::test(flavor = "multi_thread")]
 async fn requests_sent_together_are_answered_in_order() {
     let shop = Shop::with(1, 0).await;
-    let health = "GET /healthz HTTP/1.1\r\n\r\n";
 
     for bytes_at_a_time in [usize::MAX, 100, 1] {
         let campaign = format!("by-{bytes_at_a_time}");
@@ -115,7 +116,7 @@ async fn requests_sent_together_are_answered_in_order() {
         let head = head(&campaign, ADMIN_KEY, "");
         let requests = [
             (with_length(&head, &user("a")), 202),
-            (health.into(), 200),
+            (HEALTH.into(), 200),
             // A body stays a body, also when its request is refused unread.
             (with_length("POST /v1/nothing HTTP/1.1\r\n", &with_length(&head, &user("inside"))), 404),
             (with_length(&head, &user("b")), 202),
@@ -134,19 +135,39 @@ async fn requests_sent_together_are_answered_in_order() {
     }
 }
 
+/// Claims that wait for a coupon in a shop without a worker.
+async fn patient_claims(shop: &Shop) -> [Wire; 2] {
+    shop.api(0).campaign("spring", 2, json!({})).await;
+    let head = head("spring", ADMIN_KEY, "Prefer: wait=30\r\n");
+    let plain = Wire::to(shop).await.say(&with_length(&head, &user("a")), usize::MAX).await;
+    let chunked = Wire::to(shop).await.say(&in_chunks(&head, &user("b")), usize::MAX).await;
+    wait::until("the claims", async || shop.api(0).get("/v1/campaigns/spring").await.body["admitted"] == 2).await;
+    [plain, chunked]
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn nothing_waits_on_for_a_client_that_has_hung_up() {
+    let shop = Shop::with(1, 0).await;
+
+    for mut wire in patient_claims(&shop).await {
+        wire.0.shutdown().await.unwrap();
+
+        assert_eq!(wire.line().await, "");
+    }
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn a_gateway_that_stops_closes_each_connection_after_its_last_answer() {
     let mut shop = Shop::with(1, 0).await;
-    shop.api(0).campaign("spring", 2, json!({})).await;
-    let claim = |more, id| with_length(&head("spring", ADMIN_KEY, more), &user(id));
-    let mut resting = Wire::to(&shop).await.say(&claim("", "quick"), usize::MAX).await;
-    assert_eq!(resting.hear().await.status, 202);
-    let mut waiting = Wire::to(&shop).await.say(&claim("Prefer: wait=30\r\n", "patient"), usize::MAX).await;
-    wait::until("the claim", async || shop.api(0).get("/v1/campaigns/spring").await.body["admitted"] == 2).await;
+    let mut resting = Wire::to(&shop).await.say(HEALTH, usize::MAX).await;
+    assert_eq!(resting.hear().await.status, 200);
+    let waiting = patient_claims(&shop).await;
 
     assert!(shop.gateways.pop().unwrap().process.stop(Signal::SIGTERM).unwrap().success());
 
-    let last = waiting.hear().await;
-    assert_eq!((last.status, &*last.headers["connection"]), (202, "close"));
-    assert_eq!((waiting.line().await, resting.line().await), (String::new(), String::new()));
+    assert_eq!(resting.line().await, "");
+    for mut wire in waiting {
+        let last = wire.hear().await;
+        assert_eq!((last.status, &*last.headers["connection"], &*wire.line().await), (202, "close", ""));
+    }
 }

@@ -101,7 +101,8 @@ impl Routes {
         let filter = method.parse::<Method>().ok().and_then(|method| MethodFilter::try_from(method).ok());
         let (app, meter) = (self.app, self.app.metrics.meter(route));
         let see_to = move |request: Request, next: Next| async move {
-            let (began, response) = (Instant::now(), pace.run(app, next.run(request)).await);
+            let began = Instant::now();
+            let response = pace.run(app, next.run(request)).await;
             meter.record(began, response.status());
             response
         };

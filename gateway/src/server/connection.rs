@@ -11,7 +11,7 @@ use futures_util::{FutureExt, StreamExt};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::net::tcp::{ReadHalf, WriteHalf};
 use tokio::time::timeout;
@@ -27,17 +27,24 @@ const MAX_HEAD_BYTES: usize = 64 << 10;
 const MAX_PIECES: usize = 8;
 const MAX_GAP: Duration = Duration::from_millis(250);
 
+/// The connection is to be closed.
+struct Over;
+
 enum Interruption {
     Stalled,
     Stopping,
 }
 
-/// Each method gives `None` when the connection is over.
 struct Connection<'a, Watch> {
-    front: &'static Front,
-    activity: &'a Activity,
     reader: Watched<'a, ReadHalf<'a>>,
     writer: Watched<'a, WriteHalf<'a>>,
+    host: Host<'a, Watch>,
+}
+
+/// The gateway's side of a connection.
+struct Host<'a, Watch> {
+    front: &'static Front,
+    activity: &'a Activity,
     /// Has a waker of its own, so that it is not polled again for every request.
     interruption: FuturesUnordered<Watch>,
 }
@@ -52,91 +59,99 @@ pub(super) async fn converse(mut stream: TcpStream, front: &'static Front, crowd
         }
     }]);
     let (reader, writer) = (Watched { half: reader, activity }, Watched { half: writer, activity });
-    Connection { front, activity, reader, writer, interruption }.serve().await;
+    let _ = Connection { reader, writer, host: Host { front, activity, interruption } }.serve().await;
+    // Closing over unread bytes would send only a reset, which can cost the client its answer.
+    let _ = stream.shutdown().await;
 }
 
 impl<Watch: Future<Output = Interruption>> Connection<'_, Watch> {
-    async fn serve(&mut self) -> Option<()> {
-        let (front, mut received, mut pieces) = (self.front, Vec::with_capacity(FIRST_BUFFER_BYTES), 1);
+    async fn serve(&mut self) -> Result<(), Over> {
+        let (front, mut received, mut pieces) = (self.host.front, Vec::with_capacity(FIRST_BUFFER_BYTES), 1);
         loop {
-            if received.is_empty() {
-                unless(&mut self.interruption, self.reader.read_buf(&mut received)).await.filter(|bytes| *bytes > 0)?;
+            if received.is_empty() && self.host.unless_interrupted(self.reader.read_buf(&mut received)).await? == 0 {
+                return Err(Over);
             }
             let length = match plain::find(&received, |request| Claim::read(front, request)) {
-                Found::Whole(Some(claim), length) => {
-                    let (answer, closes) = claim.answer(front).await;
-                    unless(&mut self.interruption, self.writer.write_all(&answer)).await.filter(|()| !closes)?;
-                    length
-                }
+                Found::Whole(Some(claim), length) => self.answer(claim).await.map(|()| length)?,
                 Found::Whole(None, length) => Box::pin(self.lend(&received[..length])).await.map(|()| length)?,
                 Found::Unfinished if pieces < MAX_PIECES => {
-                    let more = Box::pin(timeout(MAX_GAP, self.reader.read_buf(&mut received))).await;
-                    pieces = if matches!(more, Ok(Ok(1..))) { pieces + 1 } else { MAX_PIECES };
+                    pieces = if Box::pin(self.more_comes(&mut received)).await { pieces + 1 } else { MAX_PIECES };
                     continue;
                 }
                 Found::Unfinished | Found::Other => return Box::pin(self.hand_over(&received)).await,
             };
-            self.activity.request_answered();
             received.drain(..length);
             pieces = 1;
         }
     }
 
-    /// To hyper, the client seems to have stopped sending after `request`.
-    async fn lend(&mut self, request: &[u8]) -> Option<()> {
-        let Self { front, activity, reader, writer, interruption } = self;
-        let hung_up = async {
-            if let Ok(1..) = reader.half.peek(&mut [0]).await {
-                std::future::pending().await
-            }
+    async fn more_comes(&mut self, received: &mut Vec<u8>) -> bool {
+        matches!(timeout(MAX_GAP, self.reader.read_buf(received)).await, Ok(Ok(1..)))
+    }
+
+    async fn answer(&mut self, claim: Claim<'_>) -> Result<(), Over> {
+        let (answer, closes) = tokio::select! {
+            biased;
+            answered = claim.answer(self.host.front) => answered,
+            over = hang_up(&mut self.reader.half) => return Err(over),
         };
-        let mut builder = http1::Builder::new();
-        let stream = tokio::io::join(request, writer);
+        self.host.activity.request_answered();
+        self.host.unless_interrupted(self.writer.write_all(&answer)).await?;
+        if closes { Err(Over) } else { Ok(()) }
+    }
+
+    /// To hyper, the client seems to have stopped sending after `request`.
+    async fn lend(&mut self, request: &[u8]) -> Result<(), Over> {
         tokio::select! {
             biased;
-            served = through_hyper(builder.half_close(true), stream, front, activity, interruption) => served,
-            () = hung_up => None,
+            served = self.host.through_hyper(tokio::io::join(request, &mut self.writer), true) => served,
+            over = hang_up(&mut self.reader.half) => Err(over),
         }
     }
 
-    async fn hand_over(&mut self, received: &[u8]) -> Option<()> {
-        let Self { front, activity, reader, writer, interruption } = self;
-        let (mut builder, stream) = (http1::Builder::new(), tokio::io::join(received.chain(reader), writer));
-        through_hyper(builder.max_buf_size(MAX_HEAD_BYTES), stream, front, activity, interruption).await
+    async fn hand_over(&mut self, received: &[u8]) -> Result<(), Over> {
+        self.host.through_hyper(tokio::io::join(received.chain(&mut self.reader), &mut self.writer), false).await
     }
 }
 
-async fn unless<T>(
-    interruption: &mut FuturesUnordered<impl Future>,
-    transfer: impl Future<Output = std::io::Result<T>>,
-) -> Option<T> {
-    tokio::select! {
-        biased;
-        transferred = transfer => transferred.ok(),
-        _ = interruption.next() => None,
+async fn hang_up(reader: &mut ReadHalf<'_>) -> Over {
+    match reader.peek(&mut [0]).await {
+        Ok(1..) => std::future::pending().await,
+        _ => Over,
     }
 }
 
-async fn through_hyper(
-    builder: &http1::Builder,
-    stream: impl tokio::io::AsyncRead + tokio::io::AsyncWrite + Unpin,
-    front: &'static Front,
-    activity: &Activity,
-    interruption: &mut FuturesUnordered<impl Future<Output = Interruption>>,
-) -> Option<()> {
-    let service = service_fn(|request: hyper::Request<_>| {
-        activity.request_began();
-        front.answer(request.map(axum::body::Body::new)).inspect(|_| activity.request_answered())
-    });
-    let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
-    tokio::select! {
-        biased;
-        served = connection.as_mut() => return served.ok(),
-        why = interruption.next() => match why? {
-            Interruption::Stopping => connection.as_mut().graceful_shutdown(),
-            Interruption::Stalled => return None,
-        },
+impl<Watch: Future<Output = Interruption>> Host<'_, Watch> {
+    async fn unless_interrupted<T>(&mut self, transfer: impl Future<Output = std::io::Result<T>>) -> Result<T, Over> {
+        tokio::select! {
+            biased;
+            transferred = transfer => transferred.map_err(|_| Over),
+            _ = self.interruption.next() => Err(Over),
+        }
     }
-    let _ = connection.await;
-    None
+
+    async fn through_hyper(
+        &mut self,
+        stream: impl AsyncRead + AsyncWrite + Unpin,
+        answers_after_end: bool,
+    ) -> Result<(), Over> {
+        let Self { front, activity, interruption } = self;
+        let service = service_fn(|request: hyper::Request<_>| {
+            activity.request_began();
+            front.answer(request.map(axum::body::Body::new)).inspect(|_| activity.request_answered())
+        });
+        let mut builder = http1::Builder::new();
+        builder.max_buf_size(MAX_HEAD_BYTES).half_close(answers_after_end);
+        let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
+        tokio::select! {
+            // A stop comes first, so that the answers which it brings about say that the connection closes.
+            biased;
+            why = interruption.next() => if let Some(Interruption::Stopping) = why {
+                connection.as_mut().graceful_shutdown();
+                let _ = connection.await;
+            },
+            served = connection.as_mut() => return served.map_err(|_| Over),
+        }
+        Err(Over)
+    }
 }

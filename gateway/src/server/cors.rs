@@ -10,10 +10,10 @@ use axum::http::{HeaderName, HeaderValue, Request, Response};
 use tower::{Layer, ServiceExt, service_fn};
 use tower_http::cors::{Any, CorsLayer};
 
-use super::express::write_header;
 use super::trace::{REQUEST_ID, TRACEPARENT, TRACESTATE};
 use crate::api::claims::PREFER;
 use crate::extract::IDEMPOTENCY_KEY;
+use crate::headers::write_header;
 
 #[derive(Default)]
 pub(super) struct Cors {

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::time::{Instant, SystemTime};
 
 use axum::extract::State;
+use firstcome_common::ids::CampaignId;
 use httpdate::HttpDate;
 
 use super::Front;
@@ -13,10 +14,9 @@ use crate::App;
 use crate::api::claims::{self, Answer, Preferences};
 use crate::auth::{AUTHORIZATION, Caller};
 use crate::extract::{Body, Path, parse_json};
-use crate::headers::Headers;
+use crate::headers::{Headers, write_header};
 use crate::problem::Result;
 use crate::reply::Rendered;
-use firstcome_common::ids::CampaignId;
 
 pub(super) struct Claim<'a> {
     question: Question<'a>,
@@ -35,8 +35,8 @@ struct Question<'a> {
 impl<'a> Claim<'a> {
     /// The router sees to any other spelling of the route.
     pub fn read(front: &'static Front, Plain { method, target, headers, body }: Plain<'_, 'a>) -> Option<Self> {
-        let id = target.strip_prefix("/v1/campaigns/")?.strip_suffix("/claims")?;
-        let campaign = id.parse().ok().filter(|_| method == "POST")?;
+        let in_path = target.strip_prefix("/v1/campaigns/")?.strip_suffix("/claims")?;
+        let campaign = in_path.parse().ok().filter(|_| method == "POST")?;
         let (id, followed) = front.tracer.begin(method, headers);
         let preferences = Preferences::read(headers, followed.as_ref().map(|followed| followed.trace.clone()));
         let question = Question { campaign, authorization: headers.text(AUTHORIZATION), preferences, body };
@@ -83,12 +83,6 @@ fn encode(rendered: &Rendered, id: &RequestId, cors_lines: &[u8], closes: bool) 
         bytes.extend_from_slice(part);
     }
     bytes
-}
-
-pub(super) fn write_header(bytes: &mut Vec<u8>, name: &str, value: &[u8]) {
-    for part in [name.as_bytes(), b": ", value, b"\r\n"] {
-        bytes.extend_from_slice(part);
-    }
 }
 
 fn write_date(bytes: &mut Vec<u8>) {

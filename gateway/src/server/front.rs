@@ -3,12 +3,15 @@
 use std::convert::Infallible;
 
 use axum::Router;
+use axum::body::HttpBody;
 use axum::extract::Request;
 use axum::http::HeaderValue;
+use axum::http::header::CONNECTION;
 use axum::response::Response;
 use tower::{Layer, ServiceExt};
 
 use super::cors::Cors;
+use super::plain;
 use super::trace::{REQUEST_ID, Tracer};
 use crate::App;
 use crate::api::claims;
@@ -34,12 +37,17 @@ impl Front {
         if let Some(followed) = &followed {
             request.extensions_mut().insert(followed.trace.clone());
         }
+        let is_large = request.body().size_hint().lower() > plain::MAX_BYTES as u64;
         let mut response = match &self.cors.layer {
             Some(cors) => cors.layer(self.router.clone()).oneshot(request).await?,
             None => self.router.clone().oneshot(request).await?,
         };
         if let Some(followed) = followed {
             followed.log(response.status());
+        }
+        if is_large && !response.status().is_success() {
+            // Its body may be unread. hyper would then close without saying so, under the client's next request.
+            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
         response.headers_mut().insert(REQUEST_ID, id);
         Ok(response)

@@ -2,11 +2,13 @@
 
 use std::mem::MaybeUninit;
 
+use crate::extract::MAX_BODY_BYTES;
 use crate::headers::Headers;
 
 /// Head and body together.
-const MAX_BYTES: usize = 16 << 10;
+pub(super) const MAX_BYTES: usize = 16 << 10;
 const MAX_HEADERS: usize = 64;
+const _: () = assert!(MAX_BYTES <= MAX_BODY_BYTES, "a plain body is never too large");
 
 /// HTTP/1.1 on a connection that stays open, with a `Content-Length` or without a body.
 pub(super) struct Plain<'head, 'a> {

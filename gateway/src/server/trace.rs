@@ -43,7 +43,7 @@ impl Followed {
     pub fn log(&self, status: StatusCode) {
         let Self { trace, method, began } = self;
         let (request_id, trace_id, status) = (&trace.request_id, trace.trace_id(), status.as_u16());
-        tracing::info!(request_id, trace_id, method, status, took = ?began.elapsed(), "answered");
+        tracing::info!(request_id, trace_id, %method, status, took = ?began.elapsed(), "answered");
     }
 }
 
