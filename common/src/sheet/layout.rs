@@ -37,16 +37,17 @@ impl Layout {
         });
         let headers = readings.iter().rev().filter_map(|(delimiter, rows)| {
             // A title can mention the column too, but the header is at least as wide.
-            let header = rows
-                .iter()
-                .rev()
-                .filter(|row| row.iter().any(|cell| is_called(cell, name)))
-                .max_by_key(|row| width(row))?;
-            Some((*delimiter, header))
+            let naming = (0..rows.len()).rev().filter(|at| rows[*at].iter().any(|cell| is_called(cell, name)));
+            Some((*delimiter, rows, naming.max_by_key(|at| width(&rows[*at]))?))
         });
-        let Some((delimiter, header)) = headers.max_by_key(|(_, header)| header.len()) else {
+        let Some((delimiter, rows, at)) = headers.max_by_key(|(_, rows, at)| rows[*at].len()) else {
             return Self::without_header(&readings, name);
         };
+        let header = &rows[at];
+        let is_alike = |row: &StringRecord| width(row) == 1 && row[0].len() == header[0].len();
+        if at > 0 && rows.get(at - 1..=at + 1).is_some_and(|neighbours| neighbours.iter().all(is_alike)) {
+            return Err(header_or_value(&header[0]));
+        }
         let mut layout = Self { name, delimiter, column: 0, header: header.clone(), data_starts_at: start(header) + 1 };
         layout.column = layout.find(name)?.expect("the header was chosen for having it");
         Ok(layout)
@@ -95,8 +96,10 @@ impl Layout {
     /// `None` for a row that is no data: a title, an empty row, or the header once more.
     pub fn value<'a>(&self, row: &'a StringRecord) -> Result<Option<&'a str>> {
         let cell = row.get(self.column).unwrap_or("").trim();
-        if start(row) < self.data_starts_at || is_blank(row) || is_called(cell, self.name) {
+        if start(row) < self.data_starts_at || is_blank(row) {
             Ok(None)
+        } else if is_called(cell, self.name) {
+            if self.is_repeated_by(row) { Ok(None) } else { Err(header_or_value(cell)) }
         } else if width(row) > 1 && TOTAL_WORDS.iter().any(|word| cell.trim_end_matches(':').eq_ignore_ascii_case(word))
         {
             Err(Error::Invalid(format!("`{cell}` looks like a row of totals; take it out")))
@@ -116,11 +119,27 @@ impl Layout {
             Ok(Some(cell))
         }
     }
+
+    /// As in files that were joined. A lone `ID` below `id` may be a seat, so it must be spelled the same.
+    fn is_repeated_by(&self, row: &StringRecord) -> bool {
+        let is_same = |(cell, heading): (&str, &str)| match width(row) {
+            1 => cell.trim().trim_start_matches('\u{feff}').trim_matches('"') == heading.trim(),
+            _ => is_called(cell, heading),
+        };
+        row.iter().zip(&self.header).all(is_same)
+    }
 }
 
-/// Empty, Excel's note of the separator, or a fence that was copied along from Markdown.
+fn header_or_value(cell: &str) -> Error {
+    Error::Invalid(format!("`{cell}` could be a header or a value; if it is a value, send the list as JSON"))
+}
+
+/// Empty, Excel's note of the separator, or a fence or a rule that was copied along from Markdown or psql.
 fn is_blank(row: &StringRecord) -> bool {
-    width(row) == 0 || (width(row) == 1 && ["sep=", "```"].iter().any(|start| row[0].starts_with(start)))
+    let is_rule = |text: &str| text.trim_matches(['-', ':', '+', '|', ' ']).is_empty() && text.contains("---");
+    width(row) == 0
+        || (width(row) == 1 && ["sep=", "```"].iter().any(|start| row[0].starts_with(start)))
+        || is_rule(row.as_slice())
 }
 
 /// A spreadsheet's error, psql's footer, or an id that was taken for a decimal number.
@@ -128,6 +147,7 @@ fn is_debris(cell: &str) -> bool {
     let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
     ["#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!"].contains(&cell)
         || cell.strip_prefix('(').and_then(|rest| rest.strip_suffix(" rows)")).is_some_and(is_digits)
+        || cell == "(1 row)"
         || cell.strip_suffix(".0").is_some_and(|whole| whole.len() > 3 && is_digits(whole))
 }
 
