@@ -49,6 +49,19 @@ async fn of_twenty_orders_at_once_one_gets_the_coupon() {
 }
 
 #[tokio::test]
+async fn a_change_that_a_constraint_refuses_fails_alone() {
+    let shop = Shop::with(1, 1).await;
+    let coupon = async |number| Held::new(&shop, &format!("c{number}"), json!({})).await;
+    let coupons = join_all((0..8).map(coupon)).await;
+    shop.execute("ALTER TABLE coupons ADD CHECK (campaign <> 'c3' OR last_step IS NULL)").await;
+
+    let answers = join_all(coupons.iter().map(|coupon| coupon.order("redeem", "o1"))).await;
+
+    assert_eq!(tally(&answers), counts([("200", 7), ("409 refused", 1)]));
+    assert_eq!(coupons[3].read().await.body["state"], "issued");
+}
+
+#[tokio::test]
 async fn a_redemption_can_be_repeated_and_a_refund_is_final_for_its_order() {
     let shop = Shop::open().await;
     let coupon = Held::new(&shop, "spring", fifteen_percent()).await;

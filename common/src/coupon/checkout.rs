@@ -10,10 +10,11 @@ use sqlx::types::Json;
 use super::life::{Action, Cart, Objection, Price, Step, StepKind};
 use super::{Coupon, Origins, Row, row_columns};
 use crate::Result;
+use crate::alarm::warn_once_a_second;
 use crate::campaign::Access;
 use crate::fact::Fact;
 use crate::ids::{CampaignId, Code, OrderId, UserId};
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, Rejection};
 use crate::text::json;
 use crate::time;
 
@@ -85,8 +86,30 @@ impl Dossiers {
     }
 }
 
-/// For each request in turn: the coupon after it, or why not, or `None` if there is no such code.
-pub async fn act(ledger: &Ledger, requests: &[Request]) -> Result<Vec<Option<Result<Coupon, Objection>>>> {
+/// The coupon after a request, or why not, or `None` if there is no such code.
+pub type Outcome = Option<Result<Coupon, Objection>>;
+
+/// Decides the requests in turn. A group that the database refuses is halved until the culprits stand alone.
+pub async fn act(ledger: &Ledger, requests: &[Request]) -> Result<Vec<Outcome>> {
+    let (mut groups, mut outcomes) = (vec![requests], Vec::new());
+    while let Some(group) = groups.pop() {
+        match act_together(ledger, group).await.map_err(Rejection::of) {
+            Ok(more) => outcomes.extend(more),
+            Err(Err(trouble)) => return Err(trouble),
+            Err(Ok(rejection)) if group.len() == 1 => {
+                warn_once_a_second("the database refused a change to a coupon", &rejection.message);
+                outcomes.push(Some(Err(Objection::Refused)));
+            }
+            Err(Ok(_)) => {
+                let (first, second) = group.split_at(group.len() / 2);
+                groups.extend([second, first]);
+            }
+        }
+    }
+    Ok(outcomes)
+}
+
+async fn act_together(ledger: &Ledger, requests: &[Request]) -> Result<Vec<Outcome>> {
     let mut change = ledger.change().await?;
     let codes = requests.iter().map(|request| request.code.to_ascii_uppercase()).collect();
     let Dossiers { mut by_code, origins } = Dossiers::load(&mut change, by_code!(" FOR NO KEY UPDATE"), codes).await?;

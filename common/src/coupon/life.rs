@@ -38,6 +38,8 @@ words!(
         OtherAmount = "other_amount",
         NotRedeemed = "not_redeemed",
         TooManyLocks = "too_many_locks",
+        /// By a constraint or a trigger of the operator's.
+        Refused = "refused",
     }
 );
 
@@ -91,7 +93,7 @@ pub struct Life<'a> {
     pub holder: &'a UserId,
     pub terms: &'a Terms,
     pub expires_at: Option<Time>,
-    /// Its campaign was.
+    /// Whether its campaign was cancelled.
     pub cancelled: bool,
     /// The last is enough for [`Life::state`].
     pub steps: &'a [Step],

@@ -25,7 +25,7 @@ const MAX_LOCK_SECONDS: i64 = 7 * 24 * 3600;
 const MAX_REASON_BYTES: usize = 600;
 
 /// Decides all waiting requests in one transaction.
-pub type Till = Batcher<Request, Option<Result<Coupon, Objection>>>;
+pub type Till = Batcher<Request, checkout::Outcome>;
 
 pub fn till(stores: &Stores) -> Till {
     Batcher::on(
@@ -193,6 +193,7 @@ impl From<Objection> for Problem {
             Objection::Expired => "the coupon has expired",
             Objection::WrongCurrency => "the coupon is for another currency",
             Objection::BelowMinimum => "the amount is below the coupon's minimum order",
+            Objection::Refused => "a constraint or a trigger of the shop's database refused the change",
             Objection::OtherAmount => {
                 return Self::conflict("this order redeemed the coupon for another amount or currency");
             }

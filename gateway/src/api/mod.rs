@@ -79,8 +79,9 @@ fn campaigns(routes: &mut Routes) {
 
 #[rustfmt::skip]
 fn checkout(routes: &mut Routes) {
-    const UNUSABLE: &str =
-        "already_redeemed locked order_refunded expired revoked wrong_user below_minimum wrong_currency conflict";
+    const UNUSABLE: &str = "already_redeemed locked order_refunded expired revoked wrong_user below_minimum \
+        wrong_currency conflict refused";
+    const SPENT: &str = "already_redeemed refused";
     let undo = |action| move |app, shop, code, body| checkout::undo(app, shop, code, body, action);
     routes.about("Checkout")
         .add(Quick, "GET /v1/users/{user_id}/coupons", coupons::wallet, "List a user's coupons", "")
@@ -88,9 +89,9 @@ fn checkout(routes: &mut Routes) {
         .add(Quick, "POST /v1/coupons/{code}/quote", checkout::quote, "Quote a coupon", UNUSABLE)
         .add(Quick, "POST /v1/coupons/{code}/lock", checkout::lock, "Lock a coupon", UNUSABLE)
         .add(Quick, "POST /v1/coupons/{code}/redeem", checkout::redeem, "Redeem a coupon", UNUSABLE)
-        .add(Quick, "POST /v1/coupons/{code}/release", undo(Action::Release), "Release a coupon", "already_redeemed")
-        .add(Quick, "POST /v1/coupons/{code}/refund", undo(Action::Refund), "Refund a coupon", "conflict")
-        .add(Quick, "POST /v1/coupons/{code}/revoke", checkout::revoke, "Revoke a coupon", "already_redeemed");
+        .add(Quick, "POST /v1/coupons/{code}/release", undo(Action::Release), "Release a coupon", SPENT)
+        .add(Quick, "POST /v1/coupons/{code}/refund", undo(Action::Refund), "Refund a coupon", "conflict refused")
+        .add(Quick, "POST /v1/coupons/{code}/revoke", checkout::revoke, "Revoke a coupon", SPENT);
 }
 
 #[rustfmt::skip]

@@ -28,7 +28,11 @@ impl Guesses {
     }
 
     pub fn note_miss(&self, user: &UserId) {
-        self.0.lock().entry(user.clone()).or_insert((Instant::now(), 0)).1 += 1;
+        let mut windows = self.0.lock();
+        match windows.get_mut(user) {
+            Some((since, misses)) if since.elapsed() < WINDOW => *misses += 1,
+            _ => _ = windows.insert(user.clone(), (Instant::now(), 1)),
+        }
     }
 
     pub fn forget_old(&self) {
