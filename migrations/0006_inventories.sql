@@ -27,16 +27,16 @@ CREATE TABLE items (
 CREATE INDEX items_changed ON items (inventory, version) WHERE version > 0;
 
 CREATE TABLE holds (
-    id            text COLLATE "C" PRIMARY KEY,
-    created_at    timestamptz      NOT NULL,
-    expires_at    timestamptz,
-    inventory     text COLLATE "C" NOT NULL,
-    user_id       text COLLATE "C" NOT NULL,
-    request_key   text COLLATE "C" NOT NULL,
-    extension_key text COLLATE "C" NOT NULL,
-    order_id      text COLLATE "C",
-    state         text             NOT NULL CHECK (state IN ('held', 'confirmed', 'released', 'expired', 'refunded')),
-    items         json             NOT NULL
+    id             text COLLATE "C" PRIMARY KEY,
+    created_at     timestamptz      NOT NULL,
+    expires_at     timestamptz,
+    inventory      text COLLATE "C" NOT NULL,
+    user_id        text COLLATE "C" NOT NULL,
+    request_key    text COLLATE "C" NOT NULL,
+    order_id       text COLLATE "C",
+    state          text             NOT NULL CHECK (state IN ('held', 'confirmed', 'released', 'expired', 'refunded')),
+    items          json             NOT NULL,
+    extension_keys json             NOT NULL
 );
 CREATE INDEX holds_of_user ON holds (user_id, inventory, state);
 CREATE INDEX holds_of_order ON holds (order_id, inventory) WHERE order_id IS NOT NULL;

@@ -185,10 +185,10 @@ async fn a_hold_ends_once_and_is_extended_only_so_far() {
     };
     let (paid, dropped) =
         (hall.hold("kim", &["A1"]).await.expect("201"), hall.hold("kim", &["A2"]).await.expect("201"));
-    for (key, seconds) in [("a", 220), ("a", 220), ("b", 250), ("c", 250)] {
+    for (key, seconds) in [("a", 160), ("a", 160), ("b", 220), ("a", 220), ("c", 250), ("d", 250)] {
         assert_eq!(
             lasts(
-                act(&hall.0.with("idempotency-key", key), &paid, "extend", json!({ "seconds": 120 }))
+                act(&hall.0.with("idempotency-key", key), &paid, "extend", json!({ "seconds": 60 }))
                     .await
                     .expect("200")
             ),
@@ -216,8 +216,8 @@ async fn a_hold_ends_once_and_is_extended_only_so_far() {
         let kinds: Vec<_> = events.iter().map(|event| event["type"].as_str().unwrap().to_owned()).collect();
         Some(kinds).filter(|kinds| kinds.contains(&"hold.released".into()))
     });
-    let expected =
-        "inventory.created hold.created hold.created hold.extended hold.extended hold.confirmed hold.released";
+    let expected = "inventory.created hold.created hold.created hold.extended hold.extended hold.extended \
+        hold.confirmed hold.released";
     assert_eq!(kinds.await.join(" "), expected);
 }
 

@@ -10,7 +10,7 @@ use crate::coupon::life::{Step, StepKind};
 use crate::fact::Fact;
 use crate::fact::record::Entry;
 use crate::ids::{CampaignId, UserId};
-use crate::inventory::store::Move;
+use crate::inventory::traded::Move;
 use crate::text::{self, words};
 use crate::time::Time;
 

@@ -25,7 +25,7 @@ use crate::grant::Grant;
 use crate::grant::audience::AudiencePage;
 use crate::grant::page::GrantPage;
 use crate::inventory::Inventory;
-use crate::inventory::store::Traded;
+use crate::inventory::traded::Traded;
 use crate::webhook;
 
 #[derive(Debug, Serialize, Deserialize)]

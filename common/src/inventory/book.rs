@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use chrono::TimeDelta;
 
 use super::hold::{Hold, HoldState, Line, Request, Step, Take, units};
-use super::store::{Move, Traded};
+use super::traded::{Move, Traded};
 use super::{Inventory, InventoryState, Item, MAX_ITEMS};
 use crate::Error;
 use crate::ids::{HoldId, ItemId};
@@ -141,7 +141,7 @@ impl Book {
             expires_at: take.order.is_none().then(|| self.now + lasts),
             order_id: take.order.clone(),
             request_key: take.key.clone(),
-            extension_key: Default::default(),
+            extension_keys: Vec::new(),
         });
         Ok(self.shift(self.holds.len() - 1, if take.order.is_some() { Move::Sold } else { Move::Held }))
     }
@@ -177,11 +177,11 @@ impl Book {
             (HoldState::Held, Step::Release(_)) => Move::Released,
             (HoldState::Held, Step::Extend(more, key)) => {
                 let latest = hold.created_at + TimeDelta::seconds(self.inventory.rules.max_hold_seconds);
-                if hold.expires_at == Some(latest) || (!key.is_empty() && hold.extension_key == *key) {
+                if hold.expires_at == Some(latest) || hold.extension_keys.contains(key) {
                     return Ok(hold.clone());
                 }
                 hold.expires_at = hold.expires_at.map(|expires_at| latest.min(expires_at + *more));
-                hold.extension_key = key.clone();
+                hold.note_extension(key);
                 Move::Extended
             }
             (HoldState::Held, Step::Refund(_)) => {

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::hold::{Line, check_lines};
-use super::store::Traded;
+use super::traded::Traded;
 use super::{HoldRules, Inventory, Item, MAX_HOLD_SECONDS, MAX_ITEMS};
 use crate::campaign::{Access, MAX_QUANTITY};
 use crate::digest::fingerprint;

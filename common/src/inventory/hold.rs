@@ -11,6 +11,7 @@ use crate::time::Time;
 use crate::{Error, Result};
 
 pub const MAX_LINES: usize = 100;
+const MAX_EXTENSION_KEYS: usize = 32;
 
 words!(
     /// A hold ends exactly once: confirmed, released or expired. Only a confirmed one can be refunded.
@@ -67,12 +68,18 @@ pub struct Hold {
     pub order_id: Option<OrderId>,
     #[serde(rename = "idempotency_key", default, skip_serializing_if = "str::is_empty")]
     pub request_key: RequestKey,
-    /// The `Idempotency-Key` of its last extension.
-    #[serde(default, skip_serializing_if = "str::is_empty")]
-    pub extension_key: RequestKey,
+    /// The `Idempotency-Key`s of its last 32 extensions that had one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[sqlx(json)]
+    pub extension_keys: Vec<RequestKey>,
 }
 
 impl Hold {
+    pub(super) fn note_extension(&mut self, key: &RequestKey) {
+        self.extension_keys.extend((!key.is_empty()).then(|| key.clone()));
+        self.extension_keys.drain(..self.extension_keys.len().saturating_sub(MAX_EXTENSION_KEYS));
+    }
+
     pub(super) fn is_overdue(&self, now: Time) -> bool {
         self.state == HoldState::Held && self.expires_at.is_some_and(|expires_at| now >= expires_at)
     }

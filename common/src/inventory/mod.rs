@@ -10,8 +10,9 @@ mod create;
 pub mod hold;
 pub mod mirror;
 pub mod read;
-pub(crate) mod store;
+mod store;
 pub mod trade;
+pub(crate) mod traded;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

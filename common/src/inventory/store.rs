@@ -1,124 +1,15 @@
-//! The rows of inventories, items and holds, and the facts that write them.
+//! An inventory's row, and what a batch of requests reads under its lock.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 
 use super::hold::{Hold, HoldState, Request};
 use super::{Inventory, Item};
 use crate::ids::{InventoryId, ItemId};
 use crate::ledger::Change;
-use crate::text::{json, words};
 use crate::time::Time;
 use crate::{Error, Result};
-
-words!(Move {
-    Held = "held",
-    Sold = "sold",
-    Extended = "extended",
-    Confirmed = "confirmed",
-    Released = "released",
-    Expired = "expired",
-    Refunded = "refunded",
-});
-
-impl Move {
-    pub(super) fn state(self) -> HoldState {
-        match self {
-            Self::Held | Self::Extended => HoldState::Held,
-            Self::Sold | Self::Confirmed => HoldState::Confirmed,
-            Self::Released => HoldState::Released,
-            Self::Expired => HoldState::Expired,
-            Self::Refunded => HoldState::Refunded,
-        }
-    }
-}
-
-/// Items and holds as they stand after some requests. One fact has both, so no replay can part them.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Traded {
-    pub inventory: InventoryId,
-    pub version: i64,
-    pub item_count: i64,
-    pub at: Time,
-    pub items: Vec<Item>,
-    pub moves: Vec<(Move, Hold)>,
-}
-
-macro_rules! insert_holds {
-    ($on_conflict:literal) => {
-        concat!(
-            "INSERT INTO holds (inventory, id, created_at, expires_at, user_id, request_key, order_id, state, items, extension_key)
-             SELECT $1, unnest($2::text[]), unnest($3::timestamptz[]), unnest($4::timestamptz[]), unnest($5::text[]),
-                    unnest($6::text[]), unnest($7::text[]), unnest($8::text[]), unnest($9::text[])::json, unnest($10::text[]) ",
-            $on_conflict
-        )
-    };
-}
-
-impl Traded {
-    pub(crate) async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
-        let (ids, quantities, held, sold): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
-            self.items.iter().map(|item| (&item.id, item.quantity, item.held, item.sold)).collect();
-        sqlx::query(
-            "WITH stamped AS (UPDATE inventories SET version = $2, item_count = $3 WHERE id = $1)
-             INSERT INTO items SELECT $1, *, $2 FROM unnest($4::text[], $5::bigint[], $6::bigint[], $7::bigint[])
-             ON CONFLICT (inventory, id) DO UPDATE
-             SET quantity = excluded.quantity, held = excluded.held, sold = excluded.sold, version = $2",
-        )
-        .bind(&self.inventory)
-        .bind(self.version)
-        .bind(self.item_count)
-        .bind(ids)
-        .bind(quantities)
-        .bind(held)
-        .bind(sold)
-        .execute(&mut *connection)
-        .await?;
-
-        let (new, old): (Vec<_>, Vec<_>) = self.moves.iter().partition(|(to, _)| matches!(to, Move::Held | Move::Sold));
-        self.write(connection, insert_holds!(""), new.into_iter().map(|(_, hold)| hold)).await?;
-        let latest: HashMap<_, _> = old.into_iter().map(|(_, hold)| (&hold.id, hold)).collect();
-        let update = insert_holds!(
-            "ON CONFLICT (id) DO UPDATE
-             SET state = excluded.state, expires_at = excluded.expires_at, order_id = excluded.order_id,
-                 extension_key = excluded.extension_key"
-        );
-        self.write(connection, update, latest.into_values()).await
-    }
-
-    fn write<'a>(
-        &'a self,
-        connection: &'a mut PgConnection,
-        statement: &'static str,
-        holds: impl Iterator<Item = &'a Hold>,
-    ) -> futures_util::future::BoxFuture<'a, Result<()>> {
-        let holds: Vec<_> = holds.collect();
-        macro_rules! column {
-            (|$hold:ident| $value:expr) => {
-                holds.iter().map(|$hold| $value).collect::<Vec<_>>()
-            };
-        }
-        let insert = sqlx::query(statement)
-            .bind(&self.inventory)
-            .bind(column!(|hold| &hold.id))
-            .bind(column!(|hold| hold.created_at))
-            .bind(column!(|hold| hold.expires_at))
-            .bind(column!(|hold| &hold.user_id))
-            .bind(column!(|hold| &hold.request_key))
-            .bind(column!(|hold| hold.order_id.as_deref()))
-            .bind(column!(|hold| hold.state.as_str()))
-            .bind(column!(|hold| json(&hold.items)))
-            .bind(column!(|hold| &hold.extension_key));
-        Box::pin(async move {
-            if !holds.is_empty() {
-                insert.execute(connection).await?;
-            }
-            Ok(())
-        })
-    }
-}
 
 impl Inventory {
     pub(crate) async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
