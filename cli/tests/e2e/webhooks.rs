@@ -12,13 +12,13 @@ use crate::shop::{Shop, texts};
 
 /// Answers by path: `/slow` never, `/moved` with a redirect, `/flaky` with a 500 the first time.
 #[derive(Clone)]
-struct Receiver {
-    url: String,
+pub struct Receiver {
+    pub url: String,
     requests: Arc<Mutex<Vec<(String, HeaderMap, String)>>>,
 }
 
 impl Receiver {
-    async fn start() -> Self {
+    pub async fn start() -> Self {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let receiver = Self { url: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
         let own = receiver.clone();

@@ -1,6 +1,6 @@
 //! Reads the facts topic, publishes its events and queues them for webhooks: at least once, in order.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use uuid::Uuid;
 
@@ -15,6 +15,8 @@ use crate::{Error, Result, Server, Stores};
 /// Below the time for which a transaction may sit idle, as this one waits for Kafka under a lock.
 const PUBLISH_TIMEOUT: Duration = Duration::from_secs(4);
 const EVENTS_AT_ONCE: usize = 1000;
+/// A long backlog takes several calls, so that none looks stuck.
+const STINT: Duration = Duration::from_secs(10);
 
 /// Works through what has been relayed, for as long as `may_go_on`. Returns how many events there were.
 pub async fn run_once<F: Future<Output = bool>>(stores: &Stores, may_go_on: impl Fn() -> F) -> Result<usize> {
@@ -30,7 +32,9 @@ pub async fn run_once<F: Future<Output = bool>>(stores: &Stores, may_go_on: impl
     }
 
     let (mut reader, mut announced) = (stores.kafka.read(Topic::Facts, 0, next..end), 0);
-    while let Some(records) = reader.next().await?
+    let began = Instant::now();
+    while began.elapsed() < STINT
+        && let Some(records) = reader.next().await?
         && may_go_on().await
     {
         let Some(events) = announce(stores, topic, &mut next, &records).await? else { break };
@@ -57,7 +61,7 @@ async fn announce(stores: &Stores, topic: Uuid, next: &mut i64, records: &[Recor
         announced += send(stores, &mut change, events).await?;
         *next = record.offset + 1;
     }
-    // As a fact, so that a replay does not send every event again. That fact has no events, which ends the chain.
+    // As a fact, so that a replay need not send every event again. That fact has no events, which ends the chain.
     let settled = Settled { topic, partition: 0, next: *next };
     match announced {
         0 => settled.apply(&mut change).await?,

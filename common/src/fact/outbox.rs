@@ -1,9 +1,12 @@
 //! The table where facts wait for Kafka, and the ledger's place in the facts topic.
 
+use std::ops::Range;
+
 use sqlx::PgConnection;
 use uuid::Uuid;
 
 use crate::Result;
+use crate::connect::kafka::Extent;
 
 /// An entry, and a record of several, stays near this size. One large fact may take it past.
 pub(crate) const ENTRY_BYTES: usize = 512 << 10;
@@ -43,9 +46,11 @@ impl Bookmark {
         Ok(sqlx::query_as("SELECT * FROM ledger FOR UPDATE").fetch_one(connection).await?)
     }
 
-    /// Where the records that the ledger may not know begin.
-    pub fn offset_in(&self, topic: Uuid) -> i64 {
-        if self.facts_topic == Some(topic) { self.facts_offset } else { 0 }
+    /// The records of the facts topic that the ledger may not know. `None` if Kafka has dropped them all.
+    pub fn unread(&self, extent: &Extent) -> Option<Range<i64>> {
+        let (start, held) =
+            (if self.facts_topic == Some(extent.id) { self.facts_offset } else { 0 }, &extent.partitions[0]);
+        (start >= held.start || !held.is_empty()).then(|| start.max(held.start)..held.end)
     }
 
     /// Notes that the topic has every entry up to `position`, and nothing else before `offset`.

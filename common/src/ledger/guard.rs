@@ -78,11 +78,8 @@ impl Guard {
         let extent = self.kafka.extent(Topic::Facts).await?;
         let bookmark = Bookmark::read(connection).await?;
 
-        let (start, held) = (bookmark.offset_in(extent.id), &extent.partitions[0]);
-        if start < held.start && held.is_empty() {
-            return Ok(true);
-        }
-        let mut reader = self.kafka.read(Topic::Facts, 0, start.max(held.start)..held.end);
+        let Some(unread) = bookmark.unread(&extent) else { return Ok(true) };
+        let mut reader = self.kafka.read(Topic::Facts, 0, unread);
         while let Some(records) = reader.next().await? {
             for record in records {
                 if record::positions(&record.payload)?.any(|position| position > bookmark.position) {

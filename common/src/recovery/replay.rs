@@ -7,14 +7,14 @@ use uuid::Uuid;
 use super::catch_up;
 use crate::claim::offsets::Offsets;
 use crate::claim::settle::Tally;
-use crate::connect::kafka::{Extent, Reader, Record, Topic};
+use crate::connect::kafka::{Reader, Record, Topic};
 use crate::fact::outbox::Bookmark;
 use crate::fact::record::{self, Entry};
 use crate::fact::{Fact, relay};
 use crate::ledger::require_whole;
 use crate::{Error, Result, Stores};
 
-#[derive(Debug, Default, Clone, Copy, serde::Serialize)]
+#[derive(Debug, Default, Clone, Copy)]
 pub struct Replayed {
     /// Outbox entries that the ledger did not have. Each is one of its transactions.
     pub entries: usize,
@@ -32,15 +32,12 @@ pub struct Replay<'a> {
 impl<'a> Replay<'a> {
     /// Finds where the ledger ends.
     pub async fn plan(stores: &'a Stores) -> Result<Self> {
-        let Extent { id: topic, partitions } = stores.kafka.extent(Topic::Facts).await?;
+        let extent = stores.kafka.extent(Topic::Facts).await?;
         let mut transaction = stores.ledger.begin_unguarded().await?;
         require_whole(&mut transaction).await?;
         let bookmark = Bookmark::read(&mut transaction).await?;
-        let (start, held) = (bookmark.offset_in(topic), &partitions[0]);
-        if start < held.start && held.is_empty() {
-            return Err(gap(bookmark.position, "has none left"));
-        }
-        Ok(Self { stores, topic, position: bookmark.position, offsets: start.max(held.start)..held.end })
+        let offsets = bookmark.unread(&extent).ok_or_else(|| gap(bookmark.position, "has none left"))?;
+        Ok(Self { stores, topic: extent.id, position: bookmark.position, offsets })
     }
 
     /// How many records of the facts topic there are to read.
@@ -88,8 +85,11 @@ impl<'a> Replay<'a> {
             .bind(ids)
             .fetch_all(&mut *transaction)
             .await?;
+        // Deliveries are no facts. So that none is lost, the events since the backup are announced again.
+        let has_webhooks = sqlx::query("SELECT FROM webhooks").fetch_optional(&mut *transaction).await?.is_some();
+        let is_announcement = |fact: &Fact| matches!(fact, Fact::Settled(settled) if settled.topic == self.topic);
         for entry in entries.iter().filter(|entry| !known.contains(&entry.id)) {
-            for fact in &entry.facts {
+            for fact in entry.facts.iter().filter(|fact| !(has_webhooks && is_announcement(fact))) {
                 fact.apply(&mut transaction).await.map_err(explained)?;
             }
             total.count(&entry.facts);

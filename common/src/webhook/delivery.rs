@@ -9,6 +9,7 @@ use uuid::Uuid;
 
 use super::Webhook;
 use crate::event::Event;
+use crate::ids::EventId;
 use crate::ledger::Ledger;
 use crate::page::{Page, Paging};
 use crate::text::{json, words};
@@ -133,8 +134,7 @@ pub async fn list(ledger: &Ledger, webhook: Uuid, paging: &Paging) -> Result<Pag
 }
 
 /// Queues it again under the same id, with a new day of retries.
-pub async fn resend(ledger: &Ledger, webhook: Uuid, event_id: &str) -> Result<Delivery> {
-    crate::text::check_line("a delivery's id", event_id, crate::ids::MAX_KEY_BYTES)?;
+pub async fn resend(ledger: &Ledger, webhook: Uuid, event_id: &EventId) -> Result<Delivery> {
     let mut change = ledger.change().await?;
     let update = sqlx::query_as(
         "UPDATE deliveries SET state = 'pending', failures = 0, queued_at = now(), next_try_at = now()

@@ -12,6 +12,7 @@ use crate::codes::import;
 use crate::grants::{ended, grant, users};
 use crate::holds::{Shelf, act};
 use crate::shop::{Shop, race};
+use crate::webhooks::Receiver;
 
 /// All that replay must bring back.
 async fn contents(shop: &Shop) -> Vec<String> {
@@ -86,6 +87,23 @@ async fn services_left_running_across_a_restore_wait_for_the_replay() {
     assert_eq!(shop.texts(coupons).await, before);
     race(&shop, "spring", 60..120).await.expect_winners(40);
     shop.holders("spring", 100).await;
+}
+
+#[tokio::test]
+async fn deliveries_that_were_queued_after_the_backup_are_queued_again() {
+    let shop = Shop::with(1, 1).await;
+    let webhook = json!({ "url": Receiver::start().await.url, "events": ["coupon.issued"] });
+    shop.api(0).post("/v1/webhooks", webhook).await.expect("201");
+    let dump = shop.servers.dump(&shop.settings);
+    Held::new(&shop, "spring", json!({})).await;
+    let queued = async || shop.texts("SELECT event_id FROM deliveries").await.pop();
+    let event = wait::for_some("the delivery", queued).await;
+    shop.relayed().await;
+
+    shop.servers.restore(&shop.settings, &dump);
+    shop.run(&["replay", "--yes"]).await.expect(0);
+
+    assert_eq!(wait::for_some("the delivery", queued).await, event);
 }
 
 #[tokio::test]
