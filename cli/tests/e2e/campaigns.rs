@@ -111,5 +111,24 @@ async fn the_status_is_public_only_where_users_may_claim() {
     assert_eq!(public.get("/v1/campaigns/open/status").await.body["state"], "sold_out");
 
     public.get("/v1/campaigns/private/status").await.expect("404 not_found");
+    for id in ["private", "unknown"] {
+        public.as_bearer("wrong").get(&format!("/v1/campaigns/{id}/status")).await.expect("401 unauthorized");
+    }
     assert_eq!(shop.api(1).get("/v1/campaigns/private/status").await.headers["cache-control"], "no-store");
+}
+
+#[tokio::test]
+async fn without_its_gate_a_campaign_is_neither_called_open_nor_ready() {
+    let mut shop = Shop::with(1, 0).await;
+    let (api, new) = (shop.api(0), json!({ "id": "spring", "name": "Spring", "quantity": 1 }));
+    api.post("/v1/campaigns", new.clone()).await.expect("201");
+    api.claim("spring", "a").await.expect("202 accepted");
+    shop.redis::<()>(&["DEL", &shop.gate_key("spring", "meta")]).await;
+
+    api.get("/v1/campaigns/spring/status").await.expect_problem("503 unavailable", "gate");
+    api.post("/v1/campaigns", new.clone()).await.expect_problem("503 unavailable", "gate");
+
+    shop.add_worker(&[]);
+    wait::until("the repeat", async || api.post("/v1/campaigns", new.clone()).await.status == 200).await;
+    assert_eq!(api.get("/v1/campaigns/spring/status").await.body["state"], "sold_out");
 }

@@ -19,6 +19,8 @@ use crate::time::{self, Time};
 use crate::{Error, Result, Stores};
 
 const RELAY_WAIT: Duration = Duration::from_secs(10);
+const GATE_WAIT: Duration = Duration::from_secs(10);
+const GATE_POLL: Duration = Duration::from_millis(50);
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -92,7 +94,7 @@ impl NewCampaign {
     }
 }
 
-/// The campaign, and whether this call made it. A new one takes claims when this returns.
+/// The campaign, and whether this call made it. It takes claims when this returns.
 pub async fn create(stores: &Stores, new: NewCampaign) -> Result<(Campaign, bool)> {
     let mut change = stores.ledger.change().await?;
     // Drawing the revision first also makes two creations of one id take turns.
@@ -101,7 +103,8 @@ pub async fn create(stores: &Stores, new: NewCampaign) -> Result<(Campaign, bool
         if existing.fingerprint != fingerprint(&new) {
             return Err(Error::Conflict(format!("a campaign `{}` exists, created with other settings", new.id)));
         }
-        return Ok((existing, false));
+        drop(change);
+        return wait_for_gate(stores, &existing).await.map(|()| (existing, false));
     }
     let mut campaign = new.into_campaign(epoch)?;
     campaign.save(&mut change).await?;
@@ -113,4 +116,15 @@ pub async fn create(stores: &Stores, new: NewCampaign) -> Result<(Campaign, bool
     crate::Server::Kafka.within(RELAY_WAIT, relay::flush(stores)).await?;
     rebuild::arm(stores, &campaign).await?;
     Ok((campaign, true))
+}
+
+/// The call that made the campaign may still be arming its gate, or may have left that to a worker.
+async fn wait_for_gate(stores: &Stores, Campaign { id, rules, .. }: &Campaign) -> Result<()> {
+    let waiting = async {
+        while !rules.archived && stores.gates.current(id, rules.epoch).await.is_none() {
+            tokio::time::sleep(GATE_POLL).await;
+        }
+    };
+    let late = |_| Error::NotReady(format!("`{id}` exists, but its gate is not open yet"));
+    tokio::time::timeout(GATE_WAIT, waiting).await.map_err(late)
 }

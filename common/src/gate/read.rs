@@ -63,6 +63,14 @@ impl Gates {
         })
     }
 
+    /// The gate, if it can be reached, is open and is not older than `epoch`.
+    pub async fn current(&self, campaign: &CampaignId, epoch: i64) -> Option<OpenGate> {
+        match self.inspect(campaign).await {
+            Ok(Health::Open(gate)) if gate.epoch >= epoch => Some(gate),
+            _ => None,
+        }
+    }
+
     /// Some batches of the outbox, with their epoch. `cursor` starts at 0, and is 0 again after the last part.
     pub async fn scan_outbox(&self, campaign: &CampaignId, cursor: &mut u64) -> Result<(i64, Vec<Vec<Ticket>>)> {
         let scan = self.run_open(script!("outbox.lua", "no-writes"), campaign, |command| {

@@ -10,7 +10,6 @@ use super::{Grant, USERS_PER_PAGE};
 use crate::campaign::{Campaign, State, store};
 use crate::event::EventType;
 use crate::fact::{Fact, relay};
-use crate::gate::Health;
 use crate::ids::{CampaignId, GrantId, UserId};
 use crate::ledger::{Change, upload};
 use crate::{Error, Result, Stores, time};
@@ -96,10 +95,8 @@ impl<'a> Audience<'a> {
 
     async fn remaining(&self) -> i64 {
         let Campaign { id, rules, progress, .. } = &self.campaign;
-        match self.stores.gates.inspect(id).await {
-            Ok(Health::Open(gate)) => rules.stock() - gate.admitted.max(progress.issued),
-            _ => rules.stock() - progress.issued,
-        }
+        let admitted = self.stores.gates.current(id, rules.epoch).await.map_or(0, |gate| gate.admitted);
+        rules.stock() - admitted.max(progress.issued)
     }
 
     /// Returns whether the job is new, or the forecast if it does not fit.

@@ -3,7 +3,6 @@ use axum::extract::State;
 use firstcome_common::campaign::{self, Access, Campaign, Edit, Metadata, NewCampaign, Switch, store};
 use firstcome_common::coupon::code::Codes;
 use firstcome_common::coupon::terms::Terms;
-use firstcome_common::gate::Health;
 use firstcome_common::ids::CampaignId;
 use firstcome_common::page::Page;
 use firstcome_common::time::{self, Time};
@@ -60,13 +59,11 @@ async fn present(
     app: App,
     Campaign { id, name, metadata, terms, codes, rules, progress, .. }: Campaign,
 ) -> CampaignOut {
-    let health = if rules.archived { None } else { Some(app.stores.gates.inspect(&id).await) };
-    let (gate, admitted, turned_away) = match health {
-        None => (GateOut::Archived, progress.issued, 0),
-        Some(Ok(Health::Open(gate))) if gate.epoch >= rules.epoch => {
-            (GateOut::Open, gate.admitted.max(progress.issued), gate.turned_away)
-        }
-        Some(_) => (GateOut::Unavailable, progress.issued, 0),
+    let open = if rules.archived { None } else { app.stores.gates.current(&id, rules.epoch).await };
+    let (gate, admitted, turned_away) = match open {
+        Some(gate) => (GateOut::Open, gate.admitted.max(progress.issued), gate.turned_away),
+        None if rules.archived => (GateOut::Archived, progress.issued, 0),
+        None => (GateOut::Unavailable, progress.issued, 0),
     };
     CampaignOut {
         id,

@@ -163,7 +163,8 @@ pub async fn availability(
     Path(id): Path<InventoryId>,
     onlooker: Onlooker,
 ) -> Result<MapAnswer> {
-    let caching = onlooker.admit(app, app.view.inventory_access(&id).await?, || Inventory::not_found(&id)).await?;
+    let access = onlooker.found(app, app.view.inventory_access(&id).await).await?;
+    let caching = onlooker.admit(app, access, || Inventory::not_found(&id)).await?;
     let map = app.shelves.of(&app.stores.ledger, &id).map().await?;
     // A proxy that compresses marks the tag as weak.
     let mut known_tags = onlooker.headers().get_all(IF_NONE_MATCH).iter().filter_map(|tags| tags.to_str().ok());

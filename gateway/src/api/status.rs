@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use axum::extract::State;
 use firstcome_common::Stores;
 use firstcome_common::campaign::{self, store};
-use firstcome_common::gate::{Gates, Health};
+use firstcome_common::gate::Gates;
 use firstcome_common::ids::CampaignId;
 use firstcome_common::time::{self, Time};
 use futures_util::future::join_all;
@@ -16,21 +16,21 @@ use crate::App;
 use crate::auth::Onlooker;
 use crate::batcher::Batcher;
 use crate::extract::Path;
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
 use crate::reply::Cached;
 
-/// How many places a gate has given out; none if it cannot say.
-pub type HeadCounts = Batcher<CampaignId, i64>;
+/// How many places a campaign's gate of an epoch has given out, if it can say.
+pub type HeadCounts = Batcher<(CampaignId, i64), Option<i64>>;
 
 pub fn head_counts(stores: &Stores) -> HeadCounts {
-    Batcher::on(stores.gates.clone(), |gates: Gates, asked: Vec<CampaignId>| async move {
-        let count = async |id| match gates.inspect(id).await {
-            Ok(Health::Open(gate)) => (id, gate.admitted),
-            _ => (id, 0),
+    Batcher::on(stores.gates.clone(), |gates: Gates, asked: Vec<(CampaignId, i64)>| async move {
+        let count = async |which| {
+            let (id, epoch): &(_, _) = which;
+            (which, gates.current(id, *epoch).await.map(|gate| gate.admitted))
         };
         let counts: HashMap<_, _> =
             join_all(asked.iter().collect::<HashSet<_>>().into_iter().map(count)).await.into_iter().collect();
-        Ok(asked.iter().map(|id| counts[id]).collect())
+        Ok(asked.iter().map(|which| counts[which]).collect())
     })
 }
 
@@ -48,17 +48,16 @@ pub async fn read(
     Path(id): Path<CampaignId>,
     onlooker: Onlooker,
 ) -> Result<Cached<CampaignStatus>> {
-    let rules = app.view.rules(&id).await?;
+    let rules = onlooker.found(app, app.view.rules(&id).await).await?;
     let caching = onlooker.admit(app, rules.access, || store::not_found(&id)).await?;
     // An archived campaign is closed or sold out.
-    let admitted = if rules.archived { rules.quantity } else { app.head_counts.ask(id.clone()).await? };
+    let admitted =
+        if rules.archived { Some(rules.quantity) } else { app.head_counts.ask((id.clone(), rules.epoch)).await? };
     let now = time::now();
-    let status = CampaignStatus {
-        id,
-        state: rules.state(admitted, now),
-        opens_at: rules.opens_at,
-        closes_at: rules.closes_at,
-        server_time: now,
-    };
+    let state = rules.state(admitted.unwrap_or(0), now);
+    if admitted.is_none() && state == campaign::State::Open {
+        return Err(Problem::unavailable("the gate cannot say whether anything is left; repeat the request"));
+    }
+    let status = CampaignStatus { id, state, opens_at: rules.opens_at, closes_at: rules.closes_at, server_time: now };
     Ok(Cached(caching, status))
 }

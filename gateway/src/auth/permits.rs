@@ -31,6 +31,14 @@ impl Describe for Caller {
 pub struct Onlooker(HeaderMap);
 
 impl Onlooker {
+    /// A wrong key gets the same answer whether or not there is anything private to find.
+    pub async fn found<T>(&self, app: App, looked_up: Result<T>) -> Result<T> {
+        if looked_up.is_err() && self.0.contains_key(AUTHORIZATION) {
+            Caller::identify(app, self.0.text(AUTHORIZATION)).await?;
+        }
+        looked_up
+    }
+
     /// Returns how the answer may be cached. The public is not told that anything else exists.
     pub async fn admit(&self, app: App, access: Access, unknown: impl FnOnce() -> Error) -> Result<&'static str> {
         match access {
