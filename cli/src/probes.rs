@@ -8,7 +8,7 @@ use axum::Router;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
-use firstcome_common::Stores;
+use firstcome_common::ledger::Ledger;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
@@ -28,21 +28,26 @@ pub fn registry() -> Registry {
 }
 
 impl Probes {
-    pub fn serve(&self, stores: &Stores, mut registry: Registry) -> Result<()> {
+    pub fn serve<F: Future<Output = Vec<String>> + Send>(
+        &self,
+        ledger: Ledger,
+        mut registry: Registry,
+        faults: impl Fn() -> F + Clone + Send + Sync + 'static,
+    ) -> Result<()> {
         let Some(address) = self.metrics_listen else { return Ok(()) };
         let (ready, behind) = (Gauge::<i64>::default(), Gauge::<i64>::default());
-        registry.register("ready", "1 if PostgreSQL, Redis and Kafka can all be used", ready.clone());
+        registry.register("ready", "1 if /readyz finds no fault", ready.clone());
         registry.register("ledger_behind", "1 if the database awaits a replay", behind.clone());
 
-        let (registry, watched, stores) = (Arc::new(registry), stores.clone(), stores.clone());
+        let (registry, watched) = (Arc::new(registry), faults.clone());
         let metrics = async move || {
-            ready.set(watched.faults().await.is_empty().into());
-            behind.set(watched.ledger.is_behind().into());
+            ready.set(watched().await.is_empty().into());
+            behind.set(ledger.is_behind().into());
             let mut text = String::new();
             prometheus_client::encoding::text::encode(&mut text, &registry).expect("writing to memory cannot fail");
             ([(CONTENT_TYPE, OPEN_METRICS)], text)
         };
-        let readiness = async move || match stores.faults().await {
+        let readiness = async move || match faults().await {
             faults if faults.is_empty() => (StatusCode::OK, "ready".to_owned()),
             faults => (StatusCode::SERVICE_UNAVAILABLE, faults.join("; ")),
         };

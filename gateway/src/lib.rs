@@ -23,6 +23,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use firstcome_common::Stores;
+use futures_util::future::BoxFuture;
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -88,6 +89,12 @@ pub async fn start(stores: Stores, settings: &Settings, registry: &mut Registry)
 }
 
 impl Started {
+    /// Gives what keeps the gateway from being ready.
+    pub fn faults(&self) -> impl Fn() -> BoxFuture<'static, Vec<String>> + Clone + use<> {
+        let app = self.0.app;
+        move || Box::pin(api::faults(app))
+    }
+
     pub fn also_serving(mut self, routes: axum::Router) -> Self {
         self.0.router = self.0.router.merge(routes);
         self

@@ -106,7 +106,7 @@ async fn serve(
     let Gateway { settings: own, probes, .. } = &arguments.gateway;
     let mut gateway = firstcome_gateway::start(stores.clone(), own, &mut registry).await?;
     firstcome_worker::register_metrics(&mut registry);
-    probes.serve(&stores, registry)?;
+    probes.serve(stores.ledger.clone(), registry, gateway.faults())?;
     // The shop signs anybody in.
     let has_shop = arguments.gateway.listen.ip().is_loopback();
     if let Some(jwt_secret) = own.jwt_secret.clone().filter(|_| has_shop) {

@@ -40,7 +40,7 @@ pub fn listen(address: SocketAddr, setting: &str) -> Result<TcpListener> {
 pub async fn run(Arguments { gateway, servers }: Arguments) -> Result<Exit> {
     let (stores, mut registry) = (Stores::connect(&servers).await?, probes::registry());
     let serve = firstcome_gateway::start(stores.clone(), &gateway.settings, &mut registry).await?;
-    gateway.probes.serve(&stores, registry)?;
+    gateway.probes.serve(stores.ledger, registry, serve.faults())?;
     let (stopping, listener) = (stop_signal()?, listen(gateway.listen, "FIRSTCOME_LISTEN")?);
     tracing::info!("the gateway is listening on http://{}", listener.local_addr()?);
     serve.until(stopping, listener).await;

@@ -26,7 +26,11 @@ pub async fn run(Arguments { probes, servers, destinations }: Arguments) -> Resu
     let stores = Stores::connect(&servers).await?;
     let mut registry = probes::registry();
     firstcome_worker::register_metrics(&mut registry);
-    probes.serve(&stores, registry)?;
+    let watched = stores.clone();
+    probes.serve(stores.ledger.clone(), registry, move || {
+        let stores = watched.clone();
+        async move { stores.faults().await }
+    })?;
     let stopping = stop_signal()?;
     tracing::info!("the worker is running");
     firstcome_worker::run(stores, destinations, stopping).await?;

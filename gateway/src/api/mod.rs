@@ -26,6 +26,7 @@ use firstcome_common::campaign::Switch;
 use firstcome_common::coupon::life::Action;
 
 pub use self::checkout::{Till, till};
+pub use self::health::faults;
 pub use self::status::{HeadCounts, head_counts};
 use crate::openapi::Pace::{Definition, Long, Quick};
 use crate::openapi::Routes;
