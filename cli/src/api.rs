@@ -7,7 +7,7 @@ use firstcome_common::page::{MAX_PAGE_ROWS, Page};
 use reqwest::{Method, RequestBuilder, Response, Url};
 use serde_json::Value;
 
-use crate::output::{Consent, Exit, Format, say};
+use crate::output::{Consent, Exit, Format};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Above the gateway's own longest limit.
@@ -78,10 +78,10 @@ impl Api {
         self.json(self.request(method, path).json(&body)).await
     }
 
-    pub async fn delete(&self, path: &[&str], consent: Consent, plan: &str) -> Result<Exit> {
-        if consent.to(plan)? {
+    pub async fn delete(&self, path: &[&str], consent: Consent, plan: &str, format: Format) -> Result<Exit> {
+        if consent.to(plan, format)? {
             self.succeed(self.request(Method::DELETE, path)).await?;
-            say!("Done.");
+            format.remark("Done.");
         }
         Ok(Exit::Success)
     }

@@ -35,6 +35,13 @@ pub struct Format {
 }
 
 impl Format {
+    pub const TEXT: Self = Self { json: false };
+
+    /// A sentence for people, which stays out of a script's JSON.
+    pub fn remark(self, text: &str) {
+        if self.json { eprintln!("{text}") } else { say!("{text}") }
+    }
+
     /// An object as a list of its fields, or an array as a table of `columns`.
     pub fn print(self, value: &impl Serialize, columns: &[&str]) -> Result<Exit> {
         let value = serde_json::to_value(value)?;
@@ -78,9 +85,9 @@ pub struct Consent {
 
 impl Consent {
     /// Shows `plan`, and says whether to go ahead with it.
-    pub fn to(self, plan: &str) -> Result<bool> {
+    pub fn to(self, plan: &str, format: Format) -> Result<bool> {
         if self.dry_run {
-            say!("Would {plan}.");
+            format.remark(&format!("Would {plan}."));
         } else if !self.yes {
             ensure!(std::io::stdin().is_terminal(), "this would {plan}; pass --yes to go ahead");
             eprint!("This will {plan}. Go ahead? [y/N] ");

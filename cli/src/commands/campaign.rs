@@ -5,7 +5,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::api::{self, Api};
-use crate::output::{Consent, Exit};
+use crate::output::{Consent, Exit, Format};
 
 pub const EXAMPLES: &str = "Examples:
   firstcome campaign create spring --quantity 100 --access users --opens-at 2030-03-01T10:00:00+09:00
@@ -180,8 +180,10 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
         }
         Action::Pause { id } => steer(&api, &id, "pause").await?,
         Action::Resume { id } => steer(&api, &id, "resume").await?,
-        Action::Close { id, consent } => end(&api, &id, "close", "", consent).await?,
-        Action::Cancel { id, consent } => end(&api, &id, "cancel", ", and revoke its unspent coupons", consent).await?,
+        Action::Close { id, consent } => end(&api, &id, "close", "", consent, format).await?,
+        Action::Cancel { id, consent } => {
+            end(&api, &id, "cancel", ", and revoke its unspent coupons", consent, format).await?
+        }
     };
     format.print(&campaign, &[&COLUMNS[..], &DETAILS].concat())
 }
@@ -190,8 +192,8 @@ async fn steer(api: &Api, id: &str, verb: &str) -> Result<Value> {
     api.json(api.request(Method::POST, &["campaigns", id, verb])).await
 }
 
-async fn end(api: &Api, id: &str, verb: &str, effect: &str, consent: Consent) -> Result<Value> {
+async fn end(api: &Api, id: &str, verb: &str, effect: &str, consent: Consent, format: Format) -> Result<Value> {
     let campaign = api.get(&["campaigns", id]).await?;
     let plan = format!("{verb} `{id}` for good, with {} coupons issued{effect}", campaign["issued"]);
-    if consent.to(&plan)? { steer(api, id, verb).await } else { Ok(campaign) }
+    if consent.to(&plan, format)? { steer(api, id, verb).await } else { Ok(campaign) }
 }

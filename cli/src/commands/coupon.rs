@@ -71,7 +71,7 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
         }
         Action::Revoke { code, reason, consent } => {
             let mut coupon = api.get(&["coupons", &code]).await?;
-            if consent.to(&format!("revoke {code}, held by {}, for good", coupon["user_id"]))? {
+            if consent.to(&format!("revoke {code}, held by {}, for good", coupon["user_id"]), format)? {
                 coupon = api.send(Method::POST, &["coupons", &code, "revoke"], json!({ "reason": reason })).await?;
             }
             format.print(&coupon, &COLUMNS)

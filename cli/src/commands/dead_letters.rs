@@ -6,7 +6,7 @@ use firstcome_common::{ServerSettings, Stores, page};
 use futures_util::{Stream, TryStreamExt, stream};
 use uuid::Uuid;
 
-use crate::output::{Consent, Exit, Format, say};
+use crate::output::{Consent, Exit, Format};
 
 pub const EXAMPLES: &str = "Examples:
   firstcome dead-letters list --json     # with each payload, in base64
@@ -55,18 +55,18 @@ pub async fn run(Arguments { action, format, servers }: Arguments) -> Result<Exi
             found = true;
             match letter.usable(&stores.ledger).await? {
                 Ok(record) => usable.push((letter, record)),
-                Err(why) => say!("{} stays: {why}", letter.id),
+                Err(why) => format.remark(&format!("{} stays: {why}", letter.id)),
             }
         }
     }
     ensure!(found || id.is_none(), "there is no such dead letter");
     if usable.is_empty() {
-        say!("There is nothing to retry.");
-    } else if consent.to(&format!("put {} dead letters back on the claims topic", usable.len()))? {
+        format.remark("There is nothing to retry.");
+    } else if consent.to(&format!("put {} dead letters back on the claims topic", usable.len()), format)? {
         for (letter, record) in &usable {
             letter.retry(&stores, record).await?;
         }
-        say!("Retried {}.", usable.len());
+        format.remark(&format!("Retried {}.", usable.len()));
     }
     Ok(Exit::Success)
 }

@@ -41,7 +41,7 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
         }
         Action::List => format.print(&api.list(&["keys"]).await?, &["id", "name", "role", "created_at"]),
         Action::Revoke { id, consent } => {
-            api.delete(&["keys", &id], consent, &format!("revoke the key {id} for good")).await
+            api.delete(&["keys", &id], consent, &format!("revoke the key {id} for good"), format).await
         }
     }
 }

@@ -6,7 +6,7 @@ use firstcome_common::recovery::rebuild;
 use firstcome_common::{ServerSettings, Stores};
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use crate::output::{Consent, Exit, say};
+use crate::output::{Consent, Exit, Format, say};
 
 pub const EXAMPLES: &str =
     "Workers do this by themselves when a gate is lost. It is safe during a drop, and needs no worker.
@@ -38,7 +38,7 @@ pub async fn run(Arguments { campaign, consent, servers }: Arguments) -> Result<
         None => page::walk(MAX_PAGE_ROWS, async |paging| store::list_live(ledger, &paging).await).try_concat().await?,
     };
     let which = campaign.map_or_else(|| format!("{} campaigns", campaigns.len()), |id| format!("`{id}`"));
-    if consent.to(&format!("rebuild the gate of {which}, answering claims 503 for a few seconds"))? {
+    if consent.to(&format!("rebuild the gate of {which}, answering claims 503 for a few seconds"), Format::TEXT)? {
         let rebuilds =
             stream::iter(&campaigns).map(|campaign| rebuild::with_edit(&stores, &campaign.id, Edit::default()));
         let mut rebuilds = rebuilds.buffer_unordered(AT_ONCE);

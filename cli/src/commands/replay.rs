@@ -3,7 +3,7 @@ use firstcome_common::claim::offsets;
 use firstcome_common::recovery::replay::Replay;
 use firstcome_common::{ServerSettings, Stores};
 
-use crate::output::{Consent, Exit, progress_bar, say};
+use crate::output::{Consent, Exit, Format, progress_bar, say};
 
 pub const EXAMPLES: &str =
     "It goes on from where the ledger ends. It is safe to repeat, to interrupt, and to run beside workers.
@@ -40,7 +40,7 @@ pub async fn run(Arguments { consent, servers }: Arguments) -> Result<Exit> {
             replay.records()
         )
     };
-    if consent.to(&plan)? {
+    if consent.to(&plan, Format::TEXT)? {
         let applied = replay.apply(|records| bar.inc(records)).await?;
         bar.finish_and_clear();
         say!("Applied {} transactions with {} coupons.", applied.entries, applied.coupons);

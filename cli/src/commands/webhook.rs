@@ -63,7 +63,7 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
             format.print(&queued, &DELIVERY_COLUMNS[..3])
         }
         Action::Delete { id, consent } => {
-            api.delete(&["webhooks", &id], consent, &format!("remove the webhook {id} and its log")).await
+            api.delete(&["webhooks", &id], consent, &format!("remove the webhook {id} and its log"), format).await
         }
     }
 }

@@ -100,7 +100,11 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
             let grant = api.get(&job.path(&[])).await?;
             let plan =
                 format!("cancel `{}` for good, with {} of {} granted", job.grant, grant["granted"], grant["total"]);
-            if consent.to(&plan)? { api.send(Method::POST, &job.path(&["cancel"]), json!({})).await? } else { grant }
+            if consent.to(&plan, format)? {
+                api.send(Method::POST, &job.path(&["cancel"]), json!({})).await?
+            } else {
+                grant
+            }
         }
         Action::Send { job, audience, consent: Consent { dry_run: true, .. }, .. } => {
             let forecast = upload(&api, &job, *audience, true).await?;
@@ -109,7 +113,7 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
             return Ok(Exit::Success);
         }
         Action::Send { job, audience, no_wait, consent } => {
-            consent.to(&format!("give a coupon of `{}` to each user of the audience", job.campaign))?;
+            consent.to(&format!("give a coupon of `{}` to each user of the audience", job.campaign), format)?;
             let grant = upload(&api, &job, *audience, false).await?;
             let grant = if no_wait { grant } else { follow(&api, &job, grant).await? };
             format.print(&grant, &COLUMNS)?;

@@ -27,7 +27,7 @@ pub(super) fn client_config(settings: &ServerSettings) -> Result<ClientConfig> {
 /// A separator counts only before the next `some.key=`, so that values can hold commas.
 fn parse(text: &str) -> Result<Vec<(&str, String)>> {
     let is_key = |key: &str| {
-        (key.contains('.') || key == "debug")
+        (key.contains('.') || ["debug", "acks", "retries", "partitioner"].contains(&key))
             && key.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"._".contains(&byte))
     };
     let mut pairs: Vec<(&str, String)> = Vec::new();
@@ -52,6 +52,7 @@ mod tests {
         let pairs = parse("security.protocol=sasl_ssl, sasl.password=a,b=c;d\ndebug=broker,topic\n").unwrap();
         let expected = [("security.protocol", "sasl_ssl"), ("sasl.password", "a,b=c;d"), ("debug", "broker,topic")];
         assert_eq!(pairs, expected.map(|(key, value)| (key, value.to_owned())));
+        assert_eq!(parse("sasl.password=x,retries=3").unwrap()[0].1, "x");
         assert!(parse("").unwrap().is_empty());
         assert!(parse("ssl").is_err());
     }
