@@ -91,7 +91,8 @@ const IN_MEMORY: &str = "writing to memory cannot fail";
 
 fn encode<T: Row>(rows: &[T]) -> Vec<u8> {
     let writer = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(Vec::new());
-    let mut cells = Cells { writer, row: csv::ByteRecord::new(), last_time: (None, String::new()) };
+    let mut cells =
+        Cells { writer, row: csv::ByteRecord::new(), last_times: vec![Default::default(); T::HEADER.len()] };
     for row in rows {
         cells.row.clear();
         row.write(&mut cells);
@@ -103,8 +104,8 @@ fn encode<T: Row>(rows: &[T]) -> Vec<u8> {
 pub struct Cells {
     writer: csv::Writer<Vec<u8>>,
     row: csv::ByteRecord,
-    /// Whole batches of rows share a time, and spelling one is slow.
-    last_time: (Option<Time>, String),
+    /// By column. Whole batches of rows share a time, and spelling one is slow.
+    last_times: Vec<(Option<Time>, String)>,
 }
 
 impl Cells {
@@ -122,10 +123,11 @@ impl Cells {
     }
 
     pub fn time(&mut self, time: Option<Time>) -> &mut Self {
-        if let Some(new) = time.filter(|_| time != self.last_time.0) {
-            self.last_time = (time, rfc3339(new));
+        let last = &mut self.last_times[self.row.len()];
+        if last.0 != time {
+            *last = (time, time.map(rfc3339).unwrap_or_default());
         }
-        self.row.push_field(if time.is_some() { self.last_time.1.as_bytes() } else { b"" });
+        self.row.push_field(last.1.as_bytes());
         self
     }
 }

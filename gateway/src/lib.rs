@@ -10,9 +10,11 @@ mod headers;
 mod metrics;
 mod openapi;
 mod outcomes;
+mod pace;
 pub mod pages;
 mod problem;
 mod reply;
+mod rush;
 mod server;
 mod settings;
 mod shelves;
@@ -83,7 +85,7 @@ pub async fn start(stores: Stores, settings: &Settings, registry: &mut Registry)
     tokio::spawn(app.view.follow(&app.stores.ledger));
     tokio::spawn(app.authenticator.upkeep());
     tokio::spawn(app.shelves.forget_idle());
-    tokio::spawn(app.metrics.report_rushes(&app.stores.gates));
+    tokio::spawn(rush::report(app));
     app.view.first_poll().await;
     Ok(Started(front))
 }

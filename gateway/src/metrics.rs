@@ -1,20 +1,14 @@
 //! What the gateway counts. Every label comes from a fixed list, and none from a request.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use axum::http::StatusCode;
-use firstcome_common::gate::Gates;
 use prometheus_client::encoding::EncodeLabelSet;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
-
-const RUSH_TICK: Duration = Duration::from_millis(100);
-/// In one tick.
-const RUSH_REQUESTS: u64 = 100;
 
 type Labelled<Metric> = Family<[(&'static str, &'static str); 1], Metric>;
 
@@ -30,7 +24,7 @@ pub struct Metrics {
     claims: Labelled<Counter>,
     pub gate_calls: Counter,
     pub connections: Gauge,
-    requests_this_tick: AtomicU64,
+    pub answered: Counter,
 }
 
 /// Counts and times one route.
@@ -48,7 +42,7 @@ impl Metrics {
             claims: Family::default(),
             gate_calls: Counter::default(),
             connections: Gauge::default(),
-            requests_this_tick: 0.into(),
+            answered: Counter::default(),
         };
         registry.register("http_requests", "Requests answered", metrics.requests.clone());
         registry.register("http_request_duration_seconds", "Time to the answer", metrics.durations.clone());
@@ -65,16 +59,6 @@ impl Metrics {
     pub fn count_claim(&self, outcome: &'static str) {
         self.claims.get_or_create(&[("outcome", outcome)]).inc();
     }
-
-    /// Tells the workers, for as long as this gateway is busy.
-    pub async fn report_rushes(&self, gates: &Gates) {
-        loop {
-            tokio::time::sleep(RUSH_TICK).await;
-            if self.requests_this_tick.swap(0, Ordering::Relaxed) >= RUSH_REQUESTS {
-                gates.note_rush().await;
-            }
-        }
-    }
 }
 
 impl Meter {
@@ -82,6 +66,6 @@ impl Meter {
         let Self { metrics, route } = self;
         metrics.requests.get_or_create(&Answered { route, status: status.as_u16() }).inc();
         metrics.durations.get_or_create(&[("route", route)]).observe(began.elapsed().as_secs_f64());
-        metrics.requests_this_tick.fetch_add(1, Ordering::Relaxed);
+        metrics.answered.inc();
     }
 }

@@ -14,6 +14,7 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
 const RUN_LIMIT: Duration = Duration::from_secs(900);
+const BACKLOG: usize = 1000;
 
 pub fn request(method: &str, path: &str, secret: &str, more_headers: &str, body: &str) -> Vec<u8> {
     let head =
@@ -74,7 +75,11 @@ impl Plan {
     /// On a thread, because tokio's timers tick once a millisecond.
     fn keep_time(&self) {
         for due_at in (0..self.requests.len()).map_while(|index| self.due_at(index)) {
-            std::thread::sleep(due_at.saturating_duration_since(Instant::now()));
+            if let Some(early) = due_at.checked_duration_since(Instant::now()) {
+                // Behind a backlog no request could be sent on time, and waking for each would slow the rest.
+                let is_behind = self.due.available_permits() > BACKLOG;
+                std::thread::sleep(if is_behind { early.max(Duration::from_millis(1)) } else { early });
+            }
             self.due.add_permits(1);
         }
         self.due.add_permits(Semaphore::MAX_PERMITS / 2);

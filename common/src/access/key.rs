@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 use uuid::Uuid;
 
+use crate::campaign::MAX_NAME_BYTES;
 use crate::fact::Fact;
 use crate::ledger::Ledger;
 use crate::page::{Page, Paging};
@@ -13,7 +14,6 @@ use crate::{Error, Result, random_secret, sha256};
 
 /// Tells a key from a user's token, and lets secret scanners find one that leaked.
 pub const KEY_PREFIX: &str = "fck_";
-const MAX_NAME_BYTES: usize = 200;
 
 words!(
     /// Each role may do all that the ones before it may.

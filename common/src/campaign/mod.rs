@@ -38,7 +38,7 @@ words!(
     Switch { Running = "running", Paused = "paused", Closed = "closed", Cancelled = "cancelled" }
 );
 words!(
-    /// What a new claim would meet. The earliest that applies wins; `admit.lua` keeps the same order.
+    /// What a new claim would meet. The earliest that applies wins; the gate keeps the same order.
     #[schemars(rename = "CampaignState")]
     State {
         Cancelled = "cancelled",

@@ -67,7 +67,7 @@ impl sqlx::FromRow<'_, sqlx::postgres::PgRow> for Row {
     }
 }
 
-/// What a coupon takes from its campaign. Cancelling so revokes every coupon without touching one.
+/// What a coupon takes from its campaign. That is how cancelling revokes every coupon without touching one.
 #[derive(sqlx::FromRow)]
 struct Origin {
     id: CampaignId,

@@ -10,9 +10,9 @@ words!(SkipReason {
     OutOfStock = "out_of_stock",
     /// By a constraint or a trigger of the operator's.
     Rejected = "rejected",
-    /// The campaign was.
+    /// The campaign was closed first.
     Closed = "closed",
-    /// The grant or the campaign was.
+    /// The grant or the campaign was cancelled first.
     Cancelled = "cancelled",
 });
 

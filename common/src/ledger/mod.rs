@@ -63,7 +63,8 @@ impl Ledger {
         Ok(Change::new(transaction))
     }
 
-    /// For reads. Refuses if the last check found the ledger behind, as its answers would be old.
+    /// For reads, and bookkeeping that is no fact. Refuses if the last check found the ledger behind, as its
+    /// answers would be old.
     pub fn reader(&self) -> Result<&PgPool> {
         if self.is_behind() { Err(Error::Behind) } else { Ok(&self.pool) }
     }

@@ -28,8 +28,8 @@ use firstcome_common::coupon::life::Action;
 pub use self::checkout::{Till, till};
 pub use self::health::faults;
 pub use self::status::{HeadCounts, head_counts};
-use crate::openapi::Pace::{Definition, Long, Quick};
 use crate::openapi::Routes;
+use crate::pace::Pace::{Definition, Long, Quick};
 use crate::problem::Problem;
 use crate::{App, embedded_page};
 

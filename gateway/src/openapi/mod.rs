@@ -3,38 +3,22 @@
 
 mod operation;
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use axum::Router;
 use axum::extract::Request;
 use axum::handler::Handler;
-use axum::http::{Method, StatusCode};
+use axum::http::Method;
 use axum::middleware::{Next, from_fn};
-use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, on};
-use firstcome_common::fact::relay;
 use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
 pub use self::operation::{Describe, Operation};
 use crate::App;
+use crate::pace::Pace;
 use crate::problem::Problem;
-
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
-/// Lowering a quantity reloads every holder, and an upload may have millions of rows.
-const LONG_TIMEOUT: Duration = Duration::from_secs(900);
-const RELAY_TIMEOUT: Duration = Duration::from_secs(5);
-
-/// How a route's requests are seen to.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Pace {
-    Quick,
-    Long,
-    /// Long. It finishes even if its client hangs up, is in force on this gateway when it is answered, and
-    /// sends its facts to Kafka without relying on a worker.
-    Definition,
-}
 
 pub struct Routes {
     app: App,
@@ -130,24 +114,5 @@ impl Routes {
             },
         });
         (self.router, document)
-    }
-}
-
-impl Pace {
-    async fn run(self, app: App, answer: impl Future<Output = Response> + Send + 'static) -> Response {
-        let late = |_| Problem::unavailable("the servers did not answer in time; repeat the request").into_response();
-        let answer = tokio::time::timeout(if self == Self::Quick { REQUEST_TIMEOUT } else { LONG_TIMEOUT }, answer);
-        if self != Self::Definition {
-            return answer.await.unwrap_or_else(late);
-        }
-        let task = app.tasks.spawn(async move {
-            let response = answer.await.unwrap_or_else(late);
-            if response.status().is_success() {
-                app.tasks.spawn(tokio::time::timeout(RELAY_TIMEOUT, relay::flush(&app.stores)));
-                let _ = app.view.refresh().await;
-            }
-            response
-        });
-        task.await.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::StatusCode;
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Value, json};
@@ -121,10 +121,6 @@ impl<'a> Operation<'a> {
 }
 
 impl Describe for State<App> {
-    fn describe(_: &mut Operation) {}
-}
-
-impl Describe for HeaderMap {
     fn describe(_: &mut Operation) {}
 }
 

@@ -31,6 +31,8 @@ pub async fn run(mut bench: Bench) {
     let own_token = |user: &str| token(&json!({ "sub": user, "exp": 4_000_000_000_u64 }));
     let browsers = Crowd { bearer: Some(&own_token), settings: json!({ "access": "users" }), ..Crowd::rush() };
     compare("with an HS256 token for each user", browsers).await;
+    compare("asking for HTTP/2, as Java's client does", Crowd { more_headers: "Upgrade: h2c\r\n", ..Crowd::rush() })
+        .await;
     compare("on 10 campaigns at once", Crowd { campaigns: 10, ..Crowd::rush() }).await;
     compare("on 100 campaigns at once", Crowd { campaigns: 100, ..Crowd::rush() }).await;
     compare("over 4,000 connections", Crowd { connections: 4000, ..Crowd::rush() }).await;
@@ -77,7 +79,10 @@ async fn far_from_redis(bench: &mut Bench) {
         let before = scripts_run().await;
         let answers = bench
             .target()
-            .drop(admission, Crowd { connections: 1, settings, ..Crowd::of(users, 100_000) })
+            .drop(
+                admission,
+                Crowd { connections: 1, more_headers: "Idempotency-Key: k\r\n", settings, ..Crowd::of(users, 100_000) },
+            )
             .await
             .answers;
         let calls = scripts_run().await - before;

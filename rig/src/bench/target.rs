@@ -25,6 +25,8 @@ pub struct Crowd<'a> {
     pub rate: Option<f64>,
     /// Gives a user's key or token, if that is not the admin key.
     pub bearer: Option<&'a dyn Fn(&str) -> String>,
+    /// Whole lines.
+    pub more_headers: &'a str,
     /// More fields for each campaign.
     pub settings: Value,
     /// Whether 503 is a fair answer.
@@ -34,7 +36,17 @@ pub struct Crowd<'a> {
 impl Crowd<'_> {
     pub fn of(users: usize, quantity: usize) -> Self {
         let (connections, settings) = (CONNECTIONS, json!({}));
-        Self { users, quantity, campaigns: 1, connections, rate: None, bearer: None, settings, may_be_shed: false }
+        Self {
+            users,
+            quantity,
+            campaigns: 1,
+            connections,
+            rate: None,
+            bearer: None,
+            more_headers: "",
+            settings,
+            may_be_shed: false,
+        }
     }
 
     pub fn rush() -> Self {
@@ -54,13 +66,13 @@ pub struct Outcome {
 
 impl Target {
     pub async fn drop(&self, id: &str, crowd: Crowd<'_>) -> Outcome {
-        let Crowd { users, quantity, campaigns, connections, rate, bearer, settings, may_be_shed } = crowd;
+        let Crowd { users, quantity, campaigns, connections, rate, bearer, more_headers, settings, may_be_shed } =
+            crowd;
         let api = Api::at(self.address).as_bearer(&self.key);
         let ids: Vec<_> = (0..campaigns).map(|number| Crowd::campaign(id, number)).collect();
         for id in &ids {
             api.campaign(id, quantity / campaigns, settings.clone()).await;
         }
-        let more_headers = if settings.get("per_user_limit").is_some() { "Idempotency-Key: k\r\n" } else { "" };
         let request = |number| {
             let (path, user) = (format!("/v1/campaigns/{}/claims", ids[number % campaigns]), user_id(number));
             let secret = bearer.map_or_else(|| self.key.clone(), |bearer| bearer(&user));

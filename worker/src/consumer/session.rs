@@ -45,7 +45,7 @@ impl<'a> Session<'a> {
             }
             Ok::<_, Error>(topic)
         }))?;
-        // One PostgreSQL process then has the pages that a drop writes to mapped, and nothing else can hold it up.
+        // Its own connection: nothing else can hold it up, and one PostgreSQL process keeps a drop's pages mapped.
         let (ledger, next, failure) = (stores.ledger.with_own_connection(), Mutex::default(), Mutex::default());
         let consumer: BaseConsumer<_> = (stores.kafka.consumer_config())
             .set("partition.assignment.strategy", "cooperative-sticky")

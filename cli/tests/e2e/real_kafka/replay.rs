@@ -91,9 +91,10 @@ async fn services_left_running_across_a_restore_wait_for_the_replay() {
 
 #[tokio::test]
 async fn deliveries_that_were_queued_after_the_backup_are_queued_again() {
-    let shop = Shop::with(1, 1).await;
+    let (mut shop, loopback) = (Shop::with(0, 0).await, [("FIRSTCOME_WEBHOOK_ALLOW", "127.0.0.0/8")]);
+    shop.add_worker(&loopback);
     let webhook = json!({ "url": Receiver::start().await.url, "events": ["coupon.issued"] });
-    shop.api(0).post("/v1/webhooks", webhook).await.expect("201");
+    shop.add_gateway(&loopback).post("/v1/webhooks", webhook).await.expect("201");
     let dump = shop.servers.dump(&shop.settings);
     Held::new(&shop, "spring", json!({})).await;
     let queued = async || shop.texts("SELECT event_id FROM deliveries").await.pop();

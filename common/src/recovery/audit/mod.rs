@@ -3,13 +3,16 @@
 //! A claim moves from the gate's outbox to Kafka to the ledger. The audit looks in that order, so a
 //! claim that is on its way is always seen somewhere. That is lag; all else is drift.
 
+mod report;
+
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::pin::pin;
 
 use futures_util::TryStreamExt;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
+pub use self::report::{CampaignReport, Finding, Findings, Verdict};
 use super::diagnose;
 use crate::campaign::{AdmissionMode, Campaign, store};
 use crate::claim::offsets::Offsets;
@@ -18,74 +21,10 @@ use crate::claim::record::{ClaimRecord, Decoded};
 use crate::claim::{Holder, Ticket, compensate};
 use crate::connect::kafka::Topic;
 use crate::gate::{Health, MAX_BATCH, OpenGate};
-use crate::ids::{CampaignId, InventoryId, UserId};
-use crate::inventory::audit::InventoryReport;
-use crate::text::words;
+use crate::ids::{CampaignId, InventoryId};
 use crate::{Result, Stores, coupon, page};
 
 const PAGE_ROWS: i64 = 5000;
-const MAX_NAMED_USERS: usize = 100;
-
-words!(Verdict { Agree = "agree", Lag = "lag", Drift = "drift" });
-words!(Finding {
-    /// Has a place, which a gateway or the sweeper is about to publish.
-    Unpublished = "unpublished",
-    /// In Kafka, waiting for a worker.
-    Unsettled = "unsettled",
-    /// Refused, and the place is about to go back.
-    Uncompensated = "uncompensated",
-    /// Won from a block that its gateway has yet to return.
-    Unreported = "unreported",
-    /// Has a place in the gate and nothing anywhere else.
-    Stranded = "stranded",
-    /// Has a coupon, or a claim in Kafka, that the gate does not know.
-    Forgotten = "forgotten",
-});
-
-#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Users {
-    pub count: usize,
-    /// The first hundred.
-    pub named: Vec<UserId>,
-}
-
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub struct CampaignReport {
-    pub campaign: CampaignId,
-    pub verdict: Verdict,
-    pub quantity: i64,
-    /// `None` for a gate that is closed or archived.
-    pub admitted: Option<i64>,
-    pub issued: i64,
-    /// What is wrong with the campaign as a whole.
-    pub problem: Option<String>,
-    pub findings: BTreeMap<Finding, Users>,
-}
-
-impl CampaignReport {
-    fn note(&mut self, finding: Finding, holder: &Holder) {
-        let drift = matches!(finding, Finding::Stranded | Finding::Forgotten);
-        self.verdict = self.verdict.max(if drift { Verdict::Drift } else { Verdict::Lag });
-        let users = self.findings.entry(finding).or_default();
-        users.count += 1;
-        if users.named.len() < MAX_NAMED_USERS {
-            users.named.push(holder.user_id.clone());
-        }
-    }
-
-    /// The gate hears of a block's winners only when the block is back.
-    fn excuse_blocks(&mut self) {
-        if let Some(users) = self.findings.remove(&Finding::Forgotten) {
-            self.findings.insert(Finding::Unreported, users);
-        }
-        let drift = self.problem.is_some() || self.findings.contains_key(&Finding::Stranded);
-        self.verdict = if drift { Verdict::Drift } else { Verdict::Lag };
-    }
-
-    fn condemn(&mut self, problem: String) {
-        (self.verdict, self.problem) = (Verdict::Drift, Some(problem));
-    }
-}
 
 struct Audit {
     campaign: Campaign,
@@ -94,19 +33,6 @@ struct Audit {
     suspects: HashSet<Holder>,
     /// As it was when the audit began.
     gate: Option<OpenGate>,
-}
-
-#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Findings {
-    pub campaigns: Vec<CampaignReport>,
-    pub inventories: Vec<InventoryReport>,
-}
-
-impl Findings {
-    pub fn verdict(&self) -> Verdict {
-        let campaigns = self.campaigns.iter().map(|report| report.verdict);
-        campaigns.chain(self.inventories.iter().map(|report| report.verdict)).max().unwrap_or(Verdict::Agree)
-    }
 }
 
 /// What to look at. With neither, everything.
