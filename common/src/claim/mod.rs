@@ -38,9 +38,9 @@ impl Holder {
 
     /// As the gate spells it.
     pub(crate) fn member(&self) -> Cow<'_, str> {
-        match &*self.request_key {
-            "" => Cow::Borrowed(&self.user_id),
-            key => format!("{}{SEPARATOR}{key}", self.user_id).into(),
+        match self.request_key.is_empty() {
+            true => Cow::Borrowed(&self.user_id),
+            false => format!("{}{SEPARATOR}{}", self.user_id, self.request_key).into(),
         }
     }
 
