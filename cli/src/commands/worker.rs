@@ -23,6 +23,8 @@ pub struct Arguments {
 }
 
 pub async fn run(Arguments { probes, servers, destinations }: Arguments) -> Result<Exit> {
+    // Batches come in all sizes, and keeping the freed pages of each would double the heap.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
     let stores = Stores::connect(&servers).await?;
     let mut registry = probes::registry();
     firstcome_worker::register_metrics(&mut registry);
