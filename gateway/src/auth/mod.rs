@@ -3,6 +3,7 @@
 mod guesses;
 mod jwks;
 mod permits;
+mod rates;
 mod token;
 
 use std::time::Duration;
@@ -11,21 +12,22 @@ use anyhow::{Context, ensure};
 use firstcome_common::access::key::{KEY_PREFIX, Role};
 use firstcome_common::campaign::Access;
 use firstcome_common::ids::UserId;
-use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 
 pub use self::permits::{Admin, Onlooker, Reader, Shop};
+use self::rates::UserRates;
 use self::token::Tokens;
 use crate::problem::{Problem, Result};
 use crate::{App, Settings};
 
 pub const AUTHORIZATION: &str = "authorization";
 const MIN_ADMIN_KEY_CHARS: usize = 16;
-const FORGET_QUIET_USERS_EVERY: Duration = Duration::from_secs(2);
+/// Often, so that the table of a crowd's users stays small enough for the processor's cache.
+const FORGET_QUIET_USERS_EVERY: Duration = Duration::from_millis(250);
 
 pub struct Authenticator {
     admin_key: String,
     tokens: Tokens,
-    user_rates: DefaultKeyedRateLimiter<UserId>,
+    user_rates: UserRates,
     pub guesses: guesses::Guesses,
 }
 
@@ -42,7 +44,7 @@ impl Authenticator {
             admin_key: admin_key.to_owned(),
             tokens: Tokens::new(settings).await?,
             guesses: Default::default(),
-            user_rates: RateLimiter::keyed(Quota::per_second(settings.user_rate_limit)),
+            user_rates: UserRates::new(settings.user_rate_limit),
         })
     }
 
@@ -50,8 +52,7 @@ impl Authenticator {
         let forget = async {
             loop {
                 tokio::time::sleep(FORGET_QUIET_USERS_EVERY).await;
-                self.user_rates.retain_recent();
-                self.user_rates.shrink_to_fit();
+                self.user_rates.forget_quiet();
                 self.guesses.forget_old();
             }
         };
@@ -87,8 +88,7 @@ impl Caller {
                 .ok_or_else(|| Problem::unauthorized("the key is unknown or revoked"));
         }
         let user = tokens.verify(secret).await?;
-        user_rates.check_key(&user).map_err(|_| Problem::rate_limited("this user is sending too many requests"))?;
-        Ok(Self::User(user))
+        user_rates.allow(&user).map(|()| Self::User(user))
     }
 
     pub fn require(&self, needed: Role) -> Result<()> {
