@@ -11,6 +11,10 @@ use tracing_subscriber::EnvFilter;
 
 use crate::output::Exit;
 
+/// Few sockets are served to the end before the next are looked at, so that they stay in the processor's cache.
+const SOCKETS_AT_ONCE: usize = 64;
+const MOST_POLLS_A_TICK: u32 = 1000;
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Process")]
 #[group(skip)]
@@ -47,7 +51,11 @@ impl Settings {
 
         let half_the_cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get() / 2);
         let runtime = match self.threads.map_or_else(half_the_cores, NonZeroUsize::get) {
-            0 | 1 => Builder::new_current_thread().enable_all().build(),
+            0 | 1 => Builder::new_current_thread()
+                .max_io_events_per_tick(SOCKETS_AT_ONCE)
+                .event_interval(MOST_POLLS_A_TICK)
+                .enable_all()
+                .build(),
             threads => Builder::new_multi_thread().worker_threads(threads).enable_all().build(),
         };
         let runtime = runtime.expect("the runtime starts");

@@ -103,8 +103,12 @@ impl Lane {
             }
         }
         // Lets the requests that have already arrived join this batch.
-        tokio::task::yield_now().await;
-        self.take_queued();
+        let mut gathered = 0;
+        while (gathered + 1..MAX_BATCH).contains(&self.claims.len()) {
+            gathered = self.claims.len();
+            tokio::task::yield_now().await;
+            self.take_queued();
+        }
     }
 
     fn take_queued(&mut self) {
