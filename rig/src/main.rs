@@ -33,6 +33,8 @@ enum Command {
         #[arg(long)]
         key: Option<String>,
     },
+    #[command(hide = true)]
+    Ceiling,
 }
 
 #[tokio::main]
@@ -47,5 +49,6 @@ async fn main() {
         }
         Command::Bench { url: Some(url), key: Some(key), .. } => bench::drive(&url, key).await,
         Command::Bench { suites, .. } => bench::run(&program, &suites).await,
+        Command::Ceiling => tokio::task::spawn_blocking(bench::ceiling::serve).await.unwrap(),
     }
 }

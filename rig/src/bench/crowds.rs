@@ -9,33 +9,53 @@ use serde_json::json;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 
-use super::{Bench, Crowd, report};
+use super::{Bench, Crowd, ceiling, post, report, user_id};
 
 const MANY_CONNECTIONS: usize = 10_000;
+const ROUNDS: usize = 3;
 
 pub async fn run(mut bench: Bench) {
     rlimit::increase_nofile_limit(3 * MANY_CONNECTIONS as u64).unwrap();
     bench.drop("warm-up", Crowd::of(300_000, 200_000)).await;
-    let best = bench.drop("plain", Crowd::rush()).await.answers.per_second();
-    report("rush with the admin key", format!("{best:.0} answers/s"));
-    let compare = async |what: &str, crowd: Crowd<'_>| {
+    let mut rounds = Vec::new();
+    for _ in 0..ROUNDS {
+        rounds.push(round(&bench).await);
+    }
+    let median = |row: usize| {
+        let mut rates: Vec<_> = rounds.iter().map(|round| round[row].1).collect();
+        *rates.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1
+    };
+    for (row, (what, _)) in rounds[0].iter().enumerate() {
+        report(what, format!("{:.0} answers/s, {:.0}%", median(row), 100.0 * median(row) / median(0)));
+    }
+    bench.report_memory();
+    far_from_redis(&mut bench).await;
+}
+
+/// Each crowd's answers a second, without those that were shed.
+async fn round(bench: &Bench) -> Vec<(&'static str, f64)> {
+    let serve = async |crowd: Crowd<'_>| {
         let answers = bench.drop(&format!("{:x}", rand::random::<u32>()), crowd).await.answers;
         let shed = answers.statuses().get(&503).copied().unwrap_or(0);
-        let served = (answers.answers.len() - shed) as f64 / answers.elapsed.as_secs_f64();
-        report(what, format!("{served:.0} answers/s, {:.0}%, and {shed} shed", 100.0 * served / best));
+        (answers.answers.len() - shed) as f64 / answers.elapsed.as_secs_f64()
     };
-
     let key = bench.deployment.api(0).post("/v1/keys", json!({ "role": "server" })).await.expect("201");
-    compare("with a server key", Crowd { bearer: Some(&|_| key["key"].as_str().unwrap().into()), ..Crowd::rush() })
-        .await;
+    let server_key = |_: &str| key["key"].as_str().unwrap().into();
     let own_token = |user: &str| token(&json!({ "sub": user, "exp": 4_000_000_000_u64 }));
     let browsers = Crowd { bearer: Some(&own_token), settings: json!({ "access": "users" }), ..Crowd::rush() };
-    compare("with an HS256 token for each user", browsers).await;
-    compare("asking for HTTP/2, as Java's client does", Crowd { more_headers: "Upgrade: h2c\r\n", ..Crowd::rush() })
-        .await;
-    compare("on 10 campaigns at once", Crowd { campaigns: 10, ..Crowd::rush() }).await;
-    compare("on 100 campaigns at once", Crowd { campaigns: 100, ..Crowd::rush() }).await;
-    compare("over 4,000 connections", Crowd { connections: 4000, ..Crowd::rush() }).await;
+    let best = serve(Crowd::rush()).await;
+    let mut rates = vec![("rush with the admin key", best)];
+    for (what, crowd) in [
+        ("with a server key", Crowd { bearer: Some(&server_key), ..Crowd::rush() }),
+        ("with an HS256 token for each user", browsers),
+        ("asking for HTTP/2, as Java's client does", Crowd { more_headers: "Upgrade: h2c\r\n", ..Crowd::rush() }),
+        ("on 10 campaigns at once", Crowd { campaigns: 10, ..Crowd::rush() }),
+        ("on 100 campaigns at once", Crowd { campaigns: 100, ..Crowd::rush() }),
+        ("over 2,000 connections", Crowd { connections: 2000, ..Crowd::rush() }),
+        ("over 4,000 connections", Crowd { connections: 4000, ..Crowd::rush() }),
+    ] {
+        rates.push((what, serve(crowd).await));
+    }
 
     let idlers = join_all((0..4000).map(async |number| {
         let mut idler = TcpStream::connect(bench.target().address).await.unwrap();
@@ -43,19 +63,17 @@ pub async fn run(mut bench: Bench) {
         idler
     }));
     let idlers = idlers.await;
-    compare("beside 4,000 idle and stalled connections", Crowd::rush()).await;
+    rates.push(("beside 4,000 idle and stalled connections", serve(Crowd::rush()).await));
     drop(idlers);
 
-    let overload = Crowd {
-        connections: MANY_CONNECTIONS,
-        rate: Some(2.0 * best),
-        may_be_shed: true,
-        ..Crowd::of(800_000, 40_000)
-    };
-    compare("at twice that rate, over 10,000 connections", overload).await;
-    compare("right after it", Crowd::rush()).await;
-    bench.report_memory();
-    far_from_redis(&mut bench).await;
+    let (users, connections, rate) = (800_000, MANY_CONNECTIONS, Some(2.0 * best));
+    let overload = Crowd { connections, rate, may_be_shed: true, ..Crowd::of(users, 40_000) };
+    rates.push(("at twice that rate, over 10,000 connections", serve(overload).await));
+    rates.push(("right after it", serve(Crowd::rush()).await));
+    let claims = (0..users).map(|number| post("/v1/campaigns/none/claims", &json!({ "user_id": user_id(number) })));
+    let ceiling = ceiling::measure(claims.collect(), connections, rate).await;
+    rates.push(("that overload on a server that does nothing", ceiling));
+    rates
 }
 
 async fn far_from_redis(bench: &mut Bench) {

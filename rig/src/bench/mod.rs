@@ -2,6 +2,7 @@
 
 mod baselines;
 mod breadth;
+pub mod ceiling;
 mod checkout;
 mod claims;
 mod crowds;

@@ -58,7 +58,7 @@ async fn seats(bench: &Bench) {
     let look = load::request("GET", "/v1/inventories/hall/availability", ADMIN_KEY, "", "");
     bench.quiet().await;
     let first_look = bench.load(1).send(vec![look.clone()]).await;
-    let ceiling = ceiling([&holds[..], &holds, &holds].concat()).await;
+    let ceiling = super::ceiling::measure([&holds[..], &holds, &holds].concat(), CONNECTIONS, None).await;
 
     let watching = Load { rate: Some(10.0), ..bench.load(1) }.send(vec![look; 20]);
     let (race, looks) = tokio::join!(bench.load(CONNECTIONS).send(holds), watching);
@@ -78,20 +78,4 @@ async fn seats(bench: &Bench) {
         "the map of 50,000 seats meanwhile",
         format!("{}, first {:.0} ms", looks.latencies(), first_look.millis_at(50)),
     );
-}
-
-async fn ceiling(requests: Vec<Vec<u8>>) -> f64 {
-    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let port = listener.set_nonblocking(true).and(listener.local_addr()).unwrap().port();
-    let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
-    std::thread::spawn(|| {
-        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-            let nothing = axum::Router::new().fallback(async |_: axum::body::Bytes| "{}");
-            let serving = axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), nothing);
-            serving.with_graceful_shutdown(async { drop(stopped.await) }).await
-        })
-    });
-    let rate = Load::on([port], CONNECTIONS).send(requests).await.per_second();
-    drop(stop);
-    rate
 }
