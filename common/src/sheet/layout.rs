@@ -44,7 +44,8 @@ impl Layout {
             return Self::without_header(&readings, name);
         };
         let header = &rows[at];
-        let is_alike = |row: &StringRecord| width(row) == 1 && row[0].len() == header[0].len();
+        // A short name may be one of a bare list, as in IC, ID, IE.
+        let is_alike = |row: &StringRecord| name.len() <= 4 && width(row) == 1 && row[0].len() == name.len();
         if at > 0 && rows.get(at - 1..=at + 1).is_some_and(|neighbours| neighbours.iter().all(is_alike)) {
             return Err(header_or_value(&header[0]));
         }
@@ -131,7 +132,7 @@ impl Layout {
 }
 
 fn header_or_value(cell: &str) -> Error {
-    Error::Invalid(format!("`{cell}` could be a header or a value; if it is a value, send the list as JSON"))
+    Error::Invalid(format!("`{cell}` could be a header or a value; leave one header, in the first row, or send JSON"))
 }
 
 /// Empty, Excel's note of the separator, or a fence or a rule that was copied along from Markdown or psql.

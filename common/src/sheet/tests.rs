@@ -29,6 +29,13 @@ fn every_way_of_saving_gives_the_same_values() {
 }
 
 #[test]
+fn a_seat_is_not_taken_for_the_header_nor_a_title_for_a_value() {
+    let error = Column::open(Cursor::new("IC\nID\nIE\n"), "id", None).err().unwrap().to_string();
+    assert!(error.contains("`ID` could be a header or a value"), "{error}");
+    assert_eq!(read("Members\nuser_id\n1234567\n", None).unwrap(), ["1234567"]);
+}
+
+#[test]
 fn another_charset_must_be_named() {
     let (bytes, ..) = encoding_rs::EUC_KR.encode("user_id\nkim\n똠민지\n");
     assert_eq!(read(&*bytes, Some("CP949")).unwrap(), ["kim", "똠민지"]);
@@ -61,7 +68,6 @@ fn what_cannot_be_read_for_certain_is_refused_with_its_cause() {
         ("user_id\n1001.0\n", "line 2"),
         ("user_id\n1\n(1 row)\n", "line 3"),
         ("user_id,points\n1,5\nUser-ID,5\n", "line 3: `User-ID` could be a header or a value"),
-        ("USERIC\nUSERID\nUSERIE\n", "`USERID` could be a header or a value"),
         ("user_id\n\n", "no user_id"),
         ("", "no user_id"),
         ("PK\x03\x04", "not CSV"),
