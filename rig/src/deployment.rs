@@ -135,6 +135,20 @@ impl Deployment {
         sqlx::query_scalar(AssertSqlSafe(query)).fetch_all(&mut self.database().await).await.unwrap()
     }
 
+    /// All the rows that replay must bring back.
+    pub async fn contents(&self) -> Vec<String> {
+        let tables = self.texts("SELECT tablename::text FROM pg_tables WHERE schemaname = 'public' ORDER BY 1").await;
+        let no_facts = ["_sqlx_migrations", "ledger", "offsets", "outbox", "revision", "webhooks", "deliveries"];
+        let bookkeeping = "'{changed_at,rebuilding_until,owed,returned_at,taken_until}'::text[]";
+        let mut rows = Vec::new();
+        for table in tables.iter().filter(|table| !no_facts.contains(&table.as_str())) {
+            rows.extend(
+                self.texts(&format!("SELECT (to_jsonb(t) - {bookkeeping})::text FROM {table} t ORDER BY 1")).await,
+            );
+        }
+        rows
+    }
+
     /// Waits for exactly `count` coupons and a clean audit, and returns their users.
     pub async fn holders(&self, campaign: &str, count: usize) -> BTreeSet<String> {
         let query = format!("SELECT user_id FROM coupons WHERE campaign = '{campaign}'");

@@ -4,9 +4,11 @@
 #![allow(clippy::unwrap_used)]
 
 pub mod api;
+pub mod clock;
 pub mod deployment;
 pub mod faults;
 pub mod load;
 pub mod proxy;
+pub mod release;
 pub mod servers;
 pub mod wait;

@@ -3,6 +3,8 @@
 
 mod bench;
 
+use std::path::PathBuf;
+
 use clap::Parser;
 use firstcome_rig::faults::{Run, random_rounds};
 
@@ -33,6 +35,12 @@ enum Command {
         #[arg(long)]
         key: Option<String>,
     },
+    /// Keeps what a release stores and answers, for the upgrade test
+    RecordRelease {
+        /// The released `firstcome`
+        program: PathBuf,
+        folder: PathBuf,
+    },
     #[command(hide = true)]
     Ceiling,
 }
@@ -49,6 +57,7 @@ async fn main() {
         }
         Command::Bench { url: Some(url), key: Some(key), .. } => bench::drive(&url, key).await,
         Command::Bench { suites, .. } => bench::run(&program, &suites).await,
+        Command::RecordRelease { program, folder } => firstcome_rig::release::record(&program, &folder).await,
         Command::Ceiling => tokio::task::spawn_blocking(bench::ceiling::serve).await.unwrap(),
     }
 }

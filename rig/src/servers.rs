@@ -31,10 +31,14 @@ impl Servers {
 
     /// Settings for an installation that shares nothing with any other but the servers.
     pub async fn new_installation(&self) -> ServerSettings {
-        let name = format!("rig_{}", &random_secret()[..12]);
+        self.installation(&format!("rig_{}", &random_secret()[..12])).await
+    }
+
+    /// `name` is its database's and its namespace's.
+    pub async fn installation(&self, name: &str) -> ServerSettings {
         self.as_superuser(&format!("CREATE DATABASE {name}")).await;
         let settings = ServerSettings {
-            database_url: self.stack.postgres.url(&name),
+            database_url: self.stack.postgres.url(name),
             redis_url: self.stack.redis.url(),
             kafka_brokers: self.stack.broker.addresses(),
             kafka_properties: String::new(),

@@ -44,6 +44,11 @@ impl Process {
         Ok(())
     }
 
+    /// Counts from its next start.
+    pub fn add_environment(&mut self, variables: &[(&str, &str)]) {
+        self.command.iter_mut().for_each(|command| _ = command.envs(variables.iter().copied()));
+    }
+
     /// Starts it, or starts it again, and waits until it is ready.
     pub fn start(&mut self) -> Result<()> {
         self.spawn()?;

@@ -3,15 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Deref, DerefMut, Range};
 use std::path::Path;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, LazyLock, Mutex, Weak};
 
 use firstcome_rig::api::Answer;
 use firstcome_rig::deployment::Deployment;
 use firstcome_rig::servers::Servers;
 use futures_util::{StreamExt, stream};
 
+/// `FIRSTCOME_TEST_PROGRAM` names another build, to see that a new test fails on it.
 pub fn program() -> &'static Path {
-    Path::new(env!("CARGO_BIN_EXE_firstcome"))
+    static OTHER: LazyLock<Option<String>> = LazyLock::new(|| std::env::var("FIRSTCOME_TEST_PROGRAM").ok());
+    Path::new(OTHER.as_deref().unwrap_or(env!("CARGO_BIN_EXE_firstcome")))
 }
 
 pub struct Shop {

@@ -5,3 +5,4 @@ mod faults;
 mod rebalance;
 mod replay;
 mod topologies;
+mod upgrade;

@@ -14,20 +14,6 @@ use crate::holds::{Shelf, act};
 use crate::shop::{Shop, race};
 use crate::webhooks::Receiver;
 
-/// All that replay must bring back.
-async fn contents(shop: &Shop) -> Vec<String> {
-    let tables = shop.texts("SELECT tablename::text FROM pg_tables WHERE schemaname = 'public' ORDER BY 1").await;
-    let bookkeeping = ["_sqlx_migrations", "ledger", "offsets", "outbox", "revision"];
-    let mut rows = Vec::new();
-    for table in tables.iter().filter(|table| !bookkeeping.contains(&table.as_str())) {
-        let query = format!(
-            "SELECT (to_jsonb(t) - '{{changed_at,rebuilding_until,owed,returned_at,taken_until}}'::text[])::text FROM {table} t ORDER BY 1"
-        );
-        rows.extend(shop.texts(&query).await);
-    }
-    rows
-}
-
 #[tokio::test]
 async fn an_empty_database_comes_back_whole_and_a_second_replay_adds_nothing() {
     let mut shop = Shop::open().await;
@@ -43,19 +29,19 @@ async fn an_empty_database_comes_back_whole_and_a_second_replay_adds_nothing() {
     api.raw(Method::DELETE, &format!("/v1/keys/{}", key["id"].as_str().unwrap()), "").await.expect("204");
     shop.holders("spring", 39).await;
     shop.workers.iter_mut().for_each(|worker| _ = worker.stop(Signal::SIGTERM));
-    let before = contents(&shop).await;
+    let before = shop.contents().await;
 
     shop.servers.lose_database(&shop.settings).await;
     shop.run(&["migrate"]).await.expect(0);
     assert!(shop.run(&["replay", "--dry-run"]).await.expect(0).contains("39 coupons"));
-    assert!(contents(&shop).await.is_empty());
+    assert!(shop.contents().await.is_empty());
     let (first, second) = tokio::join!(shop.run(&["replay", "--yes"]), shop.run(&["replay", "--yes"]));
     first.expect(0);
     second.expect(0);
 
-    assert_eq!(contents(&shop).await, before);
+    assert_eq!(shop.contents().await, before);
     assert!(shop.run(&["replay", "--yes"]).await.expect(0).contains("Applied 0"));
-    assert_eq!(contents(&shop).await, before);
+    assert_eq!(shop.contents().await, before);
 }
 
 #[tokio::test]
@@ -135,7 +121,7 @@ async fn a_gap_in_the_facts_is_refused_before_anything_is_written() {
     shop.run(&["migrate"]).await.expect(0);
 
     assert!(shop.run(&["replay", "--yes"]).await.expect(1).contains("gap"));
-    assert!(contents(&shop).await.is_empty());
+    assert!(shop.contents().await.is_empty());
 }
 
 #[tokio::test]
@@ -173,7 +159,7 @@ async fn after_a_replay_a_spent_coupon_is_still_spent_and_a_pool_goes_on() {
     import(&shop.api(0), "pool", "A1\nA2\n").await.expect("200");
     shop.api(0).waiting().claim("pool", "kim").await.expect("201 issued");
     shop.relayed().await;
-    let before = contents(&shop).await;
+    let before = shop.contents().await;
 
     shop.servers.lose_database(&shop.settings).await;
     shop.servers.restore(&shop.settings, &dump);
@@ -181,7 +167,7 @@ async fn after_a_replay_a_spent_coupon_is_still_spent_and_a_pool_goes_on() {
         .await;
     shop.run(&["replay", "--yes"]).await.expect(0);
 
-    assert_eq!(contents(&shop).await, before);
+    assert_eq!(shop.contents().await, before);
     coupons[0].order("redeem", "o2").await.expect("409 locked");
     coupons[1].order("redeem", "o2").await.expect("409 already_redeemed");
     coupons[2].order("redeem", "o1").await.expect("409 order_refunded");
@@ -203,13 +189,13 @@ async fn holds_sales_and_grants_come_back_and_a_job_sent_again_grants_nobody_twi
     grant(&api, "march", &users(0..6000)).await.expect("202");
     ended(&api, "march").await;
     shop.workers.iter_mut().for_each(|worker| _ = worker.stop(Signal::SIGTERM));
-    let before = contents(&shop).await;
+    let before = shop.contents().await;
 
     shop.servers.lose_database(&shop.settings).await;
     shop.servers.restore(&shop.settings, &dump);
     shop.run(&["replay", "--yes"]).await.expect(0);
 
-    assert_eq!(contents(&shop).await, before);
+    assert_eq!(shop.contents().await, before);
     shop.add_worker(&[]);
     wait::until("the gateway", async || api.get("/readyz").await.status == 200).await;
     assert_eq!(hall.hold("kim", &["A1", "A2"]).await.expect("200"), held);
