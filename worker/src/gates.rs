@@ -10,7 +10,7 @@ use firstcome_common::gate::OpenGate;
 use firstcome_common::ids::CampaignId;
 use firstcome_common::page::Paging;
 use firstcome_common::recovery::{archive, diagnose, rebuild};
-use firstcome_common::{Result, Stores, time};
+use firstcome_common::{Result, Stores};
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
@@ -77,8 +77,7 @@ impl GateWatch {
             } else if gate.is_unmoved_since(&earlier) && diagnose::strands_places(stores, &campaign, gate).await? {
                 self.rebuild(campaign, "the gate counts places that will never be coupons".into());
             }
-        } else if archive::is_due(&campaign, &gate, time::now()) && archive::unless_overtaken(stores, &campaign).await?
-        {
+        } else if archive::is_due(&campaign, &gate) && archive::unless_overtaken(stores, &campaign).await? {
             tracing::info!(campaign = %campaign.id, "archived");
         }
         Ok(())

@@ -1,3 +1,5 @@
+use chrono::TimeDelta;
+use firstcome_common::time;
 use firstcome_rig::api::{Answer, Api, merged};
 use firstcome_rig::wait;
 use futures_util::future::join_all;
@@ -14,6 +16,13 @@ impl Held {
         shop.api(0).campaign(campaign, 10, terms).await;
         let claim = shop.api(0).waiting().claim(campaign, "kim").await.expect("201 issued");
         Self(shop.api(0), claim["coupon"]["code"].as_str().unwrap().into())
+    }
+
+    /// One whose campaign's `valid_until` has just passed.
+    pub async fn expired(shop: &Shop, campaign: &str) -> Self {
+        let coupon = Self::new(shop, campaign, json!({ "valid_until": time::now() + TimeDelta::seconds(10) })).await;
+        wait::until("the expiry", async || coupon.read().await.body["state"] == "expired").await;
+        coupon
     }
 
     pub async fn post(&self, verb: &str, body: Value) -> Answer {

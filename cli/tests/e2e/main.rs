@@ -9,6 +9,7 @@ mod bad_input;
 mod campaigns;
 mod checkout;
 mod claims;
+mod clocks;
 mod codes;
 mod commands;
 mod connections;

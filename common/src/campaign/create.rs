@@ -57,8 +57,7 @@ fn one() -> Option<i32> {
 }
 
 impl NewCampaign {
-    fn into_campaign(self, epoch: i64) -> Result<Campaign> {
-        let now = time::now();
+    fn into_campaign(self, epoch: i64, now: Time) -> Result<Campaign> {
         let rules = Rules {
             access: self.access,
             quantity: self.quantity,
@@ -96,6 +95,7 @@ impl NewCampaign {
 
 /// The campaign, and whether this call made it. It takes claims when this returns.
 pub async fn create(stores: &Stores, new: NewCampaign) -> Result<(Campaign, bool)> {
+    let now = stores.gates.now(&new.id).await?;
     let mut change = stores.ledger.change().await?;
     // Drawing the revision first also makes two creations of one id take turns.
     let epoch = change.next_revision().await?;
@@ -106,7 +106,7 @@ pub async fn create(stores: &Stores, new: NewCampaign) -> Result<(Campaign, bool
         drop(change);
         return wait_for_gate(stores, &existing).await.map(|()| (existing, false));
     }
-    let mut campaign = new.into_campaign(epoch)?;
+    let mut campaign = new.into_campaign(epoch, now)?;
     campaign.save(&mut change).await?;
     campaign.announce(&mut change, EventType::CampaignCreated).await?;
     rebuild::renew_turn(&mut *change, &campaign).await?;

@@ -123,7 +123,7 @@ impl Rules {
         }
     }
 
-    /// `None` if it was open from the start, so that a slow clock elsewhere cannot delay it.
+    /// `None` if it was open from the start, so that a clock which steps back cannot close it again.
     pub fn waits_until(&self) -> Option<Time> {
         Some(self.opens_at).filter(|opens_at| *opens_at > self.created_at)
     }

@@ -106,8 +106,9 @@ pub(crate) async fn put_in_force(stores: &Stores, mut change: Change, mut campai
     if !campaign.rules.archived {
         stores.gates.update(&campaign.id, &campaign.rules).await?;
         // A gateway admits from its block without asking the gate, and the gate now gives no new one.
-        while campaign.rules.state(0, time::now()) < State::SoldOut
-            && matches!(stores.gates.inspect(&campaign.id).await?, Health::Open(gate) if gate.leased > 0 && gate.revision == campaign.rules.revision)
+        while let Health::Open(gate) = stores.gates.inspect(&campaign.id).await?
+            && (gate.leased > 0 && gate.revision == campaign.rules.revision)
+            && campaign.rules.state(0, gate.now) < State::SoldOut
         {
             tokio::time::sleep(BLOCK_POLL).await;
         }

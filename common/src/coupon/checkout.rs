@@ -16,7 +16,6 @@ use crate::fact::Fact;
 use crate::ids::{CampaignId, Code, OrderId, UserId};
 use crate::ledger::{Ledger, Rejection};
 use crate::text::json;
-use crate::time;
 
 /// Keeps the largest such fact well inside a Kafka record.
 const STEPS_PER_FACT: usize = 500;
@@ -114,16 +113,16 @@ async fn act_together(ledger: &Ledger, requests: &[Request]) -> Result<Vec<Outco
     let codes = requests.iter().map(|request| request.code.to_ascii_uppercase()).collect();
     let Dossiers { mut by_code, origins } = Dossiers::load(&mut change, by_code!(" FOR NO KEY UPDATE"), codes).await?;
 
-    let (now, mut taken) = (time::now(), Vec::new());
+    let mut taken = Vec::new();
     let decide = |Request { code, action, by, reason }: &Request| {
         let (row, steps) = by_code.get_mut(&code.to_ascii_uppercase())?;
-        Some(origins.life(row, steps, now).act(action, by).map(|new| {
+        Some(origins.life(row, steps).act(action, by).map(|new| {
             if let Some(step) = new.map(|step| Step { reason: reason.clone(), ..step }) {
                 steps.push(step.clone());
                 let (code, campaign, user_id) = (row.code.clone(), row.campaign.clone(), row.user_id.clone());
                 taken.push(Stepped { code, campaign, user_id, number: steps.len() as i32, step });
             }
-            origins.coupon(row, steps, now)
+            origins.coupon(row, steps)
         }))
     };
     let answers = requests.iter().map(decide).collect();
@@ -155,7 +154,7 @@ impl Dossier {
     }
 
     pub fn coupon(&self) -> Coupon {
-        self.origins.coupon(&self.row, &self.steps, time::now())
+        self.origins.coupon(&self.row, &self.steps)
     }
 
     pub fn history(self) -> Vec<Step> {
@@ -163,6 +162,6 @@ impl Dossier {
     }
 
     pub fn quote(&self, cart: &Cart, order: Option<&OrderId>) -> Result<Price, Objection> {
-        self.origins.life(&self.row, &self.steps, time::now()).quote(cart, order)
+        self.origins.life(&self.row, &self.steps).quote(cart, order)
     }
 }

@@ -20,7 +20,7 @@ use self::terms::{Discount, Terms};
 use crate::Result;
 use crate::campaign::Access;
 use crate::ids::{CampaignId, OrderId, UserId};
-use crate::time::{self, Time};
+use crate::time::Time;
 
 /// A coupon as it stands now.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -75,6 +75,8 @@ struct Origin {
     cancelled: bool,
     #[sqlx(json)]
     terms: Terms,
+    /// By PostgreSQL's clock, after the coupons were read or locked.
+    now: Time,
 }
 
 struct Origins(HashMap<CampaignId, Origin>);
@@ -87,7 +89,8 @@ impl Origins {
             return Ok(Self(HashMap::new()));
         }
         let origins: Vec<Origin> = sqlx::query_as(
-            "SELECT id, access, switch = 'cancelled' AS cancelled, terms FROM campaigns WHERE id = ANY($1)",
+            "SELECT id, access, switch = 'cancelled' AS cancelled, terms, date_trunc('milliseconds', clock_timestamp()) AS now
+             FROM campaigns WHERE id = ANY($1)",
         )
         .bind(Vec::from_iter(HashSet::<_>::from_iter(ids)))
         .fetch_all(connection)
@@ -95,13 +98,13 @@ impl Origins {
         Ok(Self(origins.into_iter().map(|origin| (origin.id.clone(), origin)).collect()))
     }
 
-    fn life<'a>(&'a self, row: &'a Row, steps: &'a [Step], now: Time) -> Life<'a> {
-        let Origin { terms, cancelled, .. } = &self.0[&row.campaign];
-        Life { holder: &row.user_id, terms, expires_at: terms.expiry(row.issued_at), cancelled: *cancelled, steps, now }
+    fn life<'a>(&'a self, row: &'a Row, steps: &'a [Step]) -> Life<'a> {
+        let Origin { ref terms, cancelled, now, .. } = self.0[&row.campaign];
+        Life { holder: &row.user_id, terms, expires_at: terms.expiry(row.issued_at), cancelled, steps, now }
     }
 
-    fn coupon(&self, row: &Row, steps: &[Step], now: Time) -> Coupon {
-        let life = self.life(row, steps, now);
+    fn coupon(&self, row: &Row, steps: &[Step]) -> Coupon {
+        let life = self.life(row, steps);
         let state = life.state();
         let binding = steps.last().filter(|_| matches!(state, CouponState::Locked | CouponState::Redeemed));
         Coupon {
@@ -121,8 +124,8 @@ impl Origins {
 }
 
 pub(crate) async fn present(connection: &mut PgConnection, rows: Vec<Row>) -> Result<Vec<Coupon>> {
-    let (origins, now) = (Origins::of(connection, rows.iter()).await?, time::now());
+    let origins = Origins::of(connection, rows.iter()).await?;
     let coupon =
-        |row: &Row| origins.coupon(row, row.last_step.as_ref().map_or(&[], |step| std::slice::from_ref(&step.0)), now);
+        |row: &Row| origins.coupon(row, row.last_step.as_ref().map_or(&[], |step| std::slice::from_ref(&step.0)));
     Ok(rows.iter().map(coupon).collect())
 }

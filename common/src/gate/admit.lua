@@ -59,7 +59,7 @@ end
 if #ARGV >= first_claim then decide() end
 if turned_away > 0 then redis.call('HINCRBY', meta_key, 'turned_away', turned_away) end
 
-local now, given = now_in_millis(), promise_millis > 0 and not refusal and gate.count >= gate.quantity
+local now, given = gate.now, promise_millis > 0 and not refusal and gate.count >= gate.quantity
 if given then
   gate.promised_until = math.max(gate.promised_until, now + promise_millis)
   redis.call('HSET', meta_key, 'promised_until', digits(gate.promised_until))

@@ -3,10 +3,10 @@
 -- ARGV  1-8  as for `enter_gate`
 --       9    the first sequence of the block that goes back, which is of the epoch in ARGV[1]; or 0
 --       10   the most places that it wants
---       11   for how many milliseconds it may keep them
 --       then (holder, sequence, 1 if Kafka has the claim) for each winner of the old block
--- Returns why the gate is closed, or {epoch, sequence, size}: the new block ends at that sequence.
-local returned, wanted, lifetime, first_winner = ARGV[9], tonumber(ARGV[10]), tonumber(ARGV[11]), 12
+-- Returns why the gate is closed, or {epoch, sequence, size, open_for}. The new block ends at that sequence, and the
+-- campaign closes in `open_for` milliseconds, if it ever does.
+local returned, wanted, first_winner = ARGV[9], tonumber(ARGV[10]), 11
 -- Blocks shrink with the stock, so that no gateway sits on the last places.
 local SHARE, SMALLEST = 4, 2
 
@@ -36,8 +36,8 @@ local size = math.min(wanted, math.floor(room_in(gate) / SHARE))
 if size < SMALLEST or refusal_for_all(gate) then
   size = 0
 else
-  gate.blocks[digits(gate.sequence + 1)] = { size = size, deadline = now_in_millis() + lifetime }
+  gate.blocks[digits(gate.sequence + 1)] = { size = size, deadline = gate.now + ABANDONED_AFTER }
   gate.sequence = redis.call('HINCRBY', meta_key, 'sequence', size)
 end
 redis.call('HSET', meta_key, 'blocks', cjson.encode(gate.blocks))
-return { gate.epoch, gate.sequence, size }
+return { gate.epoch, gate.sequence, size, gate.closes_at > 0 and math.max(gate.closes_at - gate.now, 0) }

@@ -12,13 +12,15 @@ use crate::claim::Holder;
 use crate::ids::CampaignId;
 
 const MOST_PLACES: usize = 500;
-/// A block goes back after this, so that no place waits in a gateway without demand.
+/// A block goes back after this, so that no place waits in a gateway without demand. One that stays out for
+/// 4 s closes the gate, and the rebuild recovers its places.
 pub const BLOCK_LIFETIME: Duration = Duration::from_secs(1);
-/// A block that is out for longer closes the gate, and the rebuild recovers its places.
-const ABANDONED_AFTER: Duration = Duration::from_secs(4);
 
 pub struct Block {
     pub epoch: i64,
+    /// Of the rules under which it was given.
+    pub revision: i64,
+    /// No later than the campaign closes, by the gate's clock.
     pub due_at: Instant,
     first: i64,
     unspent: Range<i64>,
@@ -65,21 +67,21 @@ impl Gates {
         old: Option<&Block>,
         wanted: bool,
     ) -> Result<Result<Option<Block>, Closed>> {
-        let due_at = Instant::now() + BLOCK_LIFETIME;
+        let (asked_at, revision) = (Instant::now(), rules.revision);
         let reply = self.run(script!("lease.lua"), campaign, |command| {
             let epoch = write_caller(command, rules, seen);
             let old = old.filter(|old| old.epoch == epoch);
             command.arg(old.map_or(0, |old| old.first)).arg(if wanted { MOST_PLACES } else { 0 });
-            command.arg(ABANDONED_AFTER.as_millis() as u64);
             if let Some(Block { winners, published, .. }) = old {
                 for (holder, sequence) in winners {
                     command.arg(holder).arg(sequence).arg(published.contains(sequence));
                 }
             }
         });
-        Ok(reply.await?.map(|(epoch, last, size): (i64, i64, i64)| {
+        Ok(reply.await?.map(|(epoch, last, size, open_for): (i64, i64, i64, Option<u64>)| {
+            let due_at = asked_at + open_for.map_or(BLOCK_LIFETIME, Duration::from_millis).min(BLOCK_LIFETIME);
             let (first, (winners, published)) = (last - size + 1, Default::default());
-            (size > 0).then(|| Block { epoch, due_at, first, unspent: first..last + 1, winners, published })
+            (size > 0).then(|| Block { epoch, revision, due_at, first, unspent: first..last + 1, winners, published })
         }))
     }
 }

@@ -14,7 +14,7 @@ use redis::{Cmd, FromRedisValue, RedisError, Value};
 pub use self::admit::{Admission, Call, MAX_BATCH, Verdict};
 pub use self::arm::LOAD_BATCH;
 pub use self::lease::{BLOCK_LIFETIME, Block};
-pub use self::read::{Health, OpenGate, Place};
+pub use self::read::{Health, OpenGate, Place, time_at};
 use crate::campaign::Rules;
 use crate::connect::redis::{Redis, Script};
 use crate::ids::{CampaignId, Namespace};

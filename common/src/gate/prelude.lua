@@ -11,6 +11,8 @@
 local meta_key, count_key, holders_key, outbox_key, by_user_key = unpack(KEYS)
 
 local SENTINEL = ''
+-- In milliseconds: the longest that a gateway may keep a block, and the longest promise that it asks for.
+local ABANDONED_AFTER, LONGEST_PROMISE = 4000, 1000
 
 -- Lua would write a large number with an exponent.
 local function digits(number)
@@ -44,7 +46,7 @@ local function read_gate(wanted_phase)
     opens_at = tonumber(meta[8]), closes_at = tonumber(meta[9]), switch = meta[10],
     blocks = cjson.decode(meta[11]), leased = 0, turned_away = tonumber(meta[12]), promised_until = tonumber(meta[13]),
   }
-  gate.keyed = gate.limit ~= 1
+  gate.keyed, gate.now = gate.limit ~= 1, now_in_millis()
   if not gate.count
     or redis.pcall('SCARD', holders_key) ~= gate.count + 1
     or redis.pcall('ZCARD', by_user_key) ~= (gate.keyed and gate.count or 0) + 1
@@ -53,7 +55,9 @@ local function read_gate(wanted_phase)
   end
   -- Nobody knows who won the places of a block that was not returned, until a rebuild reads them from Kafka.
   for _, block in pairs(gate.blocks) do
-    if now_in_millis() >= block.deadline then return nil, 'abandoned' end
+    -- A clock that stepped back must not put that off.
+    local age = gate.now - (block.deadline - ABANDONED_AFTER)
+    if math.abs(age) >= ABANDONED_AFTER then return nil, 'abandoned' end
     gate.leased = gate.leased + block.size
   end
   return gate
@@ -78,22 +82,26 @@ local function enter_gate()
     redis.call('HSET', meta_key, 'phase', 'rewound')
     return nil, 'inconsistent'
   end
+  if gate.promised_until > gate.now + LONGEST_PROMISE then
+    -- The clock has stepped back. Gateways time their promises themselves, so none lasts longer than this.
+    gate.promised_until = gate.now + LONGEST_PROMISE
+    redis.call('HSET', meta_key, 'promised_until', digits(gate.promised_until))
+  end
   if revision <= gate.revision then return gate end
   write_rules(3)
   return read_gate('open')
 end
 
 local function refusal_for_all(gate)
-  local now = now_in_millis()
   if gate.switch == 'cancelled' or gate.switch == 'closed' then return gate.switch end
-  if gate.closes_at > 0 and now >= gate.closes_at then return 'closed' end
+  if gate.closes_at > 0 and gate.now >= gate.closes_at then return 'closed' end
   if gate.switch == 'paused' then return 'paused' end
-  if now < gate.opens_at then return 'not_open' end
+  if gate.now < gate.opens_at then return 'not_open' end
 end
 
 -- How many places may be given now. Gateways that were promised "sold out" are saying so without asking.
 local function room_in(gate)
-  if now_in_millis() <= gate.promised_until then return 0 end
+  if gate.now <= gate.promised_until then return 0 end
   return gate.quantity - gate.count - gate.leased
 end
 

@@ -4,6 +4,7 @@ use super::{Closed, Gates, script};
 use crate::Result;
 use crate::claim::{Holder, Ticket};
 use crate::ids::{CampaignId, UserId};
+use crate::time::{self, Time};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Health {
@@ -24,6 +25,8 @@ pub struct OpenGate {
     pub leased: i64,
     /// Claims that it denied since it was armed.
     pub turned_away: i64,
+    /// By its clock, which alone opens and closes a campaign.
+    pub now: Time,
 }
 
 impl OpenGate {
@@ -34,8 +37,17 @@ impl OpenGate {
 
     /// Whether no place was given or taken back since `earlier`.
     pub fn is_unmoved_since(&self, earlier: &Self) -> bool {
-        Self { turned_away: earlier.turned_away, ..*self } == *earlier
+        Self { turned_away: earlier.turned_away, now: earlier.now, ..*self } == *earlier
     }
+}
+
+/// The time to judge a campaign's window by. The ledger answers for one that has no gate.
+pub fn time_at(gate: Option<OpenGate>) -> Time {
+    gate.map_or_else(time::now, |gate| gate.now)
+}
+
+fn from_millis(millis: i64) -> Time {
+    Time::from_timestamp_millis(millis).unwrap_or_default()
 }
 
 pub struct Place {
@@ -47,7 +59,7 @@ pub struct Place {
 impl Gates {
     pub async fn inspect(&self, campaign: &CampaignId) -> Result<Health> {
         Ok(match self.run(script!("inspect.lua", "no-writes"), campaign, |_| ()).await? {
-            Ok((epoch, sequence, admitted, revision, quantity, unpublished, leased, turned_away)) => {
+            Ok((epoch, sequence, admitted, revision, quantity, unpublished, leased, turned_away, millis)) => {
                 Health::Open(OpenGate {
                     epoch,
                     sequence,
@@ -57,10 +69,16 @@ impl Gates {
                     unpublished,
                     leased,
                     turned_away,
+                    now: from_millis(millis),
                 })
             }
             Err(closed) => Health::Closed(closed),
         })
+    }
+
+    /// The gate's clock, also before there is a gate.
+    pub async fn now(&self, campaign: &CampaignId) -> Result<Time> {
+        self.run_open(script!("clock.lua", "no-writes"), campaign, |_| ()).await.map(from_millis)
     }
 
     /// The gate, if it can be reached, is open and is not older than `epoch`.

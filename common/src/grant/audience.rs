@@ -10,6 +10,7 @@ use super::{Grant, USERS_PER_PAGE};
 use crate::campaign::{Campaign, State, store};
 use crate::event::EventType;
 use crate::fact::{Fact, relay};
+use crate::gate::time_at;
 use crate::ids::{CampaignId, GrantId, UserId};
 use crate::ledger::{Change, upload};
 use crate::{Error, Result, Stores, time};
@@ -105,7 +106,8 @@ impl<'a> Audience<'a> {
         if self.exists(&mut ledger.change().await?, id).await? {
             return Ok(Ok(false));
         }
-        if let state @ (State::Closed | State::Cancelled) = self.campaign.rules.state(0, time::now()) {
+        let now = time_at(self.stores.gates.current(&campaign, self.campaign.rules.epoch).await);
+        if let state @ (State::Closed | State::Cancelled) = self.campaign.rules.state(0, now) {
             return Err(Error::Conflict(format!("the campaign `{campaign}` is {state}")));
         }
         if self.total > self.remaining().await

@@ -14,7 +14,7 @@ use crate::campaign::{Campaign, State, store};
 use crate::claim::refusal::Reason;
 use crate::claim::{Denial, Holder, Ticket, sweep};
 use crate::fact::Fact;
-use crate::gate::{Call, MAX_BATCH, Verdict};
+use crate::gate::{Call, MAX_BATCH, Verdict, time_at};
 use crate::ids::{CampaignId, GrantId, RequestKey, UserId};
 use crate::ledger::Ledger;
 use crate::time::{self, Time};
@@ -116,7 +116,8 @@ impl Run<'_> {
         let (ledger, open) = (&self.stores.ledger, self.open());
         let campaign = store::get(ledger, &self.grant.campaign).await?;
         let cancelled = read::get(ledger, &campaign.id, &self.grant.id).await?.grant.cancelled;
-        let ended = match campaign.rules.state(0, time::now()) {
+        let now = time_at(self.stores.gates.current(&campaign.id, campaign.rules.epoch).await);
+        let ended = match campaign.rules.state(0, now) {
             _ if cancelled => Some(SkipReason::Cancelled),
             State::Cancelled => Some(SkipReason::Cancelled),
             State::Closed => Some(SkipReason::Closed),

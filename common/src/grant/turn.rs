@@ -17,9 +17,10 @@ pub async fn take(ledger: &Ledger) -> Result<Option<Grant>> {
          WHERE coalesce(taken_until < now(), true) AND (campaign, id) = (
              SELECT campaign, id FROM (
                  SELECT DISTINCT ON (campaign) * FROM grants WHERE finished_at IS NULL ORDER BY campaign, created_at, id
-             ) next, LATERAL (SELECT switch, opens_at, closes_at FROM campaigns WHERE id = next.campaign) rules
+             ) next, LATERAL (SELECT switch, opens_at, closes_at, created_at FROM campaigns WHERE id = next.campaign) rules
              WHERE coalesce(taken_until < now(), true)
-                 AND (cancelled OR closes_at <= now() OR switch IN ('closed', 'cancelled') OR (switch = 'running' AND opens_at <= now()))
+                 AND (cancelled OR closes_at <= now() OR switch IN ('closed', 'cancelled')
+                      OR (switch = 'running' AND opens_at <= greatest(now(), rules.created_at)))
              ORDER BY taken_until NULLS FIRST LIMIT 1
          ) RETURNING *",
     );

@@ -1,13 +1,15 @@
 //! Notices a database that went back in time: restored from a backup, or failed over to a standby
 //! that lagged. Settling on it would issue old claims again under new codes.
 
+use std::time::Instant;
+
 use parking_lot::Mutex;
 use sqlx::PgConnection;
 
 use crate::connect::kafka::{Kafka, Topic};
 use crate::fact::outbox::Bookmark;
 use crate::fact::record;
-use crate::{Error, Result};
+use crate::{Error, Result, time};
 
 /// Changes whenever the data may have been swapped: a restart, another server, a recreated table.
 #[derive(Debug, Clone, PartialEq, Eq, sqlx::Type)]
@@ -36,16 +38,18 @@ impl Guard {
         self.verdict.lock().as_ref().is_some_and(|verdict| verdict.behind)
     }
 
-    /// One small query, unless something changed; only then is Kafka asked.
+    /// One small query, unless something changed; only then is Kafka asked. It also keeps [`time::now`] right.
     pub async fn check(&self, connection: &mut PgConnection) -> Result<Incarnation> {
-        let (incarnation, position): (Incarnation, i64) = sqlx::query_as(
+        let asked_at = Instant::now();
+        let (incarnation, position, its_time): (Incarnation, i64, _) = sqlx::query_as(
             "SELECT concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()), pg_relation_filepath(tableoid)),
-                    position
+                    position, clock_timestamp()
              FROM ledger WHERE NOT pg_is_in_recovery()",
         )
         .fetch_optional(&mut *connection)
         .await?
         .ok_or_else(|| Error::NotReady("PostgreSQL is a standby, or is being restored".into()))?;
+        time::follow_ledger(its_time, asked_at);
 
         let behind = match self.recall(&incarnation, position) {
             Some(behind) => behind,

@@ -5,27 +5,30 @@ use chrono::TimeDelta;
 
 use crate::campaign::{Campaign, State, Switch, store};
 use crate::gate::OpenGate;
-use crate::time::Time;
-use crate::{Result, Stores};
+use crate::{Result, Stores, time};
 
 /// Long enough for the crowd's last repeats to be answered from the gate.
 const AFTER_CLOSING: TimeDelta = TimeDelta::seconds(10);
 /// Longer, because shops often raise the quantity of a drop that sold out.
 const AFTER_SELLING_OUT: TimeDelta = TimeDelta::hours(1);
 
-pub fn is_due(campaign: &Campaign, gate: &OpenGate, now: Time) -> bool {
+pub fn is_due(campaign: &Campaign, gate: &OpenGate) -> bool {
     let Campaign { rules, progress, .. } = campaign;
     let at_rest = gate.is_drained() && gate.admitted == progress.issued;
+    // The gate's clock closes a campaign, and the ledger's must say the same once the gate is gone.
+    let (now, unchanged_for) = (gate.now.min(time::now()), time::now() - progress.changed_at);
     let closed_at = rules.closes_at.filter(|_| rules.switch < Switch::Closed).unwrap_or_default();
-    let quiet = now - progress.changed_at.max(closed_at.min(now));
     match rules.state(progress.issued, now) {
-        State::Closed | State::Cancelled => at_rest && quiet >= AFTER_CLOSING,
+        State::Closed | State::Cancelled => at_rest && unchanged_for.min(now - closed_at) >= AFTER_CLOSING,
         // One that has only run out of codes is waiting for more.
-        State::SoldOut => {
-            at_rest && progress.issued == rules.quantity && now - progress.changed_at >= AFTER_SELLING_OUT
-        }
+        State::SoldOut => at_rest && progress.issued == rules.quantity && unchanged_for >= AFTER_SELLING_OUT,
         State::Paused | State::Scheduled | State::Open => false,
     }
+}
+
+/// Whether it is archived although a claim could still win, and would be told `sold_out`.
+pub(super) fn is_premature(Campaign { rules, progress, .. }: &Campaign) -> bool {
+    rules.archived && progress.issued < rules.quantity && rules.state(progress.issued, time::now()) > State::Closed
 }
 
 /// Archives unless the campaign has changed since `seen` was read. Its epochs stay open, so a claim

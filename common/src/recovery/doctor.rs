@@ -1,6 +1,6 @@
 //! Checks the three servers for what the promises need.
 
-use chrono::{TimeDelta, Utc};
+use chrono::TimeDelta;
 use redis::InfoDict;
 use serde::Serialize;
 
@@ -8,7 +8,7 @@ use crate::connect::kafka::{Kafka, Topic};
 use crate::gate::Gates;
 use crate::ledger::{self, Ledger, schema};
 use crate::text::words;
-use crate::time::Time;
+use crate::time::{Time, own_clock};
 use crate::{Result, Server, ServerSettings};
 
 const MAX_CLOCK_SKEW: TimeDelta = TimeDelta::seconds(1);
@@ -75,14 +75,14 @@ impl Examination {
     }
 
     fn clock(&mut self, asked_at: Time, its_time: Time) {
-        let skew = (asked_at - its_time).max(its_time - Utc::now()).max(TimeDelta::zero());
-        let concern = (Grade::Warning, "run NTP everywhere: windows and expiry follow these clocks");
+        let skew = (asked_at - its_time).max(its_time - own_clock()).max(TimeDelta::zero());
+        let concern = (Grade::Warning, "run NTP on it and here: windows follow Redis's clock, and expiry PostgreSQL's");
         self.check("clock skew", format!("{} ms", skew.num_milliseconds()), skew <= MAX_CLOCK_SKEW, concern);
     }
 
     async fn postgres(&mut self, settings: &ServerSettings, kafka: &Kafka) -> Result<()> {
         let mut connection = ledger::connect_once(settings).await?;
-        let asked_at = Utc::now();
+        let asked_at = own_clock();
         let (now, fsync, synchronous_commit, encoding): (Time, String, String, String) = sqlx::query_as(
             "SELECT clock_timestamp(), current_setting('fsync'), current_setting('synchronous_commit'),
                     current_setting('server_encoding')",
@@ -110,7 +110,7 @@ impl Examination {
     async fn redis(&mut self, settings: &ServerSettings) -> Result<()> {
         let gates = Gates::connect(settings).await?;
         self.note("INFO in scripts", "allowed");
-        let asked_at = Utc::now();
+        let asked_at = own_clock();
         let primaries = gates.redis().info().await?;
         for info in &primaries {
             self.clock(

@@ -15,7 +15,8 @@ use parking_lot::Mutex;
 /// Four bytes each.
 const MAX_HOLDERS: i64 = 5_000_000;
 
-/// A promise must outlast the call that renews it, which is slow in a gateway that is overloaded.
+/// A promise must outlast the call that renews it, which is slow in a gateway that is overloaded. The gate
+/// relies on none being longer than a second.
 pub(super) fn promise_for(call_took: Duration) -> Duration {
     (call_took * 8).clamp(Duration::from_millis(50), Duration::from_secs(1))
 }

@@ -3,9 +3,10 @@ use axum::extract::State;
 use firstcome_common::campaign::{self, Access, Campaign, Edit, Metadata, NewCampaign, Switch, store};
 use firstcome_common::coupon::code::Codes;
 use firstcome_common::coupon::terms::Terms;
+use firstcome_common::gate::time_at;
 use firstcome_common::ids::CampaignId;
 use firstcome_common::page::Page;
-use firstcome_common::time::{self, Time};
+use firstcome_common::time::Time;
 use futures_util::future::join_all;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -68,7 +69,7 @@ async fn present(
     CampaignOut {
         id,
         name,
-        state: rules.state(admitted, time::now()),
+        state: rules.state(admitted, time_at(open)),
         quantity: rules.quantity,
         admitted,
         issued: progress.issued,

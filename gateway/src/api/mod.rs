@@ -27,7 +27,7 @@ use firstcome_common::coupon::life::Action;
 
 pub use self::checkout::{Till, till};
 pub use self::health::faults;
-pub use self::status::{HeadCounts, head_counts};
+pub use self::status::{GateReadings, gate_readings};
 use crate::openapi::Routes;
 use crate::pace::Pace::{Definition, Long, Quick};
 use crate::problem::Problem;

@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet};
 use axum::extract::State;
 use firstcome_common::Stores;
 use firstcome_common::campaign::{self, store};
-use firstcome_common::gate::Gates;
+use firstcome_common::gate::{Gates, OpenGate, time_at};
 use firstcome_common::ids::CampaignId;
-use firstcome_common::time::{self, Time};
+use firstcome_common::time::Time;
 use futures_util::future::join_all;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -19,18 +19,18 @@ use crate::extract::Path;
 use crate::problem::{Problem, Result};
 use crate::reply::Cached;
 
-/// How many places a campaign's gate of an epoch has given out, if it can say.
-pub type HeadCounts = Batcher<(CampaignId, i64), Option<i64>>;
+/// A campaign's gate of an epoch, if it is open.
+pub type GateReadings = Batcher<(CampaignId, i64), Option<OpenGate>>;
 
-pub fn head_counts(stores: &Stores) -> HeadCounts {
+pub fn gate_readings(stores: &Stores) -> GateReadings {
     Batcher::on(stores.gates.clone(), |gates: Gates, asked: Vec<(CampaignId, i64)>| async move {
-        let count = async |which| {
+        let read = async |which| {
             let (id, epoch): &(_, _) = which;
-            (which, gates.current(id, *epoch).await.map(|gate| gate.admitted))
+            (which, gates.current(id, *epoch).await)
         };
-        let counts: HashMap<_, _> =
-            join_all(asked.iter().collect::<HashSet<_>>().into_iter().map(count)).await.into_iter().collect();
-        Ok(asked.iter().map(|which| counts[which]).collect())
+        let readings: HashMap<_, _> =
+            join_all(asked.iter().collect::<HashSet<_>>().into_iter().map(read)).await.into_iter().collect();
+        Ok(asked.iter().map(|which| readings[which]).collect())
     })
 }
 
@@ -50,10 +50,10 @@ pub async fn read(
 ) -> Result<Cached<CampaignStatus>> {
     let rules = onlooker.found(app, app.view.rules(&id).await).await?;
     let caching = onlooker.admit(app, rules.access, || store::not_found(&id)).await?;
+    let gate = if rules.archived { None } else { app.gate_readings.ask((id.clone(), rules.epoch)).await? };
     // An archived campaign is closed or sold out.
-    let admitted =
-        if rules.archived { Some(rules.quantity) } else { app.head_counts.ask((id.clone(), rules.epoch)).await? };
-    let now = time::now();
+    let admitted = if rules.archived { Some(rules.quantity) } else { gate.map(|gate| gate.admitted) };
+    let now = time_at(gate);
     let state = rules.state(admitted.unwrap_or(0), now);
     if admitted.is_none() && state == campaign::State::Open {
         return Err(Problem::unavailable("the gate cannot say whether anything is left; repeat the request"));

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, ensure};
 use firstcome_common::ids::UserId;
+use firstcome_common::time;
 use futures_util::FutureExt;
 use jsonwebtoken::errors::{Error, ErrorKind};
 use jsonwebtoken::{AlgorithmFamily, DecodingKey, Validation};
@@ -13,8 +14,8 @@ use crate::Settings;
 use crate::problem::{Problem, Result};
 
 const MIN_SECRET_CHARS: usize = 32;
-/// A token may be this much ahead of our clock. It may not be late at all.
-const EARLY_SECONDS: u64 = 30;
+/// A token may be this much early. It may not be late at all.
+const EARLY_SECONDS: f64 = 30.0;
 
 /// What the operator asks of a token besides its signature.
 #[derive(Clone)]
@@ -32,8 +33,8 @@ pub(super) struct Verifier {
 impl Verifier {
     pub fn new(key: DecodingKey, Expectations { issuer, audience }: &Expectations) -> Self {
         let mut validation = Validation::new_for_family(key.family());
-        (validation.leeway, validation.reject_tokens_expiring_in_less_than) = (EARLY_SECONDS, EARLY_SECONDS);
-        (validation.validate_nbf, validation.validate_aud) = (true, audience.is_some());
+        // The library would go by this process's own clock.
+        (validation.validate_exp, validation.validate_aud) = (false, audience.is_some());
         if let Some(issuer) = issuer {
             validation.set_issuer(&[issuer]);
             validation.required_spec_claims.insert("iss".into());
@@ -49,10 +50,18 @@ impl Verifier {
         #[derive(Deserialize)]
         struct Claims {
             sub: UserId,
+            exp: f64,
+            nbf: Option<f64>,
         }
-        jsonwebtoken::decode::<Claims>(token, &self.key, &self.validation)
-            .map(|token| token.claims.sub)
-            .map_err(refusal)
+        let Claims { sub, exp, nbf } =
+            jsonwebtoken::decode(token, &self.key, &self.validation).map_err(refusal)?.claims;
+        match time::now().timestamp() as f64 {
+            now if exp < now => Err(Problem::unauthorized("the token has expired")),
+            now if nbf.is_some_and(|nbf| nbf > now + EARLY_SECONDS) => {
+                Err(Problem::unauthorized("the token is not valid yet"))
+            }
+            _ => Ok(sub),
+        }
     }
 }
 
@@ -109,8 +118,6 @@ impl Tokens {
 
 fn refusal(error: Error) -> Problem {
     let cause = match error.kind() {
-        ErrorKind::ExpiredSignature => "has expired".into(),
-        ErrorKind::ImmatureSignature => "is not valid yet".into(),
         ErrorKind::InvalidSignature => "has a wrong signature".into(),
         ErrorKind::InvalidIssuer => "has another issuer".into(),
         ErrorKind::InvalidAudience => "has another audience".into(),

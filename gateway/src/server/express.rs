@@ -1,15 +1,13 @@
 //! Answers a plain claim without hyper and the router, which together would cost more than the claim itself.
 
-use std::cell::RefCell;
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
 use axum::extract::State;
 use firstcome_common::ids::CampaignId;
-use httpdate::HttpDate;
 
-use super::Front;
 use super::plain::Plain;
 use super::trace::{Followed, REQUEST_ID, RequestId};
+use super::{Front, date};
 use crate::App;
 use crate::api::claims::{self, Answer, Preferences};
 use crate::auth::{AUTHORIZATION, Caller};
@@ -72,7 +70,7 @@ fn encode(rendered: &Rendered, id: &RequestId, cors_lines: &[u8], closes: bool) 
     write_header(&mut bytes, "content-type", content_type.as_bytes());
     write_header(&mut bytes, "content-length", itoa::Buffer::new().format(body.len()).as_bytes());
     write_header(&mut bytes, REQUEST_ID, id.as_bytes());
-    write_date(&mut bytes);
+    date::with_value(|date| write_header(&mut bytes, "date", date.as_bytes()));
     if let Some((name, value)) = header {
         write_header(&mut bytes, name.as_str(), value.as_bytes());
     }
@@ -83,16 +81,4 @@ fn encode(rendered: &Rendered, id: &RequestId, cors_lines: &[u8], closes: bool) 
         bytes.extend_from_slice(part);
     }
     bytes
-}
-
-fn write_date(bytes: &mut Vec<u8>) {
-    thread_local!(static LAST: RefCell<(u64, String)> = RefCell::default());
-    let now = SystemTime::now();
-    let second = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
-    LAST.with_borrow_mut(|last| {
-        if last.0 != second {
-            *last = (second, HttpDate::from(now).to_string());
-        }
-        write_header(bytes, "date", last.1.as_bytes());
-    });
 }

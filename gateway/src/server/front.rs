@@ -6,13 +6,13 @@ use axum::Router;
 use axum::body::HttpBody;
 use axum::extract::Request;
 use axum::http::HeaderValue;
-use axum::http::header::CONNECTION;
+use axum::http::header::{CONNECTION, DATE};
 use axum::response::Response;
 use tower::{Layer, ServiceExt};
 
 use super::cors::Cors;
-use super::plain;
 use super::trace::{REQUEST_ID, Tracer};
+use super::{date, plain};
 use crate::App;
 use crate::api::claims;
 use crate::metrics::Meter;
@@ -50,6 +50,7 @@ impl Front {
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
         response.headers_mut().insert(REQUEST_ID, id);
+        response.headers_mut().insert(DATE, date::with_value(HeaderValue::clone));
         Ok(response)
     }
 }

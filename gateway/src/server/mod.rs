@@ -3,6 +3,7 @@
 mod activity;
 mod connection;
 mod cors;
+mod date;
 mod express;
 mod front;
 mod plain;

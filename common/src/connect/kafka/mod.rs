@@ -18,7 +18,7 @@ use uuid::Uuid;
 pub use self::admin::TopicLayout;
 pub use self::reader::{Reader, Record};
 use crate::ids::Namespace;
-use crate::{Error, Result, Server, ServerSettings};
+use crate::{Error, Result, Server, ServerSettings, time};
 
 /// Room for the largest record: a dead letter that wraps another producer's 1 MB of garbage.
 pub const MAX_RECORD_BYTES: usize = 4 << 20;
@@ -156,7 +156,8 @@ impl Kafka {
     /// After an error the record may be in the topic all the same.
     pub fn publish(&self, topic: Topic, key: &str, payload: &[u8]) -> impl Future<Output = Result<i64>> + use<> {
         let name = self.name(topic);
-        let mut record = FutureRecord::to(&name).key(key).payload(payload);
+        // Brokers refuse a record from the future, and soon delete one from the past.
+        let mut record = FutureRecord::to(&name).key(key).payload(payload).timestamp(time::now().timestamp_millis());
         if topic == Topic::Facts {
             // Facts need one order, even if somebody adds partitions.
             record = record.partition(0);

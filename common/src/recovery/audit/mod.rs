@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use self::report::{CampaignReport, Finding, Findings, Verdict};
-use super::diagnose;
+use super::{archive, diagnose};
 use crate::campaign::{AdmissionMode, Campaign, store};
 use crate::claim::offsets::Offsets;
 use crate::claim::outcome::{self, Outcome};
@@ -115,6 +115,10 @@ impl Audit {
         };
         let mut audit = Self { campaign, report, suspects: HashSet::new(), gate: None };
         if audit.campaign.rules.archived {
+            if archive::is_premature(&audit.campaign) {
+                let mend = format!("run `firstcome rebuild --campaign {}`", audit.campaign.id);
+                audit.report.condemn(format!("it is archived, though it has neither ended nor sold out: {mend}"));
+            }
             audit.compare_ledger(stores).await?;
             return Ok(audit);
         }

@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use firstcome_common::campaign::{Rules, State};
+use firstcome_common::campaign::Rules;
 use firstcome_common::gate::{BLOCK_LIFETIME, Verdict};
-use firstcome_common::time;
 use tokio::time::Instant;
 
 use super::Lane;
@@ -13,9 +12,8 @@ use crate::problem::Result;
 impl Lane {
     /// Leaves the claims for which no block can be had.
     pub(super) async fn admit_from_blocks(&mut self, rules: &Rules) -> Result<()> {
-        let is_open = rules.state(0, time::now()) == State::Open;
         let mut is_good = self.block.as_ref().is_some_and(|(block, _)| {
-            is_open && block.epoch >= rules.epoch.max(self.seen.0) && Instant::now() < block.due_at.into()
+            block.revision >= rules.revision && block.epoch >= self.seen.0 && Instant::now() < block.due_at.into()
         });
         loop {
             if let Some((block, _)) = self.block.as_mut().filter(|_| is_good) {
@@ -23,7 +21,7 @@ impl Lane {
                 let won = verdicts.iter().filter(|verdict| matches!(verdict, Verdict::Won { .. }));
                 self.answer(won.filter_map(|verdict| verdict.to_publish()).collect(), verdicts);
             }
-            let wanted = is_open && !self.claims.is_empty() && Instant::now() >= self.dry_until;
+            let wanted = !self.claims.is_empty() && Instant::now() >= self.dry_until;
             let old = self.block.take_if(|_| !is_good || !self.claims.is_empty());
             if old.is_none() && !wanted {
                 return Ok(());

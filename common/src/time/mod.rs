@@ -1,14 +1,14 @@
 //! Instants, at the precision that PostgreSQL, Lua and JavaScript all keep.
 
+mod clock;
+
 use chrono::{DateTime, Datelike, SubsecRound, Utc};
 
+pub(crate) use self::clock::follow_ledger;
+pub use self::clock::{now, own_clock};
 use crate::{Error, Result};
 
 pub type Time = DateTime<Utc>;
-
-pub fn now() -> Time {
-    Utc::now().trunc_subsecs(3)
-}
 
 /// Checks a caller's time and cuts it to milliseconds.
 pub(crate) fn checked(what: &str, time: Time) -> Result<Time> {
