@@ -131,7 +131,3 @@ pub fn fields(objects: impl IntoIterator<Item = Value>) -> Value {
     let all = objects.into_iter().flat_map(|object| object.as_object().cloned().unwrap_or_default());
     all.filter(|(_, value)| !value.is_null()).collect()
 }
-
-pub fn time(text: &str) -> Result<firstcome_common::time::Time, &'static str> {
-    text.parse().map_err(|_| "give a time with its offset, as in 2030-03-01T10:00:00+09:00")
-}

@@ -1,6 +1,7 @@
 use anyhow::Result;
 use firstcome_common::campaign::{Access, AdmissionMode};
-use firstcome_common::time::Time;
+use firstcome_common::coupon::percent::Percent;
+use firstcome_common::time::GivenTime;
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -89,11 +90,11 @@ pub struct Details {
     #[arg(long)]
     name: Option<String>,
     /// RFC 3339, as in 2030-03-01T10:00:00+09:00
-    #[arg(long, value_parser = api::time)]
-    opens_at: Option<Time>,
+    #[arg(long)]
+    opens_at: Option<GivenTime>,
     /// RFC 3339
-    #[arg(long, value_parser = api::time)]
-    closes_at: Option<Time>,
+    #[arg(long)]
+    closes_at: Option<GivenTime>,
     /// A JSON object of your own
     #[arg(long, value_parser = |text: &str| serde_json::from_str::<Value>(text))]
     metadata: Option<Value>,
@@ -104,9 +105,9 @@ pub struct Offer {
     /// A fixed discount, in the currency's minor unit: 999 for $9.99
     #[arg(long)]
     amount: Option<i64>,
-    /// A discount in percent
+    /// A discount in percent, such as 15 or 12.5
     #[arg(long)]
-    percent: Option<i64>,
+    percent: Option<Percent>,
     /// The most that a percentage takes off
     #[arg(long)]
     max_amount: Option<i64>,

@@ -7,7 +7,7 @@ use firstcome_common::campaign::Access;
 use firstcome_common::inventory::MAX_ITEMS;
 use firstcome_common::inventory::hold::Line;
 use firstcome_common::sheet::{self, Column};
-use firstcome_common::time::Time;
+use firstcome_common::time::GivenTime;
 use reqwest::Method;
 use serde_json::json;
 
@@ -83,11 +83,11 @@ pub struct Rules {
     #[arg(long)]
     access: Option<Access>,
     /// RFC 3339, as in 2030-03-01T10:00:00+09:00
-    #[arg(long, value_parser = api::time)]
-    opens_at: Option<Time>,
+    #[arg(long)]
+    opens_at: Option<GivenTime>,
     /// RFC 3339
-    #[arg(long, value_parser = api::time)]
-    closes_at: Option<Time>,
+    #[arg(long)]
+    closes_at: Option<GivenTime>,
     /// Time to pay [default: 420]
     #[arg(long)]
     hold_seconds: Option<i64>,

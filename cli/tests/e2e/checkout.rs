@@ -122,7 +122,7 @@ async fn money_is_whole_and_a_coupon_keeps_to_its_terms() {
     let shop = Shop::with(1, 1).await;
     let percent = Held::new(&shop, "percent", fifteen_percent()).await;
     let fixed = Held::new(&shop, "fixed", json!({ "discount": { "amount": 3000, "currency": "KRW" } })).await;
-    let old = Held::new(&shop, "old", json!({ "valid_until": "2026-03-31", "time_zone": "Asia/Seoul" })).await;
+    let old = Held::expired(&shop, "old").await;
 
     assert_eq!(percent.cart("quote", json!({})).await.body, json!({ "discount": 1498, "payable": 8492 }));
     assert_eq!(percent.cart("quote", json!({ "amount": (1_i64 << 53) - 1 })).await.body["discount"], 5000);
@@ -135,7 +135,6 @@ async fn money_is_whole_and_a_coupon_keeps_to_its_terms() {
     fixed.cart("redeem", json!({ "order_id": "o1", "user_id": "lee" })).await.expect("409 wrong_user");
     percent.cart("quote", json!({ "amount": 999 })).await.expect("409 below_minimum");
     old.order("redeem", "o1").await.expect("409 expired");
-    assert_eq!(old.read().await.body["expires_at"], "2026-03-31T15:00:00Z");
 
     fixed.order("redeem", "o1").await.expect("200");
     shop.api(0).post("/v1/campaigns/fixed/cancel", json!({})).await.expect("200");
@@ -155,6 +154,9 @@ async fn unsound_terms_are_refused_at_once() {
         (json!({ "valid_until": "2030-03-31" }), "time_zone"),
         (json!({ "valid_until": "2030-03-31", "time_zone": "Seoul" }), "time_zone"),
         (json!({ "valid_until": "soon" }), "valid_until"),
+        (json!({ "discount": { "percent": 12.345 } }), "two decimals"),
+        (json!({ "valid_until": "2026-03-31", "time_zone": "Asia/Seoul" }), "valid_until has passed"),
+        (json!({ "valid_until": "2098-01-01T00:00:00Z", "opens_at": "2099-01-01T00:00:00Z" }), "after opens_at"),
         (json!({ "valid_days": 0 }), "valid_days"),
         (json!({ "codes": { "pattern": "XXX" } }), "guess"),
         (json!({ "codes": { "prefix": "=" } }), "prefix"),

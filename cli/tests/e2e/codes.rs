@@ -92,3 +92,29 @@ async fn codes_that_collide_are_drawn_again() {
         .await
         .expect_problem("400 invalid_request", "guess");
 }
+
+#[tokio::test]
+async fn codes_that_an_ended_campaign_never_issues_are_free_again() {
+    let mut shop = Shop::with(1, 0).await;
+    let api = shop.api(0);
+    for campaign in ["cancelled", "closed", "paused", "next"] {
+        api.campaign(campaign, 10, json!({ "codes": { "source": "pool" } })).await;
+    }
+    for (campaign, verb, codes) in
+        [("cancelled", "cancel", "A1\nA2"), ("closed", "close", "B1\nB2"), ("paused", "pause", "C1\nC2")]
+    {
+        import(&api, campaign, codes).await.expect("200");
+        api.claim(campaign, "kim").await.expect("202 accepted");
+        api.post(&format!("/v1/campaigns/{campaign}/{verb}"), json!({})).await.expect("200");
+    }
+
+    // The closed campaign still owes kim a code.
+    let imported = import(&api, "next", "code\na1\nA2\nB1\nB2\nC1\nC2").await.expect("200");
+
+    assert_eq!(imported, json!({ "added": 3, "existing": 3, "repeated": 0 }));
+    shop.add_worker(&[]);
+    race(&shop, "next", 0..5).await.expect_winners(3);
+    shop.holders("next", 3).await;
+    let codes = shop.texts("SELECT code FROM coupons WHERE campaign <> 'paused' ORDER BY 1").await;
+    assert_eq!(codes, ["A2", "B1", "B2", "a1"]);
+}

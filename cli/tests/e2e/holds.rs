@@ -56,7 +56,7 @@ impl Shelf {
         ["available", "held", "sold"].map(|field| item[field].as_i64().unwrap())
     }
 
-    async fn sees_expire(&self, hold: &Value) {
+    pub async fn sees_expire(&self, hold: &Value) {
         let path = format!("/v1/holds/{}", hold["id"].as_str().unwrap());
         wait::until("the deadline", async || self.0.get(&path).await.body["state"] == "expired").await;
     }

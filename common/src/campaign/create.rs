@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Access, AdmissionMode, Campaign, MAX_PER_USER_LIMIT, MAX_QUANTITY, Metadata, Progress, Rules, Switch, store,
+    Access, AdmissionMode, Campaign, MAX_PER_USER_LIMIT, MAX_QUANTITY, Metadata, Progress, Rules, Switch, ValidUntil,
+    store,
 };
 use crate::coupon::code::{Codes, Source};
 use crate::coupon::terms::{Deadline, Discount, Terms};
@@ -15,7 +16,7 @@ use crate::event::EventType;
 use crate::fact::relay;
 use crate::ids::CampaignId;
 use crate::recovery::rebuild;
-use crate::time::{self, Time};
+use crate::time::{self, GivenTime, Time, Zone};
 use crate::{Error, Result, Stores};
 
 const RELAY_WAIT: Duration = Duration::from_secs(10);
@@ -38,15 +39,14 @@ pub struct NewCampaign {
     per_user_limit: Option<i32>,
     #[serde(default)]
     admission: AdmissionMode,
-    opens_at: Option<Time>,
-    closes_at: Option<Time>,
+    opens_at: Option<GivenTime>,
+    closes_at: Option<GivenTime>,
     metadata: Option<Metadata>,
     discount: Option<Discount>,
     min_order: Option<i64>,
     valid_until: Option<Deadline>,
     /// An IANA name such as Asia/Seoul, required when valid_until is a date.
-    #[schemars(with = "Option<String>")]
-    time_zone: Option<chrono_tz::Tz>,
+    time_zone: Option<Zone>,
     valid_days: Option<i64>,
     #[serde(default)]
     codes: Codes,
@@ -58,6 +58,13 @@ fn one() -> Option<i32> {
 
 impl NewCampaign {
     fn into_campaign(self, epoch: i64, now: Time) -> Result<Campaign> {
+        let fingerprint = fingerprint(&self);
+        let Self { discount, min_order, valid_until, time_zone, valid_days, .. } = self;
+        let terms = Terms { discount, min_order, valid_until, time_zone, valid_days };
+        terms.check()?;
+        if let Some(past) = terms.deadline().filter(|deadline| *deadline <= now) {
+            return Err(Error::Invalid(format!("valid_until has passed ({})", time::rfc3339(past))));
+        }
         let rules = Rules {
             access: self.access,
             quantity: self.quantity,
@@ -65,25 +72,22 @@ impl NewCampaign {
             per_user_limit: self.per_user_limit,
             admission: self.admission,
             created_at: now,
-            opens_at: time::checked("opens_at", self.opens_at.unwrap_or(now))?,
-            closes_at: self.closes_at.map(|time| time::checked("closes_at", time)).transpose()?,
+            opens_at: self.opens_at.map_or(now, GivenTime::get),
+            closes_at: self.closes_at.map(GivenTime::get),
+            valid_until: ValidUntil(terms.deadline()),
             switch: Switch::Running,
             revision: epoch,
             epoch,
             archived: false,
         };
+        time::check_window(rules.opens_at, "valid_until", terms.deadline())?;
         let campaign = Campaign {
-            fingerprint: fingerprint(&self),
+            fingerprint,
+            cancellation: None,
             id: self.id,
             name: self.name,
             metadata: self.metadata.unwrap_or_default(),
-            terms: Terms {
-                discount: self.discount,
-                min_order: self.min_order,
-                valid_until: self.valid_until,
-                time_zone: self.time_zone,
-                valid_days: self.valid_days,
-            },
+            terms,
             codes: self.codes,
             rules,
             oldest_open_epoch: epoch,

@@ -6,6 +6,7 @@ pub mod store;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use sqlx::types::Json;
 
 pub use self::create::{NewCampaign, create};
 pub(crate) use self::steer::put_in_force;
@@ -63,6 +64,9 @@ pub struct Campaign {
     #[sqlx(json)]
     pub codes: Codes,
     fingerprint: String,
+    #[sqlx(json(nullable))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cancellation: Option<Cancellation>,
     #[sqlx(flatten)]
     #[serde(flatten)]
     pub rules: Rules,
@@ -71,6 +75,29 @@ pub struct Campaign {
     #[sqlx(flatten)]
     #[serde(skip)]
     pub progress: Progress,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Cancellation {
+    pub at: Time,
+    pub by: String,
+}
+
+impl Cancellation {
+    /// For a campaign that has none on record. A revision is the time of a change, and its last is the nearest.
+    pub(crate) fn at_revision(revision: i64) -> Self {
+        Self { at: Time::from_timestamp_millis(revision / 1000).unwrap_or_default(), by: "firstcome".into() }
+    }
+}
+
+/// When all of a campaign's coupons have expired. It is worked out, because a zone's rules can change.
+#[derive(Debug, Clone, Copy, Default)]
+struct ValidUntil(Option<Time>);
+
+impl From<Json<Terms>> for ValidUntil {
+    fn from(terms: Json<Terms>) -> Self {
+        Self(terms.deadline())
+    }
 }
 
 /// The part of a campaign that decides claims. Gateways keep it in memory.
@@ -85,6 +112,9 @@ pub struct Rules {
     pub created_at: Time,
     pub opens_at: Time,
     pub closes_at: Option<Time>,
+    #[sqlx(rename = "terms", try_from = "Json<Terms>")]
+    #[serde(skip)]
+    valid_until: ValidUntil,
     pub switch: Switch,
     /// Rises with every change.
     pub revision: i64,
@@ -115,12 +145,17 @@ impl Rules {
         match self.switch {
             Switch::Cancelled => State::Cancelled,
             Switch::Closed => State::Closed,
-            _ if self.closes_at.is_some_and(|closes_at| now >= closes_at) => State::Closed,
+            _ if self.ends_at().is_some_and(|ends_at| now >= ends_at) => State::Closed,
             Switch::Paused => State::Paused,
             _ if self.waits_until().is_some_and(|opens_at| now < opens_at) => State::Scheduled,
             _ if admitted >= self.stock() => State::SoldOut,
             _ => State::Open,
         }
+    }
+
+    /// The end of its window, or sooner if a coupon would be born expired.
+    pub fn ends_at(&self) -> Option<Time> {
+        self.closes_at.into_iter().chain(self.valid_until.0).min()
     }
 
     /// `None` if it was open from the start, so that a clock which steps back cannot close it again.
@@ -151,8 +186,7 @@ impl Campaign {
         if self.rules.admission == AdmissionMode::Leased && self.rules.per_user_limit.is_some() {
             return Err(Error::Invalid(r#""admission":"leased" needs "per_user_limit":null"#.into()));
         }
-        crate::time::check_window(self.rules.opens_at, self.rules.closes_at)?;
-        self.terms.check()?;
+        crate::time::check_window(self.rules.opens_at, "closes_at", self.rules.closes_at)?;
         self.codes.check(self.rules.quantity)?;
         check_metadata(&self.metadata)
     }

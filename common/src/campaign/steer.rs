@@ -3,14 +3,14 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Campaign, Metadata, State, Switch, store};
+use super::{Campaign, Cancellation, Metadata, State, Switch, store};
 use crate::event::EventType;
 use crate::gate::Health;
 use crate::ids::CampaignId;
 use crate::ledger::Change;
 use crate::recovery::rebuild;
 use crate::text::present;
-use crate::time::{self, Time};
+use crate::time::{self, GivenTime};
 use crate::{Error, Result, Stores};
 
 const BLOCK_POLL: std::time::Duration = std::time::Duration::from_millis(50);
@@ -22,10 +22,10 @@ pub struct Edit {
     name: Option<String>,
     #[schemars(range(min = 1, max = super::MAX_QUANTITY))]
     quantity: Option<i64>,
-    opens_at: Option<Time>,
+    opens_at: Option<GivenTime>,
     /// `null` takes the closing time away.
     #[serde(default, deserialize_with = "present")]
-    closes_at: Option<Option<Time>>,
+    closes_at: Option<Option<GivenTime>>,
     metadata: Option<Metadata>,
 }
 
@@ -37,9 +37,11 @@ impl Edit {
         edited.metadata = self.metadata.clone().unwrap_or(edited.metadata);
         let rules = &mut edited.rules;
         rules.quantity = self.quantity.unwrap_or(rules.quantity);
-        rules.opens_at = time::checked("opens_at", self.opens_at.unwrap_or(rules.opens_at))?;
-        let closes_at = self.closes_at.unwrap_or(rules.closes_at);
-        rules.closes_at = closes_at.map(|time| time::checked("closes_at", time)).transpose()?;
+        rules.opens_at = self.opens_at.map_or(rules.opens_at, GivenTime::get);
+        rules.closes_at = self.closes_at.map_or(rules.closes_at, |time| time.map(GivenTime::get));
+        if rules.opens_at != campaign.rules.opens_at {
+            time::check_window(rules.opens_at, "valid_until", edited.terms.deadline())?;
+        }
         edited.check()?;
 
         if changes_supply(campaign, &edited) && campaign.rules.switch >= Switch::Closed {
@@ -81,7 +83,7 @@ pub async fn edit(stores: &Stores, id: &CampaignId, edit: Edit) -> Result<Campai
     rebuild::with_edit(stores, id, edit).await
 }
 
-pub async fn switch(stores: &Stores, id: &CampaignId, to: Switch) -> Result<Campaign> {
+pub async fn switch(stores: &Stores, id: &CampaignId, to: Switch, by: String) -> Result<Campaign> {
     let mut change = stores.ledger.change().await?;
     let mut campaign = store::lock(&mut change, id).await?;
     if campaign.rules.switch >= Switch::Closed && to < campaign.rules.switch {
@@ -94,6 +96,7 @@ pub async fn switch(stores: &Stores, id: &CampaignId, to: Switch) -> Result<Camp
             Switch::Closed => EventType::CampaignClosed,
             Switch::Cancelled => EventType::CampaignCancelled,
         };
+        campaign.cancellation = (to == Switch::Cancelled).then(|| Cancellation { at: time::now(), by });
         campaign.announce(&mut change, kind).await?;
     }
     put_in_force(stores, change, campaign).await

@@ -2,7 +2,7 @@
 
 use sqlx::{PgConnection, PgExecutor};
 
-use super::{Campaign, Rules};
+use super::{Campaign, Cancellation, Rules, Switch};
 use crate::fact::Fact;
 use crate::ids::CampaignId;
 use crate::ledger::{Change, Ledger};
@@ -23,14 +23,17 @@ impl Campaign {
         sqlx::query(
             "WITH stored AS (
                  INSERT INTO campaigns AS old (id, name, access, quantity, per_user_limit, opens_at, closes_at, switch,
-                     admission, metadata, terms, codes, pooled, fingerprint, created_at, revision, epoch, oldest_open_epoch, archived)
+                     admission, metadata, terms, codes, pooled, fingerprint, created_at, revision, epoch, oldest_open_epoch, archived,
+                     cancellation)
                  SELECT id, name, access, quantity, per_user_limit, opens_at, closes_at, switch,
-                     admission, metadata, terms, codes, pooled, fingerprint, created_at, revision, epoch, oldest_open_epoch, archived
+                     admission, metadata, terms, codes, pooled, fingerprint, created_at, revision, epoch, oldest_open_epoch, archived,
+                     cancellation
                  FROM jsonb_populate_record(NULL::campaigns, $1)
                  ON CONFLICT (id) DO UPDATE SET name = excluded.name, quantity = excluded.quantity,
                      opens_at = excluded.opens_at, closes_at = excluded.closes_at, switch = excluded.switch,
                      metadata = excluded.metadata, pooled = excluded.pooled, revision = excluded.revision, epoch = excluded.epoch,
                      oldest_open_epoch = excluded.oldest_open_epoch, archived = excluded.archived, changed_at = now(),
+                     cancellation = excluded.cancellation,
                      gate_doubted = old.gate_doubted AND old.oldest_open_epoch = excluded.oldest_open_epoch
                  RETURNING id, epoch
              )
@@ -44,6 +47,9 @@ impl Campaign {
 
     /// Stores it under a new revision. The caller holds its row lock.
     pub(crate) async fn save(&mut self, change: &mut Change) -> Result<()> {
+        if self.rules.switch == Switch::Cancelled {
+            self.cancellation.get_or_insert(Cancellation::at_revision(self.rules.revision));
+        }
         self.rules.revision = change.next_revision().await?;
         change.record(&Fact::Campaign(Box::new(self.clone()))).await
     }
@@ -86,6 +92,10 @@ pub async fn list_live(ledger: &Ledger, paging: &Paging) -> Result<Page<Campaign
     page(select!("WHERE NOT archived AND id > coalesce($1, '') ORDER BY id LIMIT $2"), ledger, paging).await
 }
 
+pub(crate) async fn ended_with_codes_left(connection: &mut PgConnection) -> Result<Vec<Campaign>> {
+    Ok(select!("WHERE switch IN ('closed', 'cancelled') AND pooled > issued").fetch_all(connection).await?)
+}
+
 async fn page(
     query: sqlx::query::QueryAs<'_, sqlx::Postgres, Campaign, sqlx::postgres::PgArguments>,
     ledger: &Ledger,
@@ -104,7 +114,7 @@ pub async fn rules_changed_since(ledger: &Ledger, revision: i64) -> Result<Vec<(
     }
     let rows: Vec<Row> = sqlx::query_as(
         "SELECT id, access, quantity, pooled, per_user_limit, created_at, opens_at, closes_at, switch, revision, epoch,
-                archived, admission
+                archived, admission, terms
          FROM campaigns WHERE revision > $1",
     )
     .bind(revision)

@@ -17,7 +17,7 @@ use crate::fact::Fact;
 use crate::ledger::Ledger;
 use crate::page::{Page, Paging};
 use crate::text::{json, words};
-use crate::time::{self, Time};
+use crate::time::{self, GivenTime, Time};
 use crate::{Error, Result, Stores};
 
 /// Above the largest claim record, so that only garbage is ever cut.
@@ -120,12 +120,17 @@ pub async fn copy_new(stores: &Stores) -> Result<usize> {
 
 /// Those that have not been retried, oldest first, with at most `payload_chars` of each payload.
 pub async fn list(ledger: &Ledger, paging: &Paging, payload_chars: i32) -> Result<Page<DeadLetter>> {
-    let (found_at, id) = paging.after::<(Time, Uuid)>()?.unwrap_or_default();
+    let (found_at, id) = paging.after::<(GivenTime, Uuid)>()?.unwrap_or_default();
     let letters = sqlx::query_as(
         r#"SELECT id, partition, "offset", reason, left(payload_base64, $4) AS payload_base64, found_at FROM dead_letters
            WHERE state <> 'retried' AND (found_at, id) > ($1, $2) ORDER BY found_at, id LIMIT $3"#,
     );
-    let letters =
-        letters.bind(found_at).bind(id).bind(paging.fetch()).bind(payload_chars).fetch_all(ledger.reader()?).await?;
+    let letters = letters
+        .bind(found_at.get())
+        .bind(id)
+        .bind(paging.fetch())
+        .bind(payload_chars)
+        .fetch_all(ledger.reader()?)
+        .await?;
     Ok(paging.page(letters, |letter: &DeadLetter| (letter.found_at, letter.id)))
 }

@@ -11,7 +11,7 @@ use super::life::{Action, Cart, Objection, Price, Step, StepKind};
 use super::{Coupon, Origins, Row, row_columns};
 use crate::Result;
 use crate::alarm::warn_once_a_second;
-use crate::campaign::Access;
+use crate::campaign::{Access, Cancellation};
 use crate::fact::Fact;
 use crate::ids::{CampaignId, Code, OrderId, UserId};
 use crate::ledger::{Ledger, Rejection};
@@ -157,8 +157,27 @@ impl Dossier {
         self.origins.coupon(&self.row, &self.steps)
     }
 
-    pub fn history(self) -> Vec<Step> {
-        [Step::new(StepKind::Issued, self.row.issued_at, "firstcome")].into_iter().chain(self.steps).collect()
+    pub fn history(self, for_user: bool) -> Vec<Step> {
+        let mut history = vec![Step::new(StepKind::Issued, self.row.issued_at, "firstcome")];
+        let cancelled = self.cancelled();
+        history.extend(self.steps.into_iter().map(|step| if for_user { step.for_user() } else { step }));
+        if let Some(step) = cancelled {
+            let place = history.iter().rposition(|earlier| earlier.at <= step.at).unwrap_or(0) + 1;
+            let step = if for_user { step.for_user() } else { step };
+            history.insert(place, Step { reason: Some("the campaign was cancelled".into()), ..step });
+        }
+        history
+    }
+
+    /// The step that no row has: its campaign's cancellation revoked it, or did once a refund brought it back.
+    fn cancelled(&self) -> Option<Step> {
+        let origin = &self.origins.0[&self.row.campaign];
+        let has_ended =
+            self.steps.last().is_some_and(|last| [StepKind::Redeemed, StepKind::Revoked].contains(&last.action));
+        let Cancellation { at, by } = origin.cancellation.clone().unwrap_or(Cancellation::at_revision(origin.revision));
+        let refunds = self.steps.iter().filter(|step| step.action == StepKind::Refunded).map(|step| step.at);
+        let at = refunds.fold(at.max(self.row.issued_at), Ord::max);
+        (origin.cancelled && !has_ended).then(|| Step::new(StepKind::Revoked, at, &by))
     }
 
     pub fn quote(&self, cart: &Cart, order: Option<&OrderId>) -> Result<Price, Objection> {

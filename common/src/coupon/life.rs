@@ -47,7 +47,7 @@ words!(
 pub struct Step {
     pub action: StepKind,
     pub at: Time,
-    /// `admin`, a key's id, or `firstcome`.
+    /// `admin`, a key's id, or `firstcome`. To a user's token, every key is `shop`.
     pub by: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub order_id: Option<OrderId>,
@@ -62,6 +62,11 @@ pub struct Step {
 impl Step {
     pub fn new(action: StepKind, at: Time, by: &str) -> Self {
         Self { action, at, by: by.into(), order_id: None, price: None, locked_until: None, reason: None }
+    }
+
+    /// Without the operator's key and note.
+    pub fn for_user(self) -> Self {
+        Self { by: "shop".into(), reason: None, ..self }
     }
 }
 
@@ -129,7 +134,8 @@ impl Life<'_> {
         self.steps.iter().any(|step| step.action == StepKind::Refunded && step.order_id.as_ref() == order)
     }
 
-    /// What redeeming it for this cart would come to. An order's own lock or redemption fixes the discount.
+    /// What redeeming it for this cart would come to. An order's own redemption stands, and its own lock is a
+    /// ceiling: the shop may have charged the rest already.
     pub fn quote(&self, cart: &Cart, order: Option<&OrderId>) -> Result<Price, Objection> {
         if cart.user != *self.holder {
             return Err(Objection::WrongUser);
@@ -141,24 +147,24 @@ impl Life<'_> {
             let same = (paid.amount, &paid.currency) == (cart.amount, &cart.currency);
             return if same { Ok(paid.clone()) } else { Err(Objection::OtherAmount) };
         }
-        let fixed = self.own_live_lock(order).and_then(|lock| lock.price.as_ref());
+        let locked = self.own_live_lock(order).and_then(|lock| lock.price.as_ref());
         match self.state() {
             CouponState::Redeemed => Err(Objection::AlreadyRedeemed),
             CouponState::Revoked => Err(Objection::Revoked),
-            CouponState::Locked if fixed.is_none() => Err(Objection::Locked),
+            CouponState::Locked if locked.is_none() => Err(Objection::Locked),
             CouponState::Expired => Err(Objection::Expired),
-            CouponState::Locked | CouponState::Issued => self.price(cart, fixed),
+            CouponState::Locked | CouponState::Issued => self.price(cart, locked),
         }
     }
 
-    fn price(&self, Cart { amount, currency, .. }: &Cart, fixed: Option<&Price>) -> Result<Price, Objection> {
-        if fixed.map(|fixed| &fixed.currency).or(self.terms.currency()).is_some_and(|wanted| wanted != currency) {
+    fn price(&self, Cart { amount, currency, .. }: &Cart, locked: Option<&Price>) -> Result<Price, Objection> {
+        if locked.map(|locked| &locked.currency).or(self.terms.currency()).is_some_and(|wanted| wanted != currency) {
             return Err(Objection::WrongCurrency);
         }
         if *amount < self.terms.min_order.unwrap_or(0) {
             return Err(Objection::BelowMinimum);
         }
-        let discount = fixed.map_or_else(|| self.terms.discount_on(*amount), |fixed| fixed.discount.min(*amount));
+        let discount = self.terms.discount_on(*amount).min(locked.map_or(i64::MAX, |locked| locked.discount));
         Ok(Price { amount: *amount, currency: currency.clone(), discount, payable: amount - discount })
     }
 

@@ -1,6 +1,7 @@
 use std::collections::HashSet;
 
 use proptest::prelude::*;
+use serde_json::json;
 
 use super::*;
 
@@ -81,8 +82,8 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
     prop::collection::vec(one, 0..120)
 }
 
-fn action(next: Move, user: &UserId) -> Option<Action> {
-    let cart = Cart { user: user.clone(), amount: 1000, currency: "KRW".to_owned().try_into().unwrap() };
+fn action(next: Move, user: &UserId, amount: i64) -> Option<Action> {
+    let cart = Cart { user: user.clone(), amount, currency: "KRW".to_owned().try_into().unwrap() };
     let id = |order: u8| order.to_string().parse().unwrap();
     Some(match next {
         Move::Lock(order) => Action::Lock(cart, id(order), TimeDelta::seconds(LOCK_SECONDS)),
@@ -105,7 +106,7 @@ proptest! {
         for next in moves {
             let allowed = model.make(next);
             let fresh = Life { holder: &holder, terms: &terms, expires_at: Some(at(EXPIRES_AT)), cancelled: false, steps: &[], now: at(model.now) };
-            if let Some(action) = action(next, &holder) {
+            if let Some(action) = action(next, &holder, 1000) {
                 let outcome = Life { steps: &steps, ..fresh }.act(&action, "test");
                 prop_assert_eq!(outcome.is_ok(), allowed, "{:?}", next);
                 steps.extend(outcome.clone().ok().flatten());
@@ -126,4 +127,53 @@ fn a_coupon_is_good_to_the_last_second_of_its_day() {
     };
     assert_eq!(state("2026-03-31T14:59:59Z"), CouponState::Issued);
     assert_eq!(state("2026-03-31T15:00:00Z"), CouponState::Expired);
+}
+
+fn any_terms() -> impl Strategy<Value = Terms> {
+    let discount = prop_oneof![
+        (1..200_000_i64).prop_map(|amount| json!({ "amount": amount, "currency": "KRW" })),
+        (1..=10_000_u16, prop::option::of(1..200_000_i64)).prop_map(
+            |(share, cap)| json!({ "percent": f64::from(share) / 100.0, "max_amount": cap, "currency": "KRW" })
+        ),
+    ];
+    (discount, prop::option::of(0..200_000_i64)).prop_map(|(discount, least)| {
+        serde_json::from_value(json!({ "discount": discount, "min_order": least })).unwrap()
+    })
+}
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+
+    /// Few orders and amounts, so that most requests repeat or contradict an earlier one.
+    #[test]
+    fn no_discount_is_above_the_terms_for_the_cart_that_is_paid(
+        terms in any_terms(),
+        amounts in prop::array::uniform3(0..1_000_000_i64),
+        moves in moves().prop_flat_map(|moves| moves.into_iter().map(|next| (Just(next), 0..3_usize)).collect::<Vec<_>>()),
+    ) {
+        let (holder, mut steps, mut now) = ("kim".parse().unwrap(), Vec::<Step>::new(), Time::default());
+        let expires_at = Time::from_timestamp(EXPIRES_AT, 0);
+        for (next, cart) in moves {
+            now += TimeDelta::seconds(if let Move::Wait(seconds) = next { seconds / 10 } else { 0 });
+            let Some(action) = action(next, &holder, amounts[cart]) else { continue };
+            let life = Life { holder: &holder, terms: &terms, expires_at, cancelled: false, steps: &steps, now };
+            let step = life.act(&action, "test").ok().flatten();
+            if let (Action::Redeem(cart, order), Some(Step { price: Some(paid), .. })) = (&action, &step) {
+                prop_assert_eq!(&life.quote(cart, Some(order)).unwrap(), paid);
+                prop_assert!(paid.amount == cart.amount && paid.amount >= terms.min_order.unwrap_or(0));
+                let ceiling = life.own_live_lock(Some(order)).map(|lock| lock.price.as_ref().unwrap().discount);
+                prop_assert_eq!(paid.discount, terms.discount_on(cart.amount).min(ceiling.unwrap_or(i64::MAX)));
+            }
+            steps.extend(step);
+
+            for Price { amount, discount, payable, .. } in steps.iter().filter_map(|step| step.price.clone()) {
+                prop_assert!((0..=terms.discount_on(amount)).contains(&discount) && payable >= 0);
+                prop_assert_eq!(discount + payable, amount);
+            }
+            let given = |kind| steps.iter().filter(move |step| step.action == kind).map(|step| step.price.as_ref().unwrap().discount);
+            let outstanding = given(StepKind::Redeemed).sum::<i64>() - given(StepKind::Refunded).sum::<i64>();
+            let last = steps.last().filter(|step| step.action == StepKind::Redeemed);
+            prop_assert_eq!(outstanding, last.map_or(0, |step| step.price.as_ref().unwrap().discount));
+        }
+    }
 }

@@ -4,6 +4,7 @@ pub mod checkout;
 pub mod code;
 pub mod issue;
 pub mod life;
+pub mod percent;
 pub mod pool;
 pub mod read;
 pub mod terms;
@@ -18,7 +19,7 @@ use sqlx::types::Json;
 use self::life::{CouponState, Life, Price, Step};
 use self::terms::{Discount, Terms};
 use crate::Result;
-use crate::campaign::Access;
+use crate::campaign::{Access, Cancellation};
 use crate::ids::{CampaignId, OrderId, UserId};
 use crate::time::Time;
 
@@ -73,6 +74,9 @@ struct Origin {
     id: CampaignId,
     access: Access,
     cancelled: bool,
+    #[sqlx(json(nullable))]
+    cancellation: Option<Cancellation>,
+    revision: i64,
     #[sqlx(json)]
     terms: Terms,
     /// By PostgreSQL's clock, after the coupons were read or locked.
@@ -89,7 +93,8 @@ impl Origins {
             return Ok(Self(HashMap::new()));
         }
         let origins: Vec<Origin> = sqlx::query_as(
-            "SELECT id, access, switch = 'cancelled' AS cancelled, terms, date_trunc('milliseconds', clock_timestamp()) AS now
+            "SELECT id, access, switch = 'cancelled' AS cancelled, cancellation, revision, terms,
+                    date_trunc('milliseconds', clock_timestamp()) AS now
              FROM campaigns WHERE id = ANY($1)",
         )
         .bind(Vec::from_iter(HashSet::<_>::from_iter(ids)))

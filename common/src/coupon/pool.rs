@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sqlx::{Executor, PgConnection};
 
-use crate::campaign::{self, Switch, store};
+use crate::campaign::{self, Campaign, Switch, store};
 use crate::fact::Fact;
 use crate::ids::{CampaignId, Code};
 use crate::ledger::{Change, upload};
@@ -36,10 +36,21 @@ impl Pooled {
     }
 }
 
+/// Codes, in upper case, that leave the pool of a campaign which has ended.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Unpooled(Vec<String>);
+
+impl Unpooled {
+    pub(crate) async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
+        sqlx::query("DELETE FROM pool_codes WHERE upper(code) = ANY($1)").bind(&self.0).execute(connection).await?;
+        Ok(())
+    }
+}
+
 #[derive(Debug, Default, Clone, Copy, Serialize, JsonSchema)]
 pub struct Imported {
     pub added: i64,
-    /// Already a coupon, or in a pool: this campaign's or another's.
+    /// Already a coupon, or in a pool: this campaign's, or that of another which has not ended.
     pub existing: i64,
     /// Rows that repeat an earlier row of the same file.
     pub repeated: i64,
@@ -51,25 +62,61 @@ pub async fn import(
     id: &CampaignId,
     batches: impl Stream<Item = Result<Vec<Code>>>,
 ) -> Result<Imported> {
-    let rules = store::get(&stores.ledger, id).await?.rules;
-    if rules.pooled.is_none() {
-        return Err(Error::Conflict(format!(r#"`{id}` was not created with "codes":{{"source":"pool"}}"#)));
-    }
-    if rules.switch >= Switch::Closed {
-        return Err(Error::Conflict(format!("the campaign `{id}` is {}", rules.switch)));
-    }
+    check_takes_codes(&store::get(&stores.ledger, id).await?)?;
     let mut change = stores.ledger.change().await?;
     let rows = upload::stage(&mut change, batches).await?;
     // One import at a time, or two could each take a code for new.
     change
         .execute("SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock('pool_codes'::regclass::oid::bigint)")
         .await?;
+    free_unissued(stores, &mut change).await?;
     let (mut imported, pooled) = add_new(&mut change, id).await?;
     imported.repeated = rows - imported.added - imported.existing;
     let mut campaign = store::lock(&mut change, id).await?;
+    check_takes_codes(&campaign)?;
     campaign.rules.pooled = Some(pooled);
     campaign::put_in_force(stores, change, campaign).await?;
     Ok(imported)
+}
+
+fn check_takes_codes(Campaign { id, rules, .. }: &Campaign) -> Result<()> {
+    match rules.pooled {
+        None => Err(Error::Conflict(format!(r#"`{id}` was not created with "codes":{{"source":"pool"}}"#))),
+        _ if rules.switch >= Switch::Closed => Err(Error::Conflict(format!("the campaign `{id}` is {}", rules.switch))),
+        _ => Ok(()),
+    }
+}
+
+/// Takes the uploaded codes out of the pools that will never issue them.
+async fn free_unissued(stores: &Stores, change: &mut Change) -> Result<()> {
+    let (mut ended, mut needed) = (Vec::new(), Vec::new());
+    for campaign in store::ended_with_codes_left(change).await? {
+        needed.push(codes_needed(stores, &campaign).await?);
+        ended.push(campaign.id);
+    }
+    if ended.is_empty() {
+        return Ok(());
+    }
+    let spare = sqlx::query(
+        "DECLARE uploaded CURSOR FOR
+         SELECT upper(code) FROM pool_codes JOIN unnest($1::text[], $2::bigint[]) ended(id, needed) ON campaign = id
+         WHERE position > needed AND upper(code) IN (SELECT upper(value) FROM upload)",
+    );
+    spare.bind(ended).bind(needed).persistent(false).execute(&mut **change).await?;
+    while let Some(codes) = upload::fetch(change, CODES_PER_FACT).await? {
+        change.record(&Fact::Unpooled(Unpooled(codes))).await?;
+    }
+    Ok(change.execute("CLOSE uploaded").await.map(drop)?)
+}
+
+/// How far an ended campaign's pool may yet be used: a closed one still owes its accepted claims their codes.
+async fn codes_needed(stores: &Stores, Campaign { id, rules, progress, .. }: &Campaign) -> Result<i64> {
+    if rules.switch == Switch::Cancelled || rules.archived {
+        return Ok(progress.issued);
+    }
+    stores.gates.update(id, rules).await?;
+    let gate = stores.gates.current(id, rules.epoch).await;
+    Ok(gate.map_or(i64::MAX, |gate| progress.issued.max(gate.admitted + gate.leased)))
 }
 
 /// Also returns the size of the pool.

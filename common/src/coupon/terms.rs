@@ -1,12 +1,12 @@
 //! What a campaign's coupons are worth, and for how long. Terms never change, so a coupon stores none.
 
-use chrono::{Days, NaiveDate, NaiveTime, TimeDelta};
-use chrono_tz::Tz;
+use chrono::{NaiveDate, NaiveTime, TimeDelta};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::percent::Percent;
 use crate::text::check_range;
-use crate::time::{self, Time};
+use crate::time::{self, Time, Zone};
 use crate::{Error, Result};
 
 /// The largest integer that every JSON reader keeps exactly.
@@ -46,8 +46,7 @@ pub struct Discount {
     #[schemars(range(min = 1, max = MAX_AMOUNT))]
     pub amount: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 1, max = 100))]
-    pub percent: Option<i64>,
+    pub percent: Option<Percent>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = MAX_AMOUNT))]
     pub max_amount: Option<i64>,
@@ -56,7 +55,10 @@ pub struct Discount {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "an RFC 3339 time, or a date such as 2030-03-31")]
+#[serde(
+    untagged,
+    expecting = "write a date such as 2030-03-31, or a time with its offset, as in 2030-03-31T12:00:00+09:00"
+)]
 pub enum Deadline {
     Instant(Time),
     /// To the end of that day.
@@ -68,8 +70,7 @@ pub struct Terms {
     pub discount: Option<Discount>,
     pub min_order: Option<i64>,
     pub valid_until: Option<Deadline>,
-    #[schemars(with = "Option<String>")]
-    pub time_zone: Option<Tz>,
+    pub time_zone: Option<Zone>,
     /// Of 24 hours each, from when the coupon was issued.
     pub valid_days: Option<i64>,
 }
@@ -79,7 +80,6 @@ impl Terms {
         let discount = self.discount.clone().unwrap_or_default();
         for (name, number, allowed) in [
             ("discount.amount", discount.amount, 1..=MAX_AMOUNT),
-            ("discount.percent", discount.percent, 1..=100),
             ("discount.max_amount", discount.max_amount, 1..=MAX_AMOUNT),
             ("min_order", self.min_order, 0..=MAX_AMOUNT),
             ("valid_days", self.valid_days, 1..=MAX_VALID_DAYS),
@@ -95,9 +95,9 @@ impl Terms {
             _ if counts_money && discount.currency.is_none() => "discount.currency is required",
             Some(Deadline::Day(_)) if self.time_zone.is_none() => "time_zone is required when valid_until is a date",
             Some(Deadline::Day(day)) => {
-                return time::checked("valid_until", day.and_time(NaiveTime::MIN).and_utc()).map(drop);
+                return time::check("valid_until", day.and_time(NaiveTime::MIN).and_utc());
             }
-            Some(Deadline::Instant(instant)) => return time::checked("valid_until", instant).map(drop),
+            Some(Deadline::Instant(instant)) => return time::check("valid_until", instant),
             None => return Ok(()),
         };
         Err(Error::Invalid(problem.into()))
@@ -110,24 +110,22 @@ impl Terms {
     /// Rounds down, and is never more than the order.
     pub fn discount_on(&self, order_amount: i64) -> i64 {
         let Some(Discount { amount, percent, max_amount, .. }) = self.discount else { return 0 };
-        let share = percent.map(|percent| (i128::from(order_amount) * i128::from(percent) / 100) as i64);
+        let share = percent.map(|percent| percent.of(order_amount));
         [amount, share, max_amount].into_iter().flatten().fold(order_amount, i64::min)
     }
 
-    /// The first instant at which a coupon is no longer good.
-    pub fn expiry(&self, issued_at: Time) -> Option<Time> {
-        let deadline = self.valid_until.and_then(|deadline| match deadline {
+    /// The first instant at which no coupon is good any more.
+    pub fn deadline(&self) -> Option<Time> {
+        match self.valid_until? {
             Deadline::Instant(instant) => Some(instant),
-            Deadline::Day(day) => start_of(day + Days::new(1), self.time_zone?),
-        });
-        deadline.into_iter().chain(self.valid_days.map(|days| issued_at + TimeDelta::days(days))).min()
+            Deadline::Day(day) => Some(self.time_zone.as_ref()?.end_of(day).min(time::LATEST)),
+        }
     }
-}
 
-/// Where clocks jump at midnight, a day starts later than 00:00.
-fn start_of(day: NaiveDate, zone: Tz) -> Option<Time> {
-    let quarter_hours = (0..=96).map(|quarter| day.and_time(NaiveTime::MIN) + TimeDelta::minutes(15 * quarter));
-    quarter_hours.filter_map(|local| local.and_local_timezone(zone).earliest()).map(|start| start.to_utc()).next()
+    /// The first instant at which this coupon is no longer good.
+    pub fn expiry(&self, issued_at: Time) -> Option<Time> {
+        self.deadline().into_iter().chain(self.valid_days.map(|days| issued_at + TimeDelta::days(days))).min()
+    }
 }
 
 #[cfg(test)]
@@ -148,6 +146,11 @@ mod tests {
             ("2026-03-31", "Asia/Seoul", "2026-03-31T15:00:00Z"),
             ("2026-03-08", "America/New_York", "2026-03-09T04:00:00Z"),
             ("2026-09-05", "America/Santiago", "2026-09-06T04:00:00Z"),
+            ("2026-04-04", "America/Santiago", "2026-04-05T04:00:00Z"),
+            ("2026-10-31", "America/Havana", "2026-11-01T04:00:00Z"),
+            ("2026-03-28", "America/Nuuk", "2026-03-29T01:00:00Z"),
+            ("2028-01-15", "America/Vancouver", "2028-01-16T07:00:00Z"),
+            ("9999-12-31", "America/New_York", "9999-12-31T23:59:59.999Z"),
         ] {
             assert_eq!(
                 terms(json!({ "valid_until": day, "time_zone": zone })).expiry(Time::default()),

@@ -19,7 +19,7 @@ use crate::claim::offsets::Settled;
 use crate::claim::refusal::Refused;
 use crate::coupon::checkout::{self, Stepped};
 use crate::coupon::issue::Issued;
-use crate::coupon::pool::Pooled;
+use crate::coupon::pool::{Pooled, Unpooled};
 use crate::event::Notice;
 use crate::grant::Grant;
 use crate::grant::audience::AudiencePage;
@@ -41,6 +41,7 @@ pub enum Fact {
     Block(Block),
     Steps(Vec<Stepped>),
     Pooled(Pooled),
+    Unpooled(Unpooled),
     Inventory(Box<Inventory>),
     Traded(Traded),
     Audience(AudiencePage),
@@ -65,6 +66,7 @@ impl Fact {
             Self::Block(fact) => fact.apply(connection).await,
             Self::Steps(steps) => checkout::apply(steps, connection).await,
             Self::Pooled(fact) => fact.apply(connection).await,
+            Self::Unpooled(fact) => fact.apply(connection).await,
             Self::Inventory(fact) => fact.apply(connection).await,
             Self::Traded(fact) => fact.apply(connection).await,
             Self::Audience(fact) => fact.apply(connection).await,

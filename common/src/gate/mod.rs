@@ -130,6 +130,6 @@ fn write_rules(command: &mut Cmd, rules: &Rules) {
         .arg(rules.stock())
         .arg(rules.per_user_limit.unwrap_or(0))
         .arg(millis(rules.waits_until()))
-        .arg(millis(rules.closes_at))
+        .arg(millis(rules.ends_at()))
         .arg(rules.switch.as_str());
 }

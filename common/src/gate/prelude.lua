@@ -75,6 +75,7 @@ end
 --       3-8  its rules, kept if they are newer
 local function enter_gate()
   local known_epoch, floor, revision = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
+  local ends_at = tonumber(ARGV[7])
   local gate, why = read_gate('open')
   if not gate then return nil, why end
   if gate.epoch < known_epoch then return nil, 'superseded' end
@@ -87,7 +88,8 @@ local function enter_gate()
     gate.promised_until = gate.now + LONGEST_PROMISE
     redis.call('HSET', meta_key, 'promised_until', digits(gate.promised_until))
   end
-  if revision <= gate.revision then return gate end
+  -- The end follows from `valid_until` and a zone's rules, so an upgrade can move it within a revision.
+  if revision < gate.revision or (revision == gate.revision and ends_at == gate.closes_at) then return gate end
   write_rules(3)
   return read_gate('open')
 end

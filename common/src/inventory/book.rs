@@ -91,44 +91,48 @@ impl Book {
         }
     }
 
-    /// The hold that `take` repeats: by its key, else by its order, else by its lines while it is live.
+    /// What `take` repeats: by its key, else a sale by its order and a hold by its lines while it is live.
+    /// A sale repeats only a sale, and a hold only a hold.
     fn earlier(&self, take: &Take) -> Result<Option<&Hold>, Objection> {
         let is_own = |hold: &Hold| hold.user_id == take.user;
-        let is_same = |hold: &Hold| {
-            is_own(hold) && hold.items == take.lines && (take.order.is_none() || hold.order_id == take.order)
-        };
+        let has_lines = |hold: &Hold| is_own(hold) && hold.items == take.lines;
+        let is_same =
+            |hold: &&Hold| has_lines(hold) && take.order.as_ref() == hold.order_id.as_ref().filter(|_| hold.is_sale());
         let has_key = |hold: &&Hold| !take.key.is_empty() && hold.request_key == take.key && is_own(hold);
-        let has_order = |hold: &&Hold| take.order.is_some() && hold.order_id == take.order;
-        let mut holds = self.holds.iter();
+        let holds = || self.holds.iter();
 
-        if let Some(hold) = holds.clone().find(has_key) {
+        if let Some(hold) = holds().find(has_key) {
             let clash = || conflict("this Idempotency-Key was used for another request".into());
-            Some(hold).filter(|hold| is_same(hold)).map(Some).ok_or_else(clash)
-        } else if holds
-            .clone()
-            .filter(has_order)
-            .any(|hold| is_same(hold) || !is_own(hold) || hold.expires_at.is_none())
-        {
-            // An order that confirmed one hold in time may still buy the items of another that expired.
-            let clash = || conflict("this order has already bought other items, or is another user's".into());
-            holds.find(|hold| is_same(hold)).map(Some).ok_or_else(clash)
-        } else {
+            return Some(hold).filter(is_same).map(Some).ok_or_else(clash);
+        }
+        if take.order.is_none() {
             // A new key asks for a second hold, unless there can be none.
             let may_repeat = take.key.is_empty() || self.inventory.rules.max_holds_per_user == Some(1);
-            let goes_by_lines = may_repeat && take.order.is_none();
-            Ok(holds.find(|hold| goes_by_lines && hold.state == HoldState::Held && is_same(hold)))
+            return Ok(holds().filter(|hold| may_repeat && hold.state == HoldState::Held).find(is_same));
+        }
+        // An order has one sale, and one more for each hold that it pays for late.
+        let is_late = holds().any(|hold| hold.state == HoldState::Expired && has_lines(hold));
+        let mut of_order = holds().filter(|hold| hold.order_id == take.order);
+        match holds().find(is_same) {
+            None if of_order.any(|hold| !is_own(hold) || (hold.is_sale() && !is_late)) => {
+                Err(conflict("this order has already bought other items, or is another user's".into()))
+            }
+            sale => Ok(sale),
         }
     }
 
-    fn take(&mut self, take: &Take) -> Result<Hold, Objection> {
-        let Self { inventory, now, .. } = self;
-        inventory.screen(take, *now)?;
+    /// Whether `take` may have its units.
+    fn check(&self, take: &Take) -> Result<(), Objection> {
+        self.inventory.screen(take, self.now)?;
         let stock = check_stock(&take.lines, |id| self.items.get(id).map(Item::available));
         if !matches!(stock, Err(Objection::Unsound(_))) {
             self.check_user(take)?;
         }
-        stock?;
+        stock
+    }
 
+    fn take(&mut self, take: &Take) -> Result<Hold, Objection> {
+        self.check(take)?;
         let lasts = TimeDelta::seconds(self.inventory.rules.hold_seconds);
         self.holds.push(Hold {
             id: HoldId::new(&self.inventory.id),
@@ -168,9 +172,13 @@ impl Book {
         let is_visible = |hold: &Hold| !matches!(step, Step::Release(Some(user)) if *user != hold.user_id);
         let index = self.holds.iter().position(|hold| hold.id == *id && is_visible(hold));
         let index = index.ok_or_else(|| Objection::Unsound(id.not_found()))?;
+        if let (HoldState::Expired, Step::ConfirmLate(sale)) = (self.holds[index].state, step) {
+            self.check(sale)?;
+        }
         let hold = &mut self.holds[index];
         let next = match (hold.state, step) {
-            (HoldState::Held, Step::Confirm(order)) => {
+            (HoldState::Held, Step::Confirm(order))
+            | (HoldState::Held | HoldState::Expired, Step::ConfirmLate(Take { order: Some(order), .. })) => {
                 hold.order_id = Some(order.clone());
                 Move::Confirmed
             }
@@ -191,7 +199,9 @@ impl Book {
                 return Err(conflict("the hold was confirmed for another order".into()));
             }
             (HoldState::Confirmed, Step::Refund(_)) => Move::Refunded,
-            (HoldState::Confirmed, Step::Confirm(order)) if hold.order_id.as_ref() == Some(order) => {
+            (HoldState::Confirmed, Step::Confirm(order) | Step::ConfirmLate(Take { order: Some(order), .. }))
+                if hold.order_id.as_ref() == Some(order) =>
+            {
                 return Ok(hold.clone());
             }
             (HoldState::Released, Step::Release(_)) | (HoldState::Refunded, Step::Refund(_)) => return Ok(hold.clone()),

@@ -12,6 +12,7 @@ const UNITS_PER_USER: i64 = 6;
 enum Turn {
     Take { user: u8, lines: BTreeMap<u8, i64>, sells: bool },
     Confirm(usize),
+    ConfirmLate(usize),
     Release(usize),
     Refund(usize),
     Restock(u8, i64),
@@ -42,6 +43,11 @@ impl Model {
         self.units(&[HoldState::Held, HoldState::Confirmed], counts)
     }
 
+    fn fits(&self, user: u8, lines: &BTreeMap<u8, i64>) -> bool {
+        lines.iter().all(|(item, units)| self.out(|_, of| of == *item) + units <= self.quantities[*item as usize])
+            && self.out(|owner, _| owner == user) + lines.values().sum::<i64>() <= UNITS_PER_USER
+    }
+
     fn end(&mut self, index: usize, from: HoldState, to: HoldState) -> bool {
         let Some(hold) = self.holds.get_mut(index).filter(|hold| [from, to].contains(&hold.state)) else {
             return false;
@@ -58,16 +64,18 @@ impl Model {
                 if let Some(live) = live {
                     return live.lines == lines;
                 }
-                let fits = |(item, units): (&u8, &i64)| {
-                    self.out(|_, of| of == *item) + units <= self.quantities[*item as usize]
-                };
-                let allowed = lines.iter().all(fits)
-                    && self.out(|owner, _| owner == user) + lines.values().sum::<i64>() <= UNITS_PER_USER;
+                let allowed = self.fits(user, &lines);
                 let state = if sells { HoldState::Confirmed } else { HoldState::Held };
                 self.holds.extend(allowed.then_some(Entry { user, lines, state, until: self.now + HOLD_SECONDS }));
                 allowed
             }
             Turn::Confirm(index) => self.end(index, HoldState::Held, HoldState::Confirmed),
+            Turn::ConfirmLate(index) => match self.holds.get(index).filter(|hold| hold.state == HoldState::Expired) {
+                Some(late) => {
+                    self.fits(late.user, &late.lines) && self.end(index, HoldState::Expired, HoldState::Confirmed)
+                }
+                None => self.make(Turn::Confirm(index)),
+            },
             Turn::Release(index) => self.end(index, HoldState::Held, HoldState::Released),
             Turn::Refund(index) => self.end(index, HoldState::Confirmed, HoldState::Refunded),
             Turn::Restock(item, quantity) if quantity < self.out(|_, of| of == item) => false,
@@ -91,6 +99,7 @@ fn turns() -> impl Strategy<Value = Vec<Turn>> {
     let one = prop_oneof![
         6 => (0..4_u8, lines, any::<bool>()).prop_map(|(user, lines, sells)| Turn::Take { user, lines, sells }),
         2 => (0..12_usize).prop_map(Turn::Confirm),
+        3 => (0..12_usize).prop_map(Turn::ConfirmLate),
         2 => (0..12_usize).prop_map(Turn::Release),
         3 => (0..12_usize).prop_map(Turn::Refund),
         1 => (0..3_u8, 0..12_i64).prop_map(|(item, quantity)| Turn::Restock(item, quantity)),
@@ -137,6 +146,10 @@ fn make(book: &mut Book, turn: Turn) -> bool {
             })
         }
         Turn::Confirm(index) => on(index, Step::Confirm(name(index))),
+        Turn::ConfirmLate(index) => {
+            let Some(Hold { user_id, items, .. }) = book.holds.get(index).cloned() else { return false };
+            on(index, Step::ConfirmLate(Take { order: Some(name(index)), ..Take::new(user_id, items).unwrap() }))
+        }
         Turn::Release(index) => on(index, Step::Release(None)),
         Turn::Refund(index) => on(index, Step::Refund(None)),
         Turn::Restock(item, quantity) => return book.restock(Line { id: name(item), quantity }).is_ok(),

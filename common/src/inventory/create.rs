@@ -13,7 +13,7 @@ use crate::fact::Fact;
 use crate::ids::InventoryId;
 use crate::ledger::{Change, Ledger};
 use crate::text::{check_range, present};
-use crate::time::{self, Time};
+use crate::time::{self, GivenTime};
 use crate::{Error, Result};
 
 const DEFAULT_HOLD_SECONDS: i64 = 420;
@@ -28,8 +28,8 @@ pub struct NewInventory {
     items: Vec<Line>,
     #[serde(default)]
     access: Access,
-    opens_at: Option<Time>,
-    closes_at: Option<Time>,
+    opens_at: Option<GivenTime>,
+    closes_at: Option<GivenTime>,
     /// 420 unless given.
     #[schemars(range(min = 1, max = MAX_HOLD_SECONDS))]
     hold_seconds: Option<i64>,
@@ -55,8 +55,8 @@ impl NewInventory {
         let max_hold_seconds = self.max_hold_seconds.unwrap_or(MAX_HOLD_SECONDS);
         let rules = HoldRules {
             access: self.access,
-            opens_at: self.opens_at.map(|time| time::checked("opens_at", time)).transpose()?,
-            closes_at: self.closes_at.map(|time| time::checked("closes_at", time)).transpose()?,
+            opens_at: self.opens_at.map(GivenTime::get),
+            closes_at: self.closes_at.map(GivenTime::get),
             hold_seconds: self.hold_seconds.unwrap_or(DEFAULT_HOLD_SECONDS.min(max_hold_seconds)),
             max_hold_seconds,
             max_units_per_hold: self.max_units_per_hold.unwrap_or(for_users(4)),
@@ -72,7 +72,7 @@ impl NewInventory {
         ] {
             number.map(|number| check_range(name, number, 1..=most)).transpose()?;
         }
-        time::check_window(rules.opens_at.unwrap_or_else(time::now), rules.closes_at).map(|()| rules)
+        time::check_window(rules.opens_at.unwrap_or_else(time::now), "closes_at", rules.closes_at).map(|()| rules)
     }
 }
 

@@ -14,7 +14,8 @@ pub const MAX_LINES: usize = 100;
 const MAX_EXTENSION_KEYS: usize = 32;
 
 words!(
-    /// A hold ends exactly once: confirmed, released or expired. Only a confirmed one can be refunded.
+    /// A hold ends exactly once: confirmed, released or expired. Only a confirmed one can be refunded, and
+    /// only a late confirmation brings an expired one back.
     HoldState {
         Held = "held",
         Confirmed = "confirmed",
@@ -80,6 +81,11 @@ impl Hold {
         self.extension_keys.drain(..self.extension_keys.len().saturating_sub(MAX_EXTENSION_KEYS));
     }
 
+    /// It was sold in one step.
+    pub(super) fn is_sale(&self) -> bool {
+        self.expires_at.is_none()
+    }
+
     pub(super) fn is_overdue(&self, now: Time) -> bool {
         self.state == HoldState::Held && self.expires_at.is_some_and(|expires_at| now >= expires_at)
     }
@@ -121,6 +127,8 @@ impl Take {
 #[derive(Debug, Clone)]
 pub enum Step {
     Confirm(OrderId),
+    /// If the hold has expired, it is judged as this sale of its own items.
+    ConfirmLate(Take),
     /// If a user asks, only that user's own hold is found.
     Release(Option<UserId>),
     /// If an order is named, it must be the hold's.

@@ -12,7 +12,7 @@ use crate::campaign::Access;
 use crate::ids::{HoldId, InventoryId, ItemId, UserId};
 use crate::ledger::{Incarnation, Ledger};
 use crate::page::{Page, Paging};
-use crate::time::Time;
+use crate::time::{GivenTime, Time};
 use crate::{Error, Result};
 
 /// A connection on which the inventory's items can be believed. It takes the lock only to end overdue holds.
@@ -105,7 +105,7 @@ pub async fn holds_of(
     as_user: bool,
     paging: &Paging,
 ) -> Result<Page<Hold>> {
-    let (created_at, id) = paging.after::<(Time, HoldId)>()?.unzip();
+    let (created_at, id) = paging.after::<(GivenTime, HoldId)>()?.map(|(time, id)| (time.get(), id)).unzip();
     let seen = sqlx::query_as::<_, Seen>(
         "SELECT *, now() FROM holds
          WHERE user_id = $1 AND inventory BETWEEN coalesce($2, '') AND coalesce($2, '~')

@@ -4,10 +4,11 @@ use std::collections::HashSet;
 
 use sqlx::PgConnection;
 
-use super::hold::{Hold, HoldState, Request};
+use super::hold::{Hold, HoldState, Request, Step};
 use super::{Inventory, Item};
 use crate::ids::{InventoryId, ItemId};
 use crate::ledger::Change;
+use crate::text::json;
 use crate::time::Time;
 use crate::{Error, Result};
 
@@ -72,13 +73,10 @@ pub(super) async fn holds_for(
 ) -> Result<Vec<Hold>> {
     let (mut ids, mut orders, mut keys, mut users) = (Vec::new(), Vec::new(), Vec::new(), HashSet::new());
     for request in requests {
-        let take = match request {
-            Request::Take(take) => take,
-            Request::Step(id, _) => {
-                ids.push(id);
-                continue;
-            }
-        };
+        if let Request::Step(id, _) = request {
+            ids.push(id);
+        }
+        let (Request::Take(take) | Request::Step(_, Step::ConfirmLate(take))) = request else { continue };
         orders.extend(&take.order);
         keys.extend((!take.key.is_empty()).then_some((&take.user, &take.key)));
         if rules.max_units_per_user.is_some() {
@@ -103,5 +101,30 @@ pub(super) async fn holds_for(
          ) found WHERE inventory = $1",
     );
     let holds = holds.bind(id).bind(ids).bind(orders).bind(key_users).bind(keys).bind(users).bind(states);
-    Ok(holds.fetch_all(connection).await?)
+    let mut holds = holds.fetch_all(&mut *connection).await?;
+    holds.extend(paid_late(connection, id, requests, &holds).await?);
+    Ok(holds)
+}
+
+/// An expired hold with the lines of each sale that is not its order's first, unless `known` has it.
+async fn paid_late(
+    connection: &mut PgConnection,
+    inventory: &InventoryId,
+    requests: &[Request],
+    known: &[Hold],
+) -> Result<Vec<Hold>> {
+    let mut orders: HashSet<_> = known.iter().filter_map(|hold| hold.order_id.as_ref()).collect();
+    let takes = requests.iter().filter_map(|request| if let Request::Take(take) = request { Some(take) } else { None });
+    let further = takes.filter(|take| take.order.as_ref().is_some_and(|order| !orders.insert(order)));
+    let (users, lines): (Vec<_>, Vec<_>) = further.map(|take| (&take.user, json(&take.lines))).unzip();
+    if users.is_empty() {
+        return Ok(Vec::new());
+    }
+    let expired = sqlx::query_as(
+        "SELECT DISTINCT ON (id) hold.* FROM unnest($2::text[], $3::text[]) asked(owner, lines), LATERAL (
+             SELECT * FROM holds WHERE (user_id, inventory, state) = (owner, $1, 'expired') AND items::text = lines LIMIT 1
+         ) hold WHERE id <> ALL($4)",
+    );
+    let known: Vec<_> = known.iter().map(|hold| &hold.id).collect();
+    Ok(expired.bind(inventory).bind(users).bind(lines).bind(known).fetch_all(connection).await?)
 }

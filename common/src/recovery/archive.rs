@@ -17,7 +17,7 @@ pub fn is_due(campaign: &Campaign, gate: &OpenGate) -> bool {
     let at_rest = gate.is_drained() && gate.admitted == progress.issued;
     // The gate's clock closes a campaign, and the ledger's must say the same once the gate is gone.
     let (now, unchanged_for) = (gate.now.min(time::now()), time::now() - progress.changed_at);
-    let closed_at = rules.closes_at.filter(|_| rules.switch < Switch::Closed).unwrap_or_default();
+    let closed_at = rules.ends_at().filter(|_| rules.switch < Switch::Closed).unwrap_or_default();
     match rules.state(progress.issued, now) {
         State::Closed | State::Cancelled => at_rest && unchanged_for.min(now - closed_at) >= AFTER_CLOSING,
         // One that has only run out of codes is waiting for more.

@@ -115,9 +115,9 @@ pub async fn edit(
 
 pub async fn switch(
     State(app): State<App>,
-    _: Admin,
+    Admin(caller): Admin,
     Path(id): Path<CampaignId>,
     to: Switch,
 ) -> Result<Json<CampaignOut>> {
-    Ok(Json(present(app, campaign::switch(&app.stores, &id, to).await?).await))
+    Ok(Json(present(app, campaign::switch(&app.stores, &id, to, caller.name()).await?).await))
 }

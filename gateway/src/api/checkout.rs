@@ -58,9 +58,8 @@ cart_with!(LockIn {
     ttl_seconds: Option<i64>,
 });
 
-fn cart(app: App, user: UserId, amount: i64, currency: Currency) -> Result<Cart> {
+fn cart(user: UserId, amount: i64, currency: Currency) -> Result<Cart> {
     check_range("amount", amount, 0..=MAX_AMOUNT)?;
-    app.authenticator.guesses.allow(&user)?;
     Ok(Cart { user, amount, currency })
 }
 
@@ -89,7 +88,7 @@ pub struct CouponWithHistory {
 /// Counts a wrong code against `user`, who typed it.
 fn judged<T>(app: App, user: Option<&UserId>, outcome: Option<Result<T, Objection>>) -> Result<Json<T>> {
     if let (Some(user), None | Some(Err(Objection::WrongUser))) = (user, &outcome) {
-        app.authenticator.guesses.note_miss(user);
+        app.authenticator.guesses.note_miss(user)?;
     }
     Ok(Json(outcome.ok_or_else(|| Problem::not_found("there is no coupon with this code"))??))
 }
@@ -102,12 +101,11 @@ async fn find(app: App, caller: &Caller, code: &Code) -> Result<Option<Dossier>>
 }
 
 pub async fn read(State(app): State<App>, caller: Caller, Path(code): Path<Code>) -> Result<Json<CouponWithHistory>> {
-    caller.user().map(|user| app.authenticator.guesses.allow(user)).transpose()?;
     let found = find(app, &caller, &code).await?;
     judged(
         app,
         caller.user(),
-        found.map(|found| Ok(CouponWithHistory { coupon: found.coupon(), history: found.history() })),
+        found.map(|found| Ok(CouponWithHistory { coupon: found.coupon(), history: found.history(caller.is_user()) })),
     )
 }
 
@@ -117,7 +115,7 @@ pub async fn quote(
     Path(code): Path<Code>,
     Body(QuoteIn { user_id, amount, currency, order_id: order }): Body<QuoteIn>,
 ) -> Result<Json<Quote>> {
-    let cart = cart(app, caller.acting_for(user_id, Role::Read)?, amount, currency)?;
+    let cart = cart(caller.acting_for(user_id, Role::Read)?, amount, currency)?;
     let price = find(app, &caller, &code).await?.map(|found| found.quote(&cart, order.as_ref()));
     judged(
         app,
@@ -149,7 +147,7 @@ pub async fn lock(
 ) -> Result<Json<Coupon>> {
     let seconds = ttl_seconds.unwrap_or(DEFAULT_LOCK_SECONDS);
     check_range("ttl_seconds", seconds, 1..=MAX_LOCK_SECONDS)?;
-    let action = Action::Lock(cart(app, user_id, amount, currency)?, order_id, TimeDelta::seconds(seconds));
+    let action = Action::Lock(cart(user_id, amount, currency)?, order_id, TimeDelta::seconds(seconds));
     act(app, caller, code, action, None).await
 }
 
@@ -159,7 +157,7 @@ pub async fn redeem(
     Path(code): Path<Code>,
     Body(RedeemIn { user_id, amount, currency, order_id }): Body<RedeemIn>,
 ) -> Result<Json<Coupon>> {
-    act(app, caller, code, Action::Redeem(cart(app, user_id, amount, currency)?, order_id), None).await
+    act(app, caller, code, Action::Redeem(cart(user_id, amount, currency)?, order_id), None).await
 }
 
 /// A release or a refund.

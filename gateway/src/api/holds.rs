@@ -86,15 +86,24 @@ async fn step(app: App, caller: &Caller, id: HoldId, step: Step) -> Result<Json<
 #[serde(deny_unknown_fields)]
 pub struct ConfirmIn {
     order_id: OrderId,
+    /// If the hold has expired, sells its items all the same, provided that a sale of them would succeed.
+    #[serde(default)]
+    late: bool,
 }
 
 pub async fn confirm(
     State(app): State<App>,
     Shop(caller): Shop,
     Path(id): Path<HoldId>,
-    Body(body): Body<ConfirmIn>,
+    Body(ConfirmIn { order_id, late }): Body<ConfirmIn>,
 ) -> Result<Json<Hold>> {
-    step(app, &caller, id, Step::Confirm(body.order_id)).await
+    if !late {
+        return step(app, &caller, id, Step::Confirm(order_id)).await;
+    }
+    let Hold { user_id, items, .. } = read::hold(&app.stores.ledger, &id).await?;
+    let mut sale = Take::new(user_id, items)?;
+    (sale.order, sale.blocked) = (Some(order_id), app.view.is_blocked(&sale.user).await);
+    step(app, &caller, id, Step::ConfirmLate(sale)).await
 }
 
 pub async fn release(State(app): State<App>, caller: Caller, Path(id): Path<HoldId>) -> Result<Json<Hold>> {
@@ -176,9 +185,10 @@ impl From<Objection> for Problem {
                 Self::refusal("insufficient_stock", format!("too little is left of: {}", items.join(", ")))
                     .naming(items)
             }
-            Objection::Ended(HoldState::Expired) => {
-                Self::refusal("hold_expired", "the hold has expired, and its units were freed")
-            }
+            Objection::Ended(HoldState::Expired) => Self::refusal(
+                "hold_expired",
+                r#"the hold has expired, and its units were freed; "late":true confirms it if they still are free"#,
+            ),
             Objection::Ended(state) => Self::refusal("hold_ended", format!("the hold was {state}")),
             Objection::Unsound(error) => error.into(),
         }

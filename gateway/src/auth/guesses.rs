@@ -16,23 +16,19 @@ const WINDOW: Duration = Duration::from_secs(60);
 pub struct Guesses(Mutex<HashMap<UserId, (Instant, u32)>>);
 
 impl Guesses {
-    /// Refuses right codes too, or the answer would still tell them from wrong ones.
-    pub fn allow(&self, user: &UserId) -> Result<()> {
-        match self.0.lock().get(user) {
-            Some((since, MAX_MISSES..)) if since.elapsed() < WINDOW => {
-                Err(Problem::rate_limited("this user tried too many wrong codes")
-                    .retry_after(WINDOW.saturating_sub(since.elapsed())))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    pub fn note_miss(&self, user: &UserId) {
+    /// Past the limit every miss is refused alike, so a guess no longer tells whether the code exists. The user's
+    /// own coupons are never held up: whoever has one is not guessing.
+    pub fn note_miss(&self, user: &UserId) -> Result<()> {
         let mut windows = self.0.lock();
-        match windows.get_mut(user) {
-            Some((since, misses)) if since.elapsed() < WINDOW => *misses += 1,
-            _ => _ = windows.insert(user.clone(), (Instant::now(), 1)),
+        match windows.get_mut(user).filter(|(since, _)| since.elapsed() < WINDOW) {
+            Some((since, MAX_MISSES..)) => {
+                let left = WINDOW.saturating_sub(since.elapsed());
+                return Err(Problem::rate_limited("this user tried too many wrong codes").retry_after(left));
+            }
+            Some((_, misses)) => *misses += 1,
+            None => _ = windows.insert(user.clone(), (Instant::now(), 1)),
         }
+        Ok(())
     }
 
     pub fn forget_old(&self) {

@@ -33,7 +33,7 @@ export function campaigns(_, left) {
     h("label", {}, "Who may claim", h("select", { name: "access" }, ...callers)),
     field("Opens (your time)", "opens_at", { type: "datetime-local" }),
     field("Closes (your time)", "closes_at", { type: "datetime-local" }),
-    field("Percent off", "percent", number),
+    field("Percent off", "percent", { ...number, min: "0.01", max: "100", step: "0.01" }),
     field("Or amount off (minor unit)", "amount", number),
     field("Currency", "currency", { placeholder: "KRW" }),
     field("Days for which it is good", "valid_days", number),

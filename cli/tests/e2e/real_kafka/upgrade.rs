@@ -20,7 +20,14 @@ use crate::shop::program;
 const RELEASE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released/0.1.0");
 
 /// What is answered differently on purpose. The changelog has each.
-const CHANGED: &[&str] = &[];
+const CHANGED: [&str; 6] = [
+    "cancelled: history had 1, and has 2",
+    r#"expired: state was "open", and is "closed""#,
+    r#"sale: by was "admin", and is "shop""#,
+    r#"sale: reason was "fraud", and is "gone""#,
+    r#"sale: reason was "반품", and is "gone""#,
+    r#"vancouver: expires_at was "2098-01-16T08:00:00Z", and is "2098-01-16T07:00:00Z""#,
+];
 
 #[tokio::test]
 async fn a_released_installation_answers_as_before_finishes_its_work_and_replays() {
