@@ -9,7 +9,7 @@ use firstcome_common::claim::sweep;
 use firstcome_common::gate::OpenGate;
 use firstcome_common::ids::CampaignId;
 use firstcome_common::page::Paging;
-use firstcome_common::recovery::{archive, diagnose, rebuild};
+use firstcome_common::recovery::{archive, diagnose, lost_claims, rebuild};
 use firstcome_common::{Result, Stores};
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
@@ -75,7 +75,10 @@ impl GateWatch {
                     tracing::info!(campaign = %campaign.id, swept, "published claims that a gateway left behind");
                 }
             } else if gate.is_unmoved_since(&earlier) && diagnose::strands_places(stores, &campaign, gate).await? {
-                self.rebuild(campaign, "the gate counts places that will never be coupons".into());
+                match lost_claims::requeue(stores, &campaign.id, gate).await? {
+                    0 => self.rebuild(campaign, "the gate counts places that will never be coupons".into()),
+                    lost => tracing::error!(campaign = %campaign.id, lost, "sending claims again that Kafka lost"),
+                }
             }
         } else if archive::is_due(&campaign, &gate) && archive::unless_overtaken(stores, &campaign).await? {
             tracing::info!(campaign = %campaign.id, "archived");

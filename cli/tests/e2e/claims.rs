@@ -163,3 +163,16 @@ async fn a_crowd_of_losers_needs_no_redis_yet_winners_and_new_stock_are_never_mi
     }
     shop.holders("spring", 4).await;
 }
+
+#[tokio::test]
+async fn a_winner_who_is_blocked_later_still_gets_the_same_claim_again() {
+    let shop = Shop::with(1, 1).await;
+    let keyed = |key| shop.api(0).with("idempotency-key", key);
+    shop.api(0).campaign("spring", 10, json!({ "per_user_limit": 2 })).await;
+    let won = keyed("first").waiting().claim("spring", "kim").await.expect("201 issued");
+
+    shop.api(0).raw(reqwest::Method::PUT, "/v1/blocked-users/kim", "").await.expect("200");
+
+    assert_eq!(keyed("first").claim("spring", "kim").await.expect("200 issued"), won);
+    keyed("second").claim("spring", "kim").await.expect("403 blocked");
+}

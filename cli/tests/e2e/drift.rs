@@ -91,14 +91,53 @@ async fn a_redis_that_restarts_from_an_old_snapshot_is_not_believed() {
         .await;
 }
 
+async fn copy_gate(shop: &Shop, from: &str, to: &str) {
+    let script = "for _, key in ipairs({'meta', 'count', 'holders', 'outbox', 'by_user'}) do
+        redis.call('COPY', ARGV[1] .. key, ARGV[2] .. key, 'REPLACE') end";
+    shop.redis::<()>(&["EVAL", script, "0", &shop.gate_key(from, ""), &shop.gate_key(to, "")]).await;
+}
+
+#[tokio::test]
+async fn claims_are_issued_although_a_gate_that_was_put_back_repeats_their_sequences() {
+    let mut shop = Shop::with(1, 0).await;
+    shop.api(0).campaign("spring", 100, json!({})).await;
+    copy_gate(&shop, "spring", "saved").await;
+    let mut winners = race(&shop, "spring", 0..30).await.expect_winners(30);
+    shop.gateways.clear();
+    copy_gate(&shop, "saved", "spring").await;
+    shop.add_gateway(&[]);
+    winners.extend(race(&shop, "spring", 30..60).await.expect_winners(30));
+
+    shop.add_worker(&[]);
+
+    wait::until("every outcome", async || shop.number("SELECT issued + refused FROM campaigns").await == 60).await;
+    assert_eq!(shop.number("SELECT refused FROM campaigns").await, 0);
+    assert_eq!(shop.holders("spring", 60).await, winners);
+    assert_eq!(shop.api(0).all("/v1/campaigns/spring/coupons", 7).await.len(), 60);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_gateway_cut_off_with_a_deposed_redis_tells_no_winner_that_it_is_sold_out() {
+    let folder = servers::scratch_folder();
+    let deposed = Redis::start(&folder.path().join("redis"), None, "").unwrap();
+    let mut shop = Shop::with(0, 0).await;
+    let proxy = Proxy::to(shop.servers.stack.postgres.port).await;
+    let database_url = proxy.in_url(&shop.settings.database_url);
+    let cut_off = shop.add_gateway(&[("DATABASE_URL", &database_url), ("REDIS_URL", &deposed.url())]);
+    cut_off.campaign("spring", 1, json!({})).await;
+    proxy.set(Link::Cut);
+    shop.run(&["rebuild", "--yes"]).await.expect(0);
+    shop.add_gateway(&[]).claim("spring", "winner").await.expect("202 accepted");
+
+    cut_off.claim("spring", "other").await.expect("202 pending");
+
+    cut_off.claim("spring", "winner").await.expect("503 unavailable");
+}
+
 #[tokio::test]
 async fn keys_put_back_without_a_restart_are_not_believed_either() {
     let shop = Shop::open().await;
-    let copy = async |from: &str, to: &str| {
-        let script = "for _, key in ipairs({'meta', 'count', 'holders', 'outbox', 'by_user'}) do
-            redis.call('COPY', ARGV[1] .. key, ARGV[2] .. key, 'REPLACE') end";
-        shop.redis::<()>(&["EVAL", script, "0", &shop.gate_key(from, ""), &shop.gate_key(to, "")]).await;
-    };
+    let copy = async |from, to| copy_gate(&shop, from, to).await;
 
     survive_going_back(&shop, async || copy("spring", "saved").await, async |()| copy("saved", "spring").await).await;
 }

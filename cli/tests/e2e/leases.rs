@@ -84,3 +84,46 @@ async fn a_repeat_through_another_gateway_or_a_refusal_strands_no_place() {
     wait::until("the sell-out", async || claim(&shop.api(1), 200).await.gist() == "409 sold_out").await;
     assert!(!shop.holders("spring", 100).await.contains("u7"));
 }
+
+#[tokio::test]
+async fn a_refusal_belongs_to_its_ticket_so_the_next_try_is_judged_anew() {
+    let shop = Shop::open().await;
+    leased(&shop, 10_000).await;
+    shop.refuse_coupons_where("NEW.user_id IN ('u1', 'u2')").await;
+
+    // Once through the gateway whose block has the refused ticket, and once through one with a block as old.
+    for (user, gateway) in [(1, 0), (2, 1)] {
+        claim(&shop.api(1), 100 + user).await.expect("202 accepted");
+        claim(&shop.api(0).waiting(), user).await.expect("409 refused");
+        shop.execute("ALTER TABLE coupons DISABLE TRIGGER refuse").await;
+        claim(&shop.api(gateway).waiting(), user).await.expect("201 issued");
+        shop.execute("ALTER TABLE coupons ENABLE TRIGGER refuse").await;
+    }
+
+    shop.holders("spring", 4).await;
+    assert_eq!(shop.number("SELECT count(*) FROM epochs").await, 1, "no rebuild may hide a miscount");
+}
+
+#[tokio::test]
+async fn a_holder_keeps_its_place_when_only_one_of_its_tickets_is_refused() {
+    let mut shop = Shop::with(2, 0).await;
+    leased(&shop, 10_000).await;
+    let (meta, count) = (shop.gate_key("spring", "meta"), shop.gate_key("spring", "count"));
+    let blocks_are_back = async |shop: &Shop| {
+        wait::until("the blocks", async || shop.redis::<String>(&["HGET", &meta, "blocks"]).await == "{}").await;
+    };
+    claim(&shop.api(0), 1).await.expect("202 accepted");
+    shop.refuse_coupons_where("NEW.sequence = 1").await;
+    // A replay settles, and leaves the refused place to a worker.
+    blocks_are_back(&shop).await;
+    shop.run(&["replay", "--yes"]).await.expect(0);
+    claim(&shop.api(1), 1).await.expect("202 accepted");
+    blocks_are_back(&shop).await;
+
+    shop.add_worker(&[]);
+
+    shop.holders("spring", 1).await;
+    wait::until("the refusal's turn", async || shop.number("SELECT count(*) FROM refusals WHERE owed").await == 0)
+        .await;
+    assert_eq!((shop.redis::<i64>(&["GET", &count]).await, shop.number("SELECT count(*) FROM epochs").await), (1, 1));
+}

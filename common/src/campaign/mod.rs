@@ -130,7 +130,7 @@ pub struct Progress {
     pub issued: i64,
     pub refused: i64,
     pub changed_at: Time,
-    /// The gate admitted a claim that the ledger's limits refused.
+    /// The gate admitted a claim that the ledger's limits refused, or gave a sequence twice.
     pub gate_doubted: bool,
     pub rebuilding: bool,
 }

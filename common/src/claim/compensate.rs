@@ -21,22 +21,18 @@ pub async fn run_once(stores: &Stores) -> Result<usize> {
     let mut returned = 0;
     for (campaign, epoch, gate_is_gone) in debts {
         let tickets = owed(&stores.ledger, &campaign, epoch).await?;
-        let mut returned_at = None;
         if !gate_is_gone {
             // If a restore lost the refusal after someone else took the place, both would be owed a coupon.
             relay::flush(stores).await?;
-            let Ok((places, sequence)) = stores.gates.compensate(&campaign, epoch, &tickets).await? else { continue };
-            (returned, returned_at) = (returned + places, Some(sequence));
+            let Ok(places) = stores.gates.compensate(&campaign, epoch, &tickets).await? else { continue };
+            returned += places;
         }
         let mut change = stores.ledger.change().await?;
-        sqlx::query(
-            "UPDATE refusals SET owed = false, returned_at = $3 WHERE epoch = $1 AND sequence = ANY($2) AND owed",
-        )
-        .bind(epoch)
-        .bind(columns(tickets.iter()).0)
-        .bind(returned_at)
-        .execute(&mut *change)
-        .await?;
+        sqlx::query("UPDATE refusals SET owed = false WHERE epoch = $1 AND sequence = ANY($2) AND owed")
+            .bind(epoch)
+            .bind(columns(tickets.iter()).0)
+            .execute(&mut *change)
+            .await?;
         change.commit().await?;
     }
     Ok(returned)

@@ -48,13 +48,18 @@ impl Offsets {
         let left = (0..).zip(&extent.partitions).map(|(partition, held)| (partition, self.next(partition)..held.end));
         left.filter(|(_, offsets)| !offsets.is_empty()).collect()
     }
+
+    /// How many records a worker has yet to settle. Those that Kafka has deleted never will be.
+    pub fn waiting(&self, extent: &Extent) -> i64 {
+        let waiting = |(partition, held): (_, &Range<i64>)| (held.end - self.next(partition).max(held.start)).max(0);
+        (0..).zip(&extent.partitions).map(waiting).sum()
+    }
 }
 
 /// How many records of the claims topic are not settled.
 pub async fn unsettled_records(stores: &Stores) -> Result<i64> {
     let extent = stores.kafka.extent(Topic::Claims).await?;
-    let unsettled = Offsets::read(&stores.ledger, extent.id).await?.unsettled(&extent);
-    Ok(unsettled.iter().map(|(_, offsets)| offsets.end - offsets.start).sum())
+    Ok(Offsets::read(&stores.ledger, extent.id).await?.waiting(&extent))
 }
 
 /// The partition's next offset, locked: a second consumer of the same records waits here.

@@ -92,6 +92,30 @@ pub async fn of(ledger: &Ledger, claims: &[(CampaignId, Holder)]) -> Result<Vec<
     rows.iter().map(outcome).collect()
 }
 
+/// Each with whether it has been refused.
+pub(crate) async fn without_coupon(
+    ledger: &Ledger,
+    campaign: &CampaignId,
+    holders: Vec<Holder>,
+) -> Result<Vec<(Holder, bool)>> {
+    let claims: Vec<_> = holders.into_iter().map(|holder| (campaign.clone(), holder)).collect();
+    let outcomes = of(ledger, &claims).await?;
+    let open = claims.into_iter().zip(outcomes).filter(|(_, outcome)| !matches!(outcome, Some(Outcome::Issued(_))));
+    Ok(open.map(|((_, holder), outcome)| (holder, outcome.is_some())).collect())
+}
+
+/// For each ticket, named by epoch, sequence and user: why it was refused, once its place has gone back.
+pub async fn refusals(ledger: &Ledger, tickets: Vec<(i64, i64, UserId)>) -> Result<Vec<Option<Reason>>> {
+    let (epochs, sequences, users): (Vec<_>, Vec<_>, Vec<_>) = tickets.into_iter().collect();
+    let reasons = sqlx::query_scalar(
+        "SELECT (SELECT reason FROM refusals
+                 WHERE (epoch, sequence, user_id) = (asked.epoch, asked.sequence, asked.user_id) AND NOT owed)
+         FROM unnest($1::bigint[], $2::bigint[], $3::text[]) WITH ORDINALITY AS asked(epoch, sequence, user_id, place)
+         ORDER BY place",
+    );
+    Ok(reasons.bind(epochs).bind(sequences).bind(users).fetch_all(ledger.reader()?).await?)
+}
+
 /// The claims of one user that have an outcome, in order.
 pub async fn claims_of_user(
     ledger: &Ledger,

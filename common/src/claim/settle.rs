@@ -101,9 +101,9 @@ pub async fn settle(ledger: &Ledger, span: &Span) -> Result<Settlement> {
 
 async fn settle_tickets(change: &mut Change, campaign: &Campaign, epoch: i64, tickets: Vec<Ticket>) -> Result<Tally> {
     let mut tickets = outcome::without_one(change, epoch, tickets).await?;
-    let repeats = match campaign.rules.admission {
-        AdmissionMode::Leased => repeats::sift(change, &campaign.id, epoch, &mut tickets).await?,
-        AdmissionMode::Central => repeats::Repeats::default(),
+    let twins = match campaign.rules.admission {
+        AdmissionMode::Leased => repeats::sift(change, &campaign.id, &mut tickets).await?,
+        AdmissionMode::Central => repeats::Twins::default(),
     };
     let total = tickets.len();
 
@@ -120,7 +120,7 @@ async fn settle_tickets(change: &mut Change, campaign: &Campaign, epoch: i64, ti
     };
 
     let issued = total - refusals.len();
-    refusals.extend(repeats.refusals(&refusals));
+    refusals.extend(twins.refusals(&refusals));
     let refused = refusals.len();
     if refusals.iter().any(|refusal| refusal.reason == Reason::OverLimit) {
         store::doubt_gate(change, &campaign.id).await?;

@@ -7,7 +7,7 @@ use sqlx::PgConnection;
 
 use super::code::{Codes, Source};
 use super::pool;
-use crate::campaign::Campaign;
+use crate::campaign::{Campaign, store};
 use crate::claim::refusal::{Reason, Refusal};
 use crate::claim::{Ticket, columns};
 use crate::fact::Fact;
@@ -20,6 +20,8 @@ use crate::{Error, Result};
 const COUPONS_PER_FACT: usize = 2000;
 /// After this many draws of a code that is taken, the coupon gets a long one, so that it is issued anyway.
 const MAX_COLLISIONS: usize = 8;
+/// No gate counts this far.
+const SPARE_SEQUENCES: i64 = 1 << 48;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Issued {
@@ -66,7 +68,7 @@ pub(crate) async fn issue(
     tickets: Vec<Ticket>,
 ) -> Result<Vec<Refusal>> {
     let mut groups: Vec<&[Ticket]> = tickets.chunks(COUPONS_PER_FACT).rev().collect();
-    let (mut refusals, mut collisions) = (Vec::new(), 0);
+    let (mut refusals, mut collisions, mut spare) = (Vec::new(), 0, None);
     while let Some(group) = groups.pop() {
         let slots = slots(change, campaign, group).await?;
         let source = if collisions < MAX_COLLISIONS { &campaign.codes } else { &Codes::default() };
@@ -79,7 +81,8 @@ pub(crate) async fn issue(
         let codes = pooled.into_iter().chain(source.generate());
         let coupons =
             group.iter().zip(slots).zip(codes).map(|((ticket, slot), code)| (ticket.clone(), slot, code)).collect();
-        let issued = Issued { campaign: campaign.id.clone(), epoch, at: time::now(), coupons };
+        let mut issued = Issued { campaign: campaign.id.clone(), epoch, at: time::now(), coupons };
+        issued.coupons[0].0.sequence = spare.take().unwrap_or(group[0].sequence);
         let earlier_collisions = std::mem::take(&mut collisions);
         let Err(rejection) = change.attempt(&Fact::Issued(issued)).await? else { continue };
 
@@ -94,12 +97,20 @@ pub(crate) async fn issue(
                 collisions = earlier_collisions + 1;
                 continue;
             }
+            // A gate that was rolled back gives a sequence twice. That is no reason to take a claim back.
+            Some("coupons_one_per_ticket") => {
+                store::doubt_gate(change, &campaign.id).await?;
+                let last = sqlx::query_scalar("SELECT greatest(max(sequence), $2) + 1 FROM coupons WHERE epoch = $1");
+                spare = Some(last.bind(epoch).bind(SPARE_SEQUENCES).fetch_one(&mut **change).await?);
+                groups.push(group);
+                collisions = earlier_collisions;
+                continue;
+            }
             Some(
                 "campaigns_within_quantity"
                 | "coupons_within_user_limit"
                 | "coupons_one_per_holder"
-                | "coupons_one_per_slot"
-                | "coupons_one_per_ticket",
+                | "coupons_one_per_slot",
             ) => Reason::OverLimit,
             _ => Reason::Rejected,
         };

@@ -49,9 +49,13 @@ pub enum Verdict {
     Won {
         sequence: i64,
     },
-    /// A repeat. Kafka may not have its claim yet if there is a sequence.
+    /// A repeat, whose claim Kafka may not have yet.
+    Unpublished {
+        sequence: i64,
+    },
+    /// A repeat, whose claim Kafka has. A block remembers its sequence, and the gate does not.
     Held {
-        unpublished: Option<i64>,
+        sequence: Option<i64>,
     },
     Denied(Denial),
 }
@@ -60,9 +64,8 @@ impl Verdict {
     /// The sequence of a place that Kafka must get before it is called accepted.
     pub fn to_publish(self) -> Option<i64> {
         match self {
-            Self::Won { sequence } => Some(sequence),
-            Self::Held { unpublished } => unpublished,
-            Self::Denied(_) => None,
+            Self::Won { sequence } | Self::Unpublished { sequence } => Some(sequence),
+            Self::Held { .. } | Self::Denied(_) => None,
         }
     }
 }
@@ -78,8 +81,8 @@ impl Admission {
                 won += 1;
                 Verdict::Won { sequence: won }
             }
-            b'u' => Verdict::Held { unpublished: unpublished.next() },
-            b'h' => Verdict::Held { unpublished: None },
+            b'u' => Verdict::Unpublished { sequence: unpublished.next().expect("each `u` has a sequence") },
+            b'h' => Verdict::Held { sequence: None },
             b'l' => Verdict::Denied(Denial::UserLimit),
             _ => Verdict::Denied(denial),
         };
@@ -116,13 +119,26 @@ impl Gates {
         Ok(())
     }
 
-    /// How many places went back: none for a ticket that has been returned before. Also the gate's sequence.
+    /// Puts new tickets for these holders in the outbox, unless the gate has moved from `seen`. Returns its sequence.
+    pub(crate) async fn requeue(
+        &self,
+        campaign: &CampaignId,
+        seen: (i64, i64),
+        holders: &[Holder],
+    ) -> Result<Option<i64>> {
+        self.run_open(script!("requeue.lua"), campaign, |command| {
+            command.arg(seen).arg(holders);
+        })
+        .await
+    }
+
+    /// How many places went back: none for a ticket that has been returned before.
     pub(crate) async fn compensate(
         &self,
         campaign: &CampaignId,
         epoch: i64,
         tickets: &[Ticket],
-    ) -> Result<Result<(usize, i64), Closed>> {
+    ) -> Result<Result<usize, Closed>> {
         let returned = self.run(script!("compensate.lua", "allow-oom"), campaign, |command| {
             command.arg(epoch);
             for ticket in tickets {

@@ -13,14 +13,17 @@ local SHARE, SMALLEST = 4, 2
 local gate, why = enter_gate()
 if not gate then return why end
 
--- A winner who has a place already, or whom the ledger has refused, leaves this one free.
+-- A winner who has a place already, or whose ticket the ledger has refused, leaves this one free.
 local function add_winners()
   local holders = {}
   for index = first_winner, #ARGV, 3 do
     local holder, sequence = ARGV[index], ARGV[index + 1]
-    if redis.call('SISMEMBER', holders_key, holder) == 0
-      and redis.call('HEXISTS', meta_key, 'returned:' .. sequence) == 0 then
-      holders[#holders + 1] = holder
+    if redis.call('HEXISTS', meta_key, 'returned:' .. sequence) == 0 then
+      if redis.call('SISMEMBER', holders_key, holder) == 0 then
+        holders[#holders + 1] = holder
+      else
+        redis.call('HINCRBY', meta_key, 'twins:' .. holder, 1)
+      end
       if ARGV[index + 2] ~= '1' then redis.call('HSET', outbox_key, sequence, holder) end
     end
   end

@@ -37,8 +37,12 @@ impl Block {
 
     /// `None` if it has no place left.
     pub fn admit(&mut self, holder: &Holder) -> Option<Verdict> {
-        if let Some(sequence) = self.winners.get(holder) {
-            return Some(Verdict::Held { unpublished: (!self.published.contains(sequence)).then_some(*sequence) });
+        match self.winners.get(holder).copied() {
+            Some(sequence) if self.published.contains(&sequence) => {
+                return Some(Verdict::Held { sequence: Some(sequence) });
+            }
+            Some(sequence) => return Some(Verdict::Unpublished { sequence }),
+            None => {}
         }
         let sequence = self.unspent.next()?;
         self.winners.insert(holder.clone(), sequence);
@@ -48,6 +52,13 @@ impl Block {
     /// After a return that may or may not have happened, it can only be returned again.
     pub fn retire(&mut self) {
         (self.unspent.start, self.due_at) = (self.unspent.end, Instant::now() + BLOCK_LIFETIME / 4);
+    }
+
+    /// It would answer a repeat with the refused ticket, so it goes back before the next claim.
+    pub fn note_refused(&mut self, sequence: i64) {
+        if (self.first..self.unspent.end).contains(&sequence) {
+            self.due_at = Instant::now();
+        }
     }
 
     /// Returns whether the sequence is one of its own. One that is not noted before the block goes back gets

@@ -2,7 +2,8 @@
 --
 -- KEYS, all in one Cluster slot:
 --   meta     hash    the stamp (epoch, history), phase, sequence, rules, leased blocks, how many
---                    were turned away, until when it has promised to stay sold out, and `returned:<sequence>` marks
+--                    were turned away, until when it has promised to stay sold out, `returned:<sequence>` marks, and
+--                    `twins:<holder>`, how many more tickets than one a holder has had from blocks
 --   count    string  places taken
 --   holders  set     who has a place
 --   outbox   hash    a batch's first sequence -> its winners, one a line, until Kafka has them

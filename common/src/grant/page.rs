@@ -187,7 +187,7 @@ impl Run<'_> {
         let standing = |holder: &&Holder| match (!blocked.contains(&holder.user_id)).then(|| verdicts.next()).flatten()
         {
             None => Err(SkipReason::Blocked),
-            Some(Verdict::Won { .. } | Verdict::Held { .. }) => Ok(true),
+            Some(Verdict::Won { .. } | Verdict::Unpublished { .. } | Verdict::Held { .. }) => Ok(true),
             Some(Verdict::Denied(Denial::SoldOut)) => Err(SkipReason::OutOfStock),
             Some(Verdict::Denied(Denial::UserLimit)) => Err(SkipReason::AlreadyHolds),
             Some(Verdict::Denied(_)) => Ok(false),

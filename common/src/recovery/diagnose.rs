@@ -19,7 +19,7 @@ pub fn at_a_glance(campaign: &Campaign, health: Health) -> Result<OpenGate, Stri
     let problem = if gate.epoch != rules.epoch {
         "the gate's epoch is not the ledger's"
     } else if progress.gate_doubted {
-        "the gate admitted a claim beyond the ledger's limits"
+        "the gate admitted a claim beyond the ledger's limits, or gave a sequence twice"
     } else if gate.admitted + gate.leased < progress.issued {
         "the gate counts fewer places than the ledger has coupons"
     } else if gate.revision > rules.revision || (gate.revision == rules.revision && gate.quantity != rules.stock()) {
@@ -39,7 +39,7 @@ pub async fn strands_places(stores: &Stores, campaign: &Campaign, gate: OpenGate
     let extent = stores.kafka.extent(Topic::Claims).await?;
     // With traffic on other campaigns the ledger is never level with the present, only with a moment ago.
     tokio::time::sleep(std::time::Duration::from_millis(200)).await;
-    Ok(Offsets::read(&stores.ledger, extent.id).await?.unsettled(&extent).is_empty()
+    Ok(Offsets::read(&stores.ledger, extent.id).await?.waiting(&extent) == 0
         && compensate::debt(&stores.ledger, &campaign.id).await? == 0
         && store::get(&stores.ledger, &campaign.id).await?.progress.issued != gate.admitted
         && matches!(stores.gates.inspect(&campaign.id).await?, Health::Open(now) if now.is_unmoved_since(&gate)))

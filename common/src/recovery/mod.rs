@@ -5,6 +5,7 @@ pub mod audit;
 pub mod catch_up;
 pub mod diagnose;
 pub mod doctor;
+pub mod lost_claims;
 pub mod rebuild;
 pub mod replay;
 pub mod vitals;

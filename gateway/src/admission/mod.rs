@@ -27,6 +27,8 @@ use crate::problem::{Problem, Result};
 #[derive(Clone, Copy)]
 pub struct Placed {
     pub epoch: i64,
+    /// Of its ticket. The gate forgets it once Kafka has the claim.
+    pub sequence: Option<i64>,
     /// The holder had it before this request.
     pub repeat: bool,
     /// Kafka is known to have it.
@@ -41,6 +43,8 @@ enum Work {
         entries: Vec<i64>,
     },
     Listed(HolderList),
+    /// The ledger refused the ticket with this sequence.
+    Refused(i64),
 }
 
 struct Asker {
@@ -90,6 +94,11 @@ pub async fn claim(app: App, campaign: &CampaignId, holder: &Holder, trace: Opti
     let (reply, answer) = oneshot::channel();
     send(app, campaign, Work::Claim(holder.clone(), Asker { reply, trace, _room: room }));
     answer.await.map_err(|_| overloaded())?
+}
+
+/// After this, a repeat is a new try.
+pub fn note_refused(app: App, campaign: &CampaignId, placed: Placed) {
+    placed.sequence.into_iter().for_each(|sequence| send(app, campaign, Work::Refused(sequence)));
 }
 
 /// A lane ends only under the write lock and with an empty queue, so nothing sent here is lost.

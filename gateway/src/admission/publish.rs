@@ -15,8 +15,7 @@ use crate::App;
 const OVERDUE_AFTER: Duration = Duration::from_secs(2);
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
-/// Each asker comes with whether its claim is a repeat.
-pub(super) fn spawn(app: App, record: ClaimRecord, entries: Vec<i64>, askers: Vec<(Asker, bool)>) {
+pub(super) fn spawn(app: App, record: ClaimRecord, entries: Vec<i64>, askers: Vec<(Asker, Placed)>) {
     let first_try = record.publish(&app.stores.kafka);
     app.tasks.spawn(async move {
         let epoch = record.epoch;
@@ -32,7 +31,7 @@ pub(super) fn spawn(app: App, record: ClaimRecord, entries: Vec<i64>, askers: Ve
         let published = tokio::time::timeout(OVERDUE_AFTER, &mut publishing).await.is_ok();
         let overdue = &app.admissions.overdue_publishes;
         overdue.fetch_add(usize::from(!published), Ordering::Relaxed);
-        askers.into_iter().for_each(|(asker, repeat)| asker.answer(Ok(Placed { epoch, repeat, published })));
+        askers.into_iter().for_each(|(asker, placed)| asker.answer(Ok(Placed { published, ..placed })));
         if !published {
             (&mut publishing).await;
             overdue.fetch_sub(1, Ordering::Relaxed);

@@ -160,24 +160,30 @@ async fn decide(
     if rules.is_keyed() && request_key.is_empty() {
         return Err(Problem::invalid("Idempotency-Key is required, because this campaign's per_user_limit is not 1"));
     }
-    if app.view.is_blocked(&user_id).await {
-        return Err(Problem::blocked("this user is blocked"));
-    }
     let holder = Holder { user_id, request_key: if rules.is_keyed() { request_key } else { RequestKey::default() } };
 
-    if rules.archived {
-        let status = ask_ledger(app, &campaign, &rules, &holder).boxed().await?;
+    let is_blocked = app.view.is_blocked(&holder.user_id).await;
+    if is_blocked || rules.archived {
+        let status = ask_ledger(app, &campaign, &rules, &holder, is_blocked).boxed().await?;
         return Ok(Answer { repeat: true, claim: ClaimOut::new(campaign, holder, status) });
     }
-    let Placed { epoch, repeat, published } = admission::claim(app, &campaign, &holder, trace).await?;
+    let placed @ Placed { epoch, repeat, published, .. } = match admission::claim(app, &campaign, &holder, trace).await
+    {
+        // The gate may have been replaced by one in which this holder has won.
+        Err(denial) if denial.status == StatusCode::CONFLICT && !app.view.vouches_for(&campaign, rules.epoch) => {
+            return Err(Problem::unavailable("PostgreSQL cannot confirm the gate's answer; repeat the request"));
+        }
+        answer => answer?,
+    };
     let mut status = Status::of_place(app, &campaign, epoch, published);
     if repeat || !wait.is_zero() {
-        status = match look_for_outcome(app, &campaign, &holder, repeat, wait).boxed().await {
+        status = match look_for_outcome(app, &campaign, &holder, placed, wait).boxed().await {
             Some(Outcome::Issued(coupon)) => Status::Issued { coupon },
             Some(Outcome::Refused(Reason::Superseded)) => {
                 return Err(Problem::unavailable("the gate was rebuilt meanwhile; repeat the request"));
             }
             Some(Outcome::Refused(reason)) => {
+                admission::note_refused(app, &campaign, placed);
                 return Err(Problem::refusal("refused", format!("the ledger refused the claim: {reason}")));
             }
             None if rules.switch == Switch::Cancelled => return Err(Denial::Cancelled.into()),
@@ -191,26 +197,33 @@ async fn look_for_outcome(
     app: App,
     campaign: &CampaignId,
     holder: &Holder,
-    repeat: bool,
+    placed: Placed,
     wait: Duration,
 ) -> Option<Outcome> {
-    if repeat && app.view.is_fresh() {
-        let known = tokio::time::timeout(REPEAT_LOOK_UP, app.outcomes.of(campaign, holder)).await;
-        if let Ok(Ok(issued @ Some(Outcome::Issued(_)))) = known {
-            return issued;
+    if placed.repeat && app.view.is_fresh() {
+        let known = tokio::time::timeout(REPEAT_LOOK_UP, app.outcomes.of_place(campaign, holder, placed)).await;
+        if let Ok(Ok(Some(outcome))) = known {
+            return Some(outcome);
         }
     }
     if wait.is_zero() {
         return None;
     }
-    let waiting = app.stopping.run_until_cancelled(app.outcomes.wait_for(campaign, holder));
+    let waiting = app.stopping.run_until_cancelled(app.outcomes.wait_for(campaign, holder, placed));
     tokio::time::timeout(wait, waiting).await.ok().flatten()
 }
 
-/// An archived campaign has no gate and nothing left to give.
-async fn ask_ledger(app: App, campaign: &CampaignId, rules: &Rules, holder: &Holder) -> Result<Status> {
+/// A blocked user gets nothing new, and an archived campaign has nothing left, but a winner still gets the same again.
+async fn ask_ledger(
+    app: App,
+    campaign: &CampaignId,
+    rules: &Rules,
+    holder: &Holder,
+    is_blocked: bool,
+) -> Result<Status> {
     match (app.outcomes.of(campaign, holder).await?, rules.state(rules.quantity, time::now())) {
         (Some(Outcome::Issued(coupon)), _) => Ok(Status::Issued { coupon }),
+        _ if is_blocked => Err(Problem::blocked("this user is blocked")),
         (_, campaign::State::Cancelled) => Err(Denial::Cancelled.into()),
         (_, campaign::State::Closed) => Err(Denial::Closed.into()),
         (_, campaign::State::Paused) => Err(Denial::Paused.into()),

@@ -2,6 +2,7 @@
 
 mod dev;
 mod faults;
+mod lost_claims;
 mod rebalance;
 mod replay;
 mod topologies;

@@ -16,7 +16,7 @@ pub use self::report::{CampaignReport, Finding, Findings, Verdict};
 use super::{archive, diagnose};
 use crate::campaign::{AdmissionMode, Campaign, store};
 use crate::claim::offsets::Offsets;
-use crate::claim::outcome::{self, Outcome};
+use crate::claim::outcome;
 use crate::claim::record::{ClaimRecord, Decoded};
 use crate::claim::{Holder, Ticket, compensate};
 use crate::connect::kafka::Topic;
@@ -167,7 +167,9 @@ impl Audit {
         let mut cursor = 0;
         loop {
             let holders = stores.gates.scan_holders(id, &mut cursor).await?;
-            self.suspects.extend(without_coupon(stores, id, holders).await?.into_iter().map(|(holder, _)| holder));
+            self.suspects.extend(
+                outcome::without_coupon(&stores.ledger, id, holders).await?.into_iter().map(|(holder, _)| holder),
+            );
             if cursor == 0 {
                 break;
             }
@@ -207,7 +209,7 @@ impl Audit {
         let suspects: Vec<_> = self.suspects.into_iter().collect();
         for suspects in suspects.chunks(MAX_BATCH) {
             let (holders, refused): (Vec<_>, Vec<_>) =
-                without_coupon(stores, id, suspects.to_vec()).await?.into_iter().collect();
+                outcome::without_coupon(&stores.ledger, id, suspects.to_vec()).await?.into_iter().collect();
             let owing = compensate::debt(&stores.ledger, id).await? > 0;
             let held = stores.gates.holds(id, &holders).await?;
             for ((holder, refused), _) in holders.iter().zip(refused).zip(held).filter(|(_, held)| *held) {
@@ -222,12 +224,4 @@ impl Audit {
         }
         Ok(self.report)
     }
-}
-
-/// Each with whether it has been refused.
-async fn without_coupon(stores: &Stores, campaign: &CampaignId, holders: Vec<Holder>) -> Result<Vec<(Holder, bool)>> {
-    let claims: Vec<_> = holders.into_iter().map(|holder| (campaign.clone(), holder)).collect();
-    let outcomes = outcome::of(&stores.ledger, &claims).await?;
-    let open = claims.into_iter().zip(outcomes).filter(|(_, outcome)| !matches!(outcome, Some(Outcome::Issued(_))));
-    Ok(open.map(|((_, holder), outcome)| (holder, outcome.is_some())).collect())
 }

@@ -129,6 +129,7 @@ impl Lane {
             }
             Work::Listed(holders) if holders.stamp == self.seen => self.sold_out.learn(holders),
             Work::Listed(_) => {}
+            Work::Refused(sequence) => self.block.iter_mut().for_each(|(block, _)| block.note_refused(sequence)),
         }
     }
 
@@ -218,13 +219,16 @@ impl Lane {
         let (epoch, mut askers) = (self.seen.0, Vec::new());
         let mut record = ClaimRecord::new(self.campaign.clone(), epoch, Vec::new());
         for ((holder, mut asker), verdict) in self.claims.drain(..verdicts.len()).zip(verdicts) {
-            match (verdict, verdict.to_publish()) {
-                (Verdict::Denied(denial), _) => asker.answer(Err(denial.into())),
-                (_, None) => asker.answer(Ok(Placed { epoch, repeat: true, published: true })),
-                (_, Some(sequence)) => {
+            match verdict {
+                Verdict::Denied(denial) => asker.answer(Err(denial.into())),
+                Verdict::Held { sequence } => {
+                    asker.answer(Ok(Placed { epoch, sequence, repeat: true, published: true }))
+                }
+                Verdict::Won { sequence } | Verdict::Unpublished { sequence } => {
                     record.tickets.push(Ticket { sequence, holder });
                     record.traces.extend(asker.trace.take().map(|trace| *trace));
-                    askers.push((asker, matches!(verdict, Verdict::Held { .. })));
+                    let repeat = verdict != Verdict::Won { sequence };
+                    askers.push((asker, Placed { epoch, sequence: Some(sequence), repeat, published: false }));
                 }
             }
         }

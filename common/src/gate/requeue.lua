@@ -1,0 +1,14 @@
+-- Gives holders whose claims were lost new tickets, and leaves them in the outbox for the sweeper.
+--
+-- ARGV  1  the epoch
+--       2  the sequence at which the caller found the claims lost
+--       then the holders
+-- Returns why the gate is closed, nil if it has given a ticket since, or its new sequence.
+local epoch, sequence, first_holder = tonumber(ARGV[1]), tonumber(ARGV[2]), 3
+
+local gate, why = read_gate('open')
+if not gate then return why end
+if gate.epoch ~= epoch or gate.sequence ~= sequence then return nil end
+
+redis.call('HSET', outbox_key, digits(sequence + 1), table.concat(ARGV, '\n', first_holder))
+return redis.call('HINCRBY', meta_key, 'sequence', #ARGV - first_holder + 1)
