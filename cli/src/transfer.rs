@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use firstcome_common::sheet::{self, Header, Sheet};
 use reqwest::{Method, RequestBuilder};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio_util::io::ReaderStream;
@@ -13,13 +14,36 @@ use crate::output::Exit;
 const CHUNK_BYTES: usize = 256 << 10;
 
 /// `-` is standard input.
-pub fn open(file: &Path) -> Result<std::fs::File> {
+fn open(file: &Path) -> Result<std::fs::File> {
     let source = if file == Path::new("-") { Path::new("/dev/stdin") } else { file };
     std::fs::File::open(source).with_context(|| format!("cannot read {}", file.display()))
 }
 
-pub fn csv_type(charset: Option<&str>) -> String {
-    charset.map_or("text/csv".into(), |charset| format!("text/csv; charset={charset}"))
+#[derive(clap::Args)]
+pub struct CsvOptions {
+    /// Of a file that is not Unicode, such as cp949
+    #[arg(long, requires = "file")]
+    charset: Option<String>,
+    /// The file's first row is a value; --column then takes a column's number
+    #[arg(long, requires = "file")]
+    no_header: bool,
+}
+
+impl CsvOptions {
+    pub fn header(&self) -> Option<Header> {
+        self.no_header.then_some(Header::Absent)
+    }
+
+    pub fn read(&self, file: &Path) -> Result<Sheet> {
+        Ok(Sheet::open(open(file)?, self.charset.as_deref().map(sheet::charset).transpose()?)?)
+    }
+
+    /// Leaves the reading to the gateway.
+    pub fn attach(&self, request: RequestBuilder, file: &Path, column: Option<&str>) -> Result<RequestBuilder> {
+        let charset = self.charset.as_ref().map(|charset| format!("; charset={charset}")).unwrap_or_default();
+        let header = self.header().map(|header| format!("; header={header}")).unwrap_or_default();
+        Ok(with_file(request.query(&[("column", column)]), open(file)?, &format!("text/csv{charset}{header}")))
+    }
 }
 
 pub fn with_file(request: RequestBuilder, file: std::fs::File, content_type: &str) -> RequestBuilder {

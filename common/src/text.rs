@@ -22,6 +22,15 @@ pub fn check_line(what: &str, text: &str, max_bytes: usize) -> Result<()> {
     Err(Error::Invalid(format!("{what} {problem}")))
 }
 
+/// Without the white space and the invisible marks that copying leaves at either end.
+pub fn trim(text: &str) -> &str {
+    text.trim_matches(|sign: char| {
+        sign.is_whitespace()
+            || matches!(sign, '\u{ad}' | '\u{61c}' | '\u{180e}' | '\u{feff}')
+            || matches!(sign, '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}')
+    })
+}
+
 pub fn check_range(what: &str, number: i64, allowed: std::ops::RangeInclusive<i64>) -> Result<()> {
     if allowed.contains(&number) {
         return Ok(());
@@ -43,7 +52,7 @@ pub(crate) fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(field: D) 
 macro_rules! words {
     ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema, sqlx::Type)]
+        #[derive(serde::Serialize, schemars::JsonSchema, sqlx::Type)]
         $(#[$doc])*
         #[sqlx(type_name = "text")]
         pub enum $name {
@@ -66,6 +75,13 @@ macro_rules! words {
                     $($word => Ok(Self::$variant),)+
                     _ => Err($crate::Error::Invalid(format!("`{word}` is not one of: {}", [$($word),+].join(", ")))),
                 }
+            }
+        }
+
+        // The derived one calls a number in its place a syntax error.
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(word: D) -> std::result::Result<Self, D::Error> {
+                <String as serde::Deserialize>::deserialize(word)?.parse().map_err(serde::de::Error::custom)
             }
         }
 

@@ -8,7 +8,7 @@ use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use firstcome_common::alarm::warn_once_a_second;
 use firstcome_common::page::{self, Page, Paging};
-use firstcome_common::sheet::looks_like_a_formula;
+use firstcome_common::sheet::needs_apostrophe;
 use firstcome_common::time::{Time, rfc3339};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use schemars::JsonSchema;
@@ -110,7 +110,7 @@ pub struct Cells {
 
 impl Cells {
     pub fn text(&mut self, text: &str) -> &mut Self {
-        match looks_like_a_formula(text) {
+        match needs_apostrophe(text) {
             true => self.row.push_field(format!("'{text}").as_bytes()),
             false => self.row.push_field(text.as_bytes()),
         }

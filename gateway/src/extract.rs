@@ -13,12 +13,12 @@ use serde::de::DeserializeOwned;
 
 use crate::headers::Headers;
 use crate::openapi::{Describe, Operation};
+use crate::parse_errors::invalid;
 use crate::problem::{Problem, Result};
 
 pub const MAX_BODY_BYTES: usize = 32 << 10;
 /// And as much again for each 8 MiB that it may have.
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
-const MAX_DETAIL_CHARS: usize = 500;
 
 pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
 
@@ -70,11 +70,6 @@ pub fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
             Ok(_) => invalid(error),
         }
     })
-}
-
-/// Serde's messages repeat the caller's text, which may be long.
-pub fn invalid(cause: impl ToString) -> Problem {
-    Problem::invalid(cause.to_string().chars().take(MAX_DETAIL_CHARS).collect::<String>())
 }
 
 pub struct Path<T>(pub T);

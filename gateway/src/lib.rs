@@ -12,6 +12,7 @@ mod openapi;
 mod outcomes;
 mod pace;
 pub mod pages;
+mod parse_errors;
 mod problem;
 mod reply;
 mod rush;

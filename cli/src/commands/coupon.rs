@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::api;
 use crate::output::{Consent, Exit, say};
-use crate::transfer::{self, Destination};
+use crate::transfer::{CsvOptions, Destination};
 
 pub const EXAMPLES: &str = "Examples:
   firstcome coupon import spring codes.csv --charset cp949
@@ -28,9 +28,11 @@ pub enum Action {
         campaign: String,
         /// `-` reads standard input
         file: PathBuf,
-        /// Of a file that is not Unicode, such as cp949
+        /// The heading of the column of codes [default: code]
         #[arg(long)]
-        charset: Option<String>,
+        column: Option<String>,
+        #[command(flatten)]
+        csv: CsvOptions,
     },
     /// Write all of a campaign's coupons as CSV
     Export {
@@ -61,9 +63,9 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
             format.print(&coupon["history"], &["at", "action", "by", "order_id", "amount", "discount", "reason"])
         }
         Action::Wallet { user } => format.print(&api.list(&["users", &user, "coupons"]).await?, &COLUMNS),
-        Action::Import { campaign, file, charset } => {
+        Action::Import { campaign, file, column, csv } => {
             let request = api.request(Method::POST, &["campaigns", &campaign, "codes"]);
-            let request = transfer::with_file(request, transfer::open(&file)?, &transfer::csv_type(charset.as_deref()));
+            let request = csv.attach(request, &file, column.as_deref())?;
             format.print(&api.json(request).await?, &["added", "existing", "repeated"])
         }
         Action::Export { campaign, destination } => {

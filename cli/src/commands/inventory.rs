@@ -1,19 +1,19 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use firstcome_common::Error;
 use firstcome_common::campaign::Access;
 use firstcome_common::inventory::MAX_ITEMS;
 use firstcome_common::inventory::hold::Line;
-use firstcome_common::sheet::{self, Column};
+use firstcome_common::sheet;
 use firstcome_common::time::GivenTime;
 use reqwest::Method;
 use serde_json::json;
 
 use crate::api;
 use crate::output::Exit;
-use crate::transfer::{self, Destination};
+use crate::transfer::{CsvOptions, Destination};
 
 pub const EXAMPLES: &str = "Examples:
   firstcome inventory create hall seats.csv --access users
@@ -41,9 +41,11 @@ pub enum Action {
         id: String,
         /// `-` reads standard input
         file: PathBuf,
-        /// Of a file that is not Unicode, such as cp949
+        /// A heading in place of `id` or `quantity`, whichever the file lacks; give it twice for both
         #[arg(long)]
-        charset: Option<String>,
+        column: Vec<String>,
+        #[command(flatten)]
+        csv: CsvOptions,
         /// The quantity of every item, for a file without that column [default for a bare list: 1]
         #[arg(long)]
         each: Option<i64>,
@@ -116,9 +118,9 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
                 api.send(Method::PUT, &["inventories", &id, "items", &item], json!({ "quantity": quantity })).await?;
             return format.print(&item, &COUNTS);
         }
-        Action::Create { id, file, charset, each, rules } => {
+        Action::Create { id, file, column, csv, each, rules } => {
             let mut body = api::fields([json!(rules), json!({ "id": id })]);
-            body["items"] = json!(read_items(&file, charset.as_deref(), each)?);
+            body["items"] = json!(read_items(&file, &column, &csv, each)?);
             api.send(Method::POST, &["inventories"], body).await.map(|_| id)?
         }
         Action::Pause { id } => api.send(Method::POST, &["inventories", &id, "pause"], json!({})).await.map(|_| id)?,
@@ -130,14 +132,22 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
     format.print(&api.get(&["inventories", &id]).await?, &[&COLUMNS[..], &COUNTS[1..], &LIMITS].concat())
 }
 
-fn read_items(file: &Path, charset: Option<&str>, each: Option<i64>) -> Result<Vec<Line>> {
-    let mut column = Column::open(transfer::open(file)?, "id", charset.map(sheet::charset).transpose()?)?;
-    match column.pair_with("quantity")? {
-        true => ensure!(each.is_none(), "the file has a column `quantity`, so leave out --each"),
+fn read_items(file: &Path, named: &[String], csv: &CsvOptions, each: Option<i64>) -> Result<Vec<Line>> {
+    let sheet = csv.read(file)?;
+    let lacks_only_quantity = each.is_none() && sheet.has_column("id") && !sheet.has_column("quantity");
+    let (ids, quantities) = match named {
+        [one] if lacks_only_quantity && !one.eq_ignore_ascii_case("id") => (None, Some(one)),
+        [_, _, _, ..] => bail!("give --column at most twice: for the ids, then for the quantities"),
+        _ => (named.first(), named.get(1)),
+    };
+    let mut column = sheet.column("id", ids.map(String::as_str), csv.header())?;
+    let name = quantities.map_or("quantity", String::as_str);
+    match column.pair_with(name)? {
+        true => ensure!(each.is_none(), "the file has a column `{name}`, so leave out --each"),
         // Another column may be the quantity under another name.
         false => ensure!(
-            column.is_alone() || each.is_some(),
-            "the file has no column `quantity`; add one, or pass --each 1 for seats"
+            quantities.is_none() && (column.is_alone() || each.is_some()),
+            "the file has no column `{name}`; name the quantities' with --column, or pass --each 1 for seats"
         ),
     }
     let mut seen = HashSet::new();

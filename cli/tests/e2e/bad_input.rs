@@ -1,6 +1,8 @@
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use firstcome_rig::api::merged;
 use reqwest::Method;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::shop::Shop;
 
@@ -99,5 +101,74 @@ async fn a_service_that_cannot_start_says_why_in_one_line() {
         let said = shop.run(&["gateway"]).await.expect(1);
         assert!(said.contains(setting) && said.contains(cause) && !said.contains("hunter2"), "{said}");
         assert_eq!(said.lines().count(), 1, "{said}");
+    }
+}
+
+#[tokio::test]
+async fn a_time_that_cannot_be_stored_is_refused_with_what_to_write() {
+    let shop = Shop::with(1, 0).await;
+    let api = shop.api(0);
+    api.campaign("spring", 1, json!({})).await;
+
+    for (time, advice) in [
+        ("2030-03-01T10:00:00", "2030-03-01T10:00:00+09:00"),
+        ("2030-06-30T23:59:60.500Z", "leap second"),
+        ("+200000-01-01T00:00:00Z", "9999"),
+    ] {
+        let new = |field: &str| json!({ "id": "new", "name": "New", "quantity": 1, field: time });
+        api.post("/v1/campaigns", new("opens_at")).await.expect_problem("400 invalid_request", advice);
+        api.post("/v1/campaigns", new("valid_until")).await.expect_problem("400 invalid_request", "valid_until");
+        let hall = json!({ "id": "hall", "items": [{ "id": "A1" }], "closes_at": time });
+        api.post("/v1/inventories", hall).await.expect_problem("400 invalid_request", advice);
+        api.patch("/v1/campaigns/spring", json!({ "closes_at": time }))
+            .await
+            .expect_problem("400 invalid_request", advice);
+    }
+    let cursor = BASE64_URL_SAFE_NO_PAD.encode(json!(["-200000-01-01T00:00:00Z", uuid::Uuid::nil()]).to_string());
+    for list in ["users/kim/holds", "dead-letters"] {
+        api.get(&format!("/v1/{list}?cursor={cursor}")).await.expect_problem("400 invalid_request", "cursor");
+    }
+}
+
+/// Each of the values in each place of a body that its schema has.
+fn misplaced(schema: &Value, values: &[Value]) -> Vec<Value> {
+    let fields = schema["properties"].as_object().into_iter().flatten();
+    let in_fields =
+        fields.flat_map(|(name, field)| misplaced(field, values).into_iter().map(move |value| json!({ name: value })));
+    let in_items = schema.get("items").into_iter().flat_map(|item| misplaced(item, values)).map(|value| json!([value]));
+    in_fields.chain(in_items).chain(values.iter().cloned()).collect()
+}
+
+#[tokio::test]
+async fn no_value_in_any_place_of_any_request_gets_a_503_or_a_rust_type_for_an_answer() {
+    let shop = Shop::with(1, 0).await;
+    let api = shop.api(0);
+    api.campaign("x", 1, json!({ "codes": { "source": "pool" } })).await;
+    let document = api.get("/openapi.json").await.body;
+    let values =
+        [json!("?"), json!(1.5), json!(1_u64 << 40), json!(u64::MAX), json!(true), json!([[]]), json!({}), json!(null)];
+    let rusty = ["i32", "i64", "u32", "u64", "f64", "usize", "struct", "enum", "sequence", "Uuid", "unit", "variant"];
+
+    for (path, methods) in document["paths"].as_object().unwrap() {
+        let path: Vec<_> = path.split('/').map(|part| if part.starts_with('{') { "x" } else { part }).collect();
+        for (method, operation) in methods.as_object().unwrap() {
+            let bodies = operation["requestBody"]["content"]["application/json"].get("schema");
+            let bodies = bodies.into_iter().flat_map(|schema| misplaced(schema, &values));
+            let parameters = operation["parameters"].as_array().unwrap().iter().filter(|one| one["in"] == "query");
+            let queries = parameters.flat_map(|one| {
+                ["", "1.5", "9999999999999999999"].map(|bad| format!("?{}={bad}", one["name"].as_str().unwrap()))
+            });
+            for (query, body) in bodies.map(|body| (String::new(), body)).chain(queries.map(|query| (query, json!({}))))
+            {
+                let request = api.request(method.to_uppercase().parse().unwrap(), &(path.join("/") + &query));
+                let answer = firstcome_rig::api::send(request.json(&body)).await;
+                let detail = answer.body["detail"].as_str().unwrap_or("");
+                let is_plain = !detail.split(|sign: char| !sign.is_alphanumeric()).any(|word| rusty.contains(&word));
+                assert!(
+                    answer.status < 500 && is_plain && !detail.contains("not valid JSON"),
+                    "{path:?}{query} {body}: {detail}"
+                );
+            }
+        }
     }
 }

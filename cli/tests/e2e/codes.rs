@@ -118,3 +118,38 @@ async fn codes_that_an_ended_campaign_never_issues_are_free_again() {
     let codes = shop.texts("SELECT code FROM coupons WHERE campaign <> 'paused' ORDER BY 1").await;
     assert_eq!(codes, ["A2", "B1", "B2", "a1"]);
 }
+
+#[tokio::test]
+async fn a_code_is_found_however_it_is_typed_and_like_codes_stay_apart() {
+    let shop = Shop::with(1, 1).await;
+    let api = shop.api(0);
+    api.campaign("spring", 100, json!({ "codes": { "source": "pool" }, "per_user_limit": null })).await;
+    let stored = ["SPRING-QJKX-GHCQ", "müller7", "SAVE7K", "straße-1", "скидка5", "봄-1", "AB-C1", "A-BC1", "X-YZ1"];
+    api.post("/v1/campaigns/spring/codes", json!({ "codes": stored })).await.expect("200");
+    for key in 0..stored.len() {
+        api.with("idempotency-key", &key.to_string()).waiting().claim("spring", "kim").await.expect("201 issued");
+    }
+    import(&api, "spring", "code\nXY-Z1").await.expect("200");
+
+    for (typed, meant) in [
+        ("springqjkxghcq", "SPRING-QJKX-GHCQ"),
+        ("Spring QJKX\u{a0}GHCQ", "SPRING-QJKX-GHCQ"),
+        ("SPRING\u{2013}QJKX\u{2011}GHCQ", "SPRING-QJKX-GHCQ"),
+        ("MÜLLER7", "müller7"),
+        ("mu\u{308}ller7", "müller7"),
+        ("\u{200e}SAVE\u{200b}7K", "SAVE7K"),
+        ("ＳＡＶＥ-７Ｋ", "SAVE7K"),
+        ("STRASSE1", "straße-1"),
+        ("СКИДКА5", "скидка5"),
+        ("봄 1", "봄-1"),
+        ("ab-c1\u{200b}", "AB-C1"),
+        ("a-bc1", "A-BC1"),
+    ] {
+        let coupon = Held(api.clone(), typed.into());
+        assert_eq!(coupon.read().await.expect("200")["code"], meant);
+        assert_eq!(coupon.order("lock", "o1").await.expect("200")["code"], meant);
+    }
+    for unsure in ["ABC1", "XY-Z1", "muller7", "-"] {
+        Held(api.clone(), unsure.into()).order("redeem", "o1").await.expect("404 not_found");
+    }
+}

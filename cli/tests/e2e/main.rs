@@ -14,6 +14,7 @@ mod codes;
 mod commands;
 mod connections;
 mod drift;
+mod files;
 mod grants;
 mod holds;
 mod http;

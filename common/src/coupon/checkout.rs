@@ -8,7 +8,7 @@ use sqlx::PgConnection;
 use sqlx::types::Json;
 
 use super::life::{Action, Cart, Objection, Price, Step, StepKind};
-use super::{Coupon, Origins, Row, row_columns};
+use super::{Coupon, Origins, Row, row_columns, typed};
 use crate::Result;
 use crate::alarm::warn_once_a_second;
 use crate::campaign::{Access, Cancellation};
@@ -88,8 +88,22 @@ impl Dossiers {
 /// The coupon after a request, or why not, or `None` if there is no such code.
 pub type Outcome = Option<Result<Coupon, Objection>>;
 
-/// Decides the requests in turn. A group that the database refuses is halved until the culprits stand alone.
+/// Decides the requests in turn, and then those whose codes were typed otherwise than they are stored.
 pub async fn act(ledger: &Ledger, requests: &[Request]) -> Result<Vec<Outcome>> {
+    let exact: Vec<_> = requests.iter().map(|request| (&*request.code, request)).collect();
+    let mut outcomes = act_on_stored(ledger, &exact).await?;
+    let (missed, requests): (Vec<_>, Vec<_>) =
+        outcomes.iter_mut().zip(requests).filter(|(outcome, _)| outcome.is_none()).collect();
+    if !missed.is_empty() {
+        let codes = typed::resolve(ledger, &Vec::from_iter(requests.iter().map(|request| &request.code))).await?;
+        let again: Vec<_> = codes.iter().map(|code| code.as_deref().unwrap_or_default()).zip(requests).collect();
+        missed.into_iter().zip(act_on_stored(ledger, &again).await?).for_each(|(missed, outcome)| *missed = outcome);
+    }
+    Ok(outcomes)
+}
+
+/// A group that the database refuses is halved until the culprits stand alone.
+async fn act_on_stored(ledger: &Ledger, requests: &[(&str, &Request)]) -> Result<Vec<Outcome>> {
     let (mut groups, mut outcomes) = (vec![requests], Vec::new());
     while let Some(group) = groups.pop() {
         match act_together(ledger, group).await.map_err(Rejection::of) {
@@ -108,13 +122,13 @@ pub async fn act(ledger: &Ledger, requests: &[Request]) -> Result<Vec<Outcome>> 
     Ok(outcomes)
 }
 
-async fn act_together(ledger: &Ledger, requests: &[Request]) -> Result<Vec<Outcome>> {
+async fn act_together(ledger: &Ledger, requests: &[(&str, &Request)]) -> Result<Vec<Outcome>> {
     let mut change = ledger.change().await?;
-    let codes = requests.iter().map(|request| request.code.to_ascii_uppercase()).collect();
+    let codes = requests.iter().map(|(code, _)| code.to_ascii_uppercase()).collect();
     let Dossiers { mut by_code, origins } = Dossiers::load(&mut change, by_code!(" FOR NO KEY UPDATE"), codes).await?;
 
     let mut taken = Vec::new();
-    let decide = |Request { code, action, by, reason }: &Request| {
+    let decide = |(code, Request { action, by, reason, .. }): &(&str, &Request)| {
         let (row, steps) = by_code.get_mut(&code.to_ascii_uppercase())?;
         Some(origins.life(row, steps).act(action, by).map(|new| {
             if let Some(step) = new.map(|step| Step { reason: reason.clone(), ..step }) {
@@ -142,6 +156,16 @@ pub struct Dossier {
 
 impl Dossier {
     pub async fn find(ledger: &Ledger, code: &Code) -> Result<Option<Self>> {
+        if let found @ Some(_) = Self::find_stored(ledger, code).await? {
+            return Ok(found);
+        }
+        match typed::resolve(ledger, &[code]).await?.pop().flatten() {
+            Some(stored) => Self::find_stored(ledger, &stored).await,
+            None => Ok(None),
+        }
+    }
+
+    async fn find_stored(ledger: &Ledger, code: &str) -> Result<Option<Self>> {
         let mut connection = ledger.reader()?.acquire().await?;
         let Dossiers { by_code, origins } =
             Dossiers::load(&mut connection, by_code!(""), vec![code.to_ascii_uppercase()]).await?;

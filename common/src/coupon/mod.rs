@@ -8,6 +8,7 @@ pub mod percent;
 pub mod pool;
 pub mod read;
 pub mod terms;
+mod typed;
 
 use std::collections::{HashMap, HashSet};
 

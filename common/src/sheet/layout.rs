@@ -1,57 +1,89 @@
-//! Works out a file's separator, and which of its columns is wanted.
-
-use std::io::Read;
+//! Works out a file's separator, which of its columns is wanted, and which of its rows are data.
 
 use csv::StringRecord;
 
+use super::cell::{is_data, is_debris};
+use super::{Header, strict};
+use crate::text::trim;
 use crate::{Error, Result};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// Titles and notes above the header take fewer rows than this.
-const SAMPLE_ROWS: usize = 20;
-const HEADING_WORDS: [&str; 19] = [
-    "code", "codes", "coupon", "coupons", "voucher", "vouchers", "id", "ids", "user", "users", "member", "members",
-    "email", "customer", "item", "items", "seat", "seats", "sku",
-];
-
+const TITLE_ROWS: usize = 20;
+const SAMPLE_ROWS: usize = 200;
 const TOTAL_WORDS: [&str; 8] = ["total", "totals", "subtotal", "grand total", "sum", "합계", "총계", "소계"];
+const ADVICE: &str = "name the column with --column (?column= over HTTP) or, if the file has no header, \
+    pass --no-header (`header=absent` in Content-Type)";
 
 pub(super) struct Layout {
-    pub name: &'static str,
     pub delimiter: u8,
-    column: usize,
-    header: StringRecord,
-    /// Rows that start before this byte are titles or the header.
-    data_starts_at: u64,
-}
-
-pub(super) fn rows<R: Read>(text: R, delimiter: u8) -> csv::Reader<R> {
-    csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(text)
+    pub column: usize,
+    /// Without one in the file, the columns are numbered from 1.
+    pub header: StringRecord,
+    /// Where it is in the file. The rows above it are titles.
+    header_at: Option<u64>,
 }
 
 impl Layout {
-    pub fn detect(sample: &[u8], name: &'static str) -> Result<Self> {
+    pub fn detect(sample: &[u8], name: &str, header: Option<Header>) -> Result<Self> {
         let readings = DELIMITERS.map(|delimiter| {
-            let rows = rows(sample, delimiter).into_records().map_while(|row| row.ok());
+            let rows = strict::rows(sample, delimiter).into_records().map_while(|row| row.ok());
             (delimiter, rows.filter(|row| !is_blank(row)).take(SAMPLE_ROWS).collect::<Vec<_>>())
         });
-        let headers = readings.iter().rev().filter_map(|(delimiter, rows)| {
-            // A title can mention the column too, but the header is at least as wide.
-            let naming = (0..rows.len()).rev().filter(|at| rows[*at].iter().any(|cell| is_called(cell, name)));
-            Some((*delimiter, rows, naming.max_by_key(|at| width(&rows[*at]))?))
-        });
-        let Some((delimiter, rows, at)) = headers.max_by_key(|(_, rows, at)| rows[*at].len()) else {
-            return Self::without_header(&readings, name);
-        };
-        let header = &rows[at];
-        // A short name may be one of a bare list, as in IC, ID, IE.
-        let is_alike = |row: &StringRecord| name.len() <= 4 && width(row) == 1 && row[0].len() == name.len();
-        if at > 0 && rows.get(at - 1..=at + 1).is_some_and(|neighbours| neighbours.iter().all(is_alike)) {
-            return Err(header_or_value(&header[0]));
+        let headers =
+            readings.iter().rev().filter(|_| header != Some(Header::Absent)).filter_map(|(delimiter, rows)| {
+                // A title can mention the column too, but the header is at least as wide.
+                let naming =
+                    (0..rows.len().min(TITLE_ROWS)).filter(|at| rows[*at].iter().any(|cell| is_called(cell, name)));
+                Some((*delimiter, rows, naming.rev().max_by_key(|at| width(&rows[*at]))?))
+            });
+        if let Some((delimiter, rows, at)) = headers.max_by_key(|(_, rows, at)| rows[*at].len()) {
+            return Self::with_header(delimiter, rows, at, name);
         }
-        let mut layout = Self { name, delimiter, column: 0, header: header.clone(), data_starts_at: start(header) + 1 };
+
+        let most_cells = |rows: &[StringRecord]| (rows.iter().map(StringRecord::len).max(), rows.len());
+        let (delimiter, rows) = readings.iter().rev().max_by_key(|(_, rows)| most_cells(rows)).expect("there are some");
+        let columns = rows.iter().map(width).max().unwrap_or(1);
+        let numbered = (1..=columns).map(|number| number.to_string()).collect();
+        let mut layout = Self { delimiter: *delimiter, column: 0, header: numbered, header_at: None };
+        let values = layout.cells_of(rows);
+        let Some((first, below)) = values.split_first() else { return Ok(layout) };
+        let widest = rows.iter().find(|row| width(row) == columns).map(|row| Vec::from_iter(row).join(" | "));
+        let problem = match (header, layout.find(name)?.filter(|_| header == Some(Header::Absent))) {
+            (_, Some(column)) => return Ok(Self { column, ..layout }),
+            (Some(Header::Absent), _) if columns > 1 => {
+                "has several columns; give the wanted one's number with --column"
+            }
+            _ if columns > 1 => &format!("has several columns, and none is headed `{name}`; {ADVICE}"),
+            (Some(Header::Present), _) => {
+                (layout.header, layout.header_at) = (rows[0].clone(), Some(start(&rows[0])));
+                return Ok(layout);
+            }
+            (Some(Header::Absent), _) if name.len() > 2 && is_called(first, name) => {
+                "is a header; leave out --no-header"
+            }
+            (None, _) if below.is_empty() && name.len() > 2 && first.starts_with(name) => {
+                "runs into the values; with curl, send `--data-binary @file`, because `-d` drops line breaks"
+            }
+            (None, _) if !is_data(first, below) => &format!("could be a heading, and is not `{name}`; {ADVICE}"),
+            _ => return Ok(layout),
+        };
+        Err(Error::Invalid(format!("the row `{:.120}` {problem}", widest.unwrap_or_default())))
+    }
+
+    fn with_header(delimiter: u8, rows: &[StringRecord], at: usize, name: &str) -> Result<Self> {
+        let mut layout = Self { delimiter, column: 0, header: rows[at].clone(), header_at: Some(start(&rows[at])) };
         layout.column = layout.find(name)?.expect("the header was chosen for having it");
-        Ok(layout)
+        // Rows above it would be dropped as titles. A short name may be one of a bare list, as in IC, ID, IE.
+        let (above, below) = (layout.cells_of(&rows[..at]), layout.cells_of(&rows[at + 1..]));
+        let is_as_short = |cell: &str| name.len() <= 4 && cell.len() == name.len();
+        let is_value = |cell: &str| {
+            below.first().is_some_and(|next| is_data(cell, &below) || (is_as_short(cell) && is_as_short(next)))
+        };
+        match above.last().filter(|last| is_value(last) && width(&rows[at - 1]) == width(&rows[at])) {
+            Some(_) => Err(header_or_value(&rows[at][layout.column])),
+            None => Ok(layout),
+        }
     }
 
     pub fn find(&self, name: &str) -> Result<Option<usize>> {
@@ -62,69 +94,46 @@ impl Layout {
         }
     }
 
-    pub fn is_single_column(&self) -> bool {
-        width(&self.header) == 1
-    }
-
-    /// Only a bare list can do without one.
-    fn without_header(readings: &[(u8, Vec<StringRecord>)], name: &'static str) -> Result<Self> {
-        let most_cells = |rows: &[StringRecord]| rows.iter().map(StringRecord::len).max();
-        let (delimiter, rows) =
-            readings.iter().rev().max_by_key(|(_, rows)| most_cells(rows)).expect("there are delimiters");
-        if let Some(wide) = rows.iter().find(|row| width(row) > 1) {
-            let cells: String = wide.iter().collect::<Vec<_>>().join(" | ").chars().take(120).collect();
-            return Err(Error::Invalid(format!("the file has several columns ({cells}), and none is headed `{name}`")));
-        }
-        let values: Vec<_> = rows.iter().map(|row| row[0].trim()).collect();
-        if matches!(values[..], [only] if name.len() > 2 && only.starts_with(name)) {
-            let advice = "with curl, send it as `--data-binary @file`, because `-d` drops line breaks";
-            return Err(Error::Invalid(format!("the header `{name}` runs into the values; {advice}")));
-        }
-        if let Some((first, _)) = values.split_first().filter(|(first, rest)| is_heading(first, rest)) {
-            return Err(Error::Invalid(format!(
-                "the first row, `{first:.60}`, looks like a heading; put the header `{name}` right above the values"
-            )));
-        }
-        Ok(Self {
-            name,
-            delimiter: *delimiter,
-            column: 0,
-            header: vec![name].into(),
-            data_starts_at: rows.first().map_or(u64::MAX, start),
-        })
+    fn cells_of<'a>(&self, rows: &'a [StringRecord]) -> Vec<&'a str> {
+        rows.iter().map(|row| cell(row, self.column)).collect()
     }
 
     /// `None` for a row that is no data: a title, an empty row, or the header once more.
     pub fn value<'a>(&self, row: &'a StringRecord) -> Result<Option<&'a str>> {
-        let cell = row.get(self.column).unwrap_or("").trim();
-        if start(row) < self.data_starts_at || is_blank(row) {
-            Ok(None)
-        } else if is_called(cell, self.name) {
-            if self.is_repeated_by(row) { Ok(None) } else { Err(header_or_value(cell)) }
-        } else if width(row) > 1 && TOTAL_WORDS.iter().any(|word| cell.trim_end_matches(':').eq_ignore_ascii_case(word))
+        let value = cell(row, self.column);
+        let problem = if self.header_at >= Some(start(row)) || is_blank(row) {
+            return Ok(None);
+        } else if self.header_at.is_some() && is_called(value, &self.header[self.column]) {
+            return if self.is_repeated_by(row) { Ok(None) } else { Err(header_or_value(value)) };
+        } else if width(row) > 1
+            && TOTAL_WORDS.iter().any(|word| value.trim_end_matches(':').eq_ignore_ascii_case(word))
         {
-            Err(Error::Invalid(format!("`{cell}` looks like a row of totals; take it out")))
-        } else if is_debris(cell) {
-            Err(Error::Invalid(format!(
-                "`{cell}` looks like something that an export left behind, and not like a {}",
-                self.name
-            )))
+            format!("`{value}` looks like a row of totals; take it out")
+        } else if is_debris(value) {
+            format!("`{value:.40}` looks like something that an export left behind; if it is a value, send JSON")
         } else if width(row) > self.header.len() {
-            Err(Error::Invalid(format!(
-                "it has more than {} columns; quote a value that contains a separator",
-                self.header.len()
-            )))
-        } else if row.iter().any(|cell| cell.ends_with('\n') && cell.trim_end().contains('\n')) {
-            Err(Error::Invalid("a cell runs to the end of the file; is a quote left open?".into()))
+            format!("it has more than {} columns; quote a value that contains a separator", self.header.len())
+        } else if row.iter().any(|cell| self.has_rows_inside(cell, value)) {
+            "a cell has what look like other rows inside it; is a quote left open?".into()
         } else {
-            Ok(Some(cell))
-        }
+            return Ok(Some(value));
+        };
+        Err(Error::Invalid(problem))
+    }
+
+    /// Two stray quotes make valid CSV of the rows between them.
+    fn has_rows_inside(&self, cell: &str, own_value: &str) -> bool {
+        let Some((_, lines)) = cell.split_once('\n').filter(|(_, lines)| lines.trim_end().contains('\n')) else {
+            return false;
+        };
+        let mut values = lines.lines().map(|line| Vec::from_iter(line.split(char::from(self.delimiter))));
+        values.all(|cells| cells.len() > 1 && cells.get(self.column).is_some_and(|value| is_data(value, &[own_value])))
     }
 
     /// As in files that were joined. A lone `ID` below `id` may be a seat, so it must be spelled the same.
     fn is_repeated_by(&self, row: &StringRecord) -> bool {
         let is_same = |(cell, heading): (&str, &str)| match width(row) {
-            1 => cell.trim().trim_start_matches('\u{feff}').trim_matches('"') == heading.trim(),
+            1 => trim(cell).trim_matches('"') == trim(heading),
             _ => is_called(cell, heading),
         };
         row.iter().zip(&self.header).all(is_same)
@@ -132,7 +141,9 @@ impl Layout {
 }
 
 fn header_or_value(cell: &str) -> Error {
-    Error::Invalid(format!("`{cell}` could be a header or a value; leave one header, in the first row, or send JSON"))
+    Error::Invalid(format!(
+        "`{cell}` could be a header or a value; leave one header, in the first row, or pass --no-header"
+    ))
 }
 
 /// Empty, Excel's note of the separator, or a fence or a rule that was copied along from Markdown or psql.
@@ -143,18 +154,13 @@ fn is_blank(row: &StringRecord) -> bool {
         || is_rule(row.as_slice())
 }
 
-/// A spreadsheet's error, psql's footer, or an id that was taken for a decimal number.
-fn is_debris(cell: &str) -> bool {
-    let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
-    ["#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!"].contains(&cell)
-        || cell.strip_prefix('(').and_then(|rest| rest.strip_suffix(" rows)")).is_some_and(is_digits)
-        || cell == "(1 row)"
-        || cell.strip_suffix(".0").is_some_and(|whole| whole.len() > 3 && is_digits(whole))
+pub(super) fn cell(row: &StringRecord, column: usize) -> &str {
+    trim(row.get(column).unwrap_or(""))
 }
 
 /// Without the empty cells at its end.
-fn width(row: &StringRecord) -> usize {
-    row.len() - row.iter().rev().take_while(|cell| cell.trim().is_empty()).count()
+pub(super) fn width(row: &StringRecord) -> usize {
+    row.len() - row.iter().rev().take_while(|cell| trim(cell).is_empty()).count()
 }
 
 fn start(row: &StringRecord) -> u64 {
@@ -164,20 +170,7 @@ fn start(row: &StringRecord) -> u64 {
 /// `user_id` is also `User ID` and `userId`.
 fn is_called(cell: &str, name: &str) -> bool {
     fn letters(text: &str) -> impl Iterator<Item = char> {
-        text.chars()
-            .filter(|character| !character.is_whitespace() && !"_-\u{feff}\"".contains(*character))
-            .map(|letter| letter.to_ascii_lowercase())
+        trim(text).chars().filter(|sign| !sign.is_whitespace() && !"_-\"".contains(*sign)).flat_map(char::to_lowercase)
     }
     letters(cell).eq(letters(name))
-}
-
-/// A first row that would become a value, although it reads like a heading or is unlike all the others.
-fn is_heading(first: &str, rest: &[&str]) -> bool {
-    let mut words = first.split([' ', '_']);
-    let named = words.any(|word| HEADING_WORDS.iter().any(|heading| word.eq_ignore_ascii_case(heading)));
-    let stands_out =
-        |feature: fn(&str) -> bool| feature(first) && !rest.is_empty() && !rest.iter().any(|value| feature(value));
-    (named && !first.contains(|character: char| character.is_ascii_digit()))
-        || stands_out(|value| value.contains(' '))
-        || stands_out(|value| !value.contains(|character: char| character.is_ascii_alphanumeric()))
 }

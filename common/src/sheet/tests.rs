@@ -1,8 +1,17 @@
+use proptest::prelude::*;
+
 use super::*;
 use crate::ids::UserId;
 
 fn read(bytes: impl Into<Vec<u8>>, label: Option<&str>) -> Result<Vec<String>> {
-    let mut column = Column::open(Cursor::new(bytes.into()), "user_id", label.map(charset).transpose()?)?;
+    values(Sheet::open(Cursor::new(bytes.into()), label.map(charset).transpose()?)?.column("user_id", None, None)?)
+}
+
+fn told(file: &'static str, column: Option<&str>, header: Option<Header>) -> Result<Vec<String>> {
+    values(Sheet::open(file.as_bytes(), None)?.column("user_id", column, header)?)
+}
+
+fn values(mut column: Column) -> Result<Vec<String>> {
     Ok(column.next_batch::<UserId>(1000)?.iter().map(UserId::to_string).collect())
 }
 
@@ -22,6 +31,9 @@ fn every_way_of_saving_gives_the_same_values() {
         "user_id\n0017\n\u{feff}user_id\n017\n17",
         "user_id,name\n0017,a\nUser ID,Name\n017,b\n17,c",
         "sep=;\nname;userId;note\nKim, M.;0017;\n;;\nLee;017;\"two\nlines\"\nPark;17\n",
+        "user_id,note\n0017,\"one\n\"\n017,\"one\ntwo\n\"\n17,\"say \"\"hi\"\"\"",
+        "name, user_id\n5'10\", \"0017\" \nb, '017\nc,'17\n",
+        "\u{200e}user_id\u{200b}\n\u{200b}0017\n\u{200b}\n\u{202a}017\u{202c}\n17\u{200f} \n",
         "Members, March\n,\nuser_id,\n\"0017\",\n=\"017\",\nuser_id,\n17,\n",
     ] {
         assert_eq!(read(file, None).unwrap(), ["0017", "017", "17"], "{file}");
@@ -30,7 +42,7 @@ fn every_way_of_saving_gives_the_same_values() {
 
 #[test]
 fn a_seat_is_not_taken_for_the_header_nor_a_title_for_a_value() {
-    let error = Column::open(Cursor::new("IC\nID\nIE\n"), "id", None).err().unwrap().to_string();
+    let error = told("IC\nID\nIE\n", Some("id"), None).unwrap_err().to_string();
     assert!(error.contains("`ID` could be a header or a value"), "{error}");
     assert_eq!(read("Members\nuser_id\n1234567\n", None).unwrap(), ["1234567"]);
 }
@@ -45,7 +57,7 @@ fn another_charset_must_be_named() {
 
 #[test]
 fn an_export_reads_back_as_it_was() {
-    assert_eq!(read("user_id\n'=2+3\n''@a\n'tis\n", None).unwrap(), ["=2+3", "'@a", "'tis"]);
+    assert_eq!(read("user_id\n'=2+3\n''@a\n'tis\n''7\n", None).unwrap(), ["=2+3", "'@a", "'tis", "'7"]);
 }
 
 #[test]
@@ -58,10 +70,18 @@ fn what_cannot_be_read_for_certain_is_refused_with_its_cause() {
         ("user_id\n1,000\n", "line 2: it has more than 1 columns"),
         ("user_id\n\"1\n2\n", "line 2"),
         ("user_id,name\n1,\"a\n2,b\n", "quote"),
+        ("user_id,name\nu1,\"Ace\nu2,Bo\nu3,\"Cy Lee\"\nu4,Di\n", "line 2: a quote is left open"),
+        ("user_id,name\r\nu1,\"Ace\r\nu2,Bo\r\nu3,Cy\"\r\nu4,Di", "line 2: a cell has what look like other rows"),
+        ("user_id\n\"u100\"\n\"u10", "line 3: a quote is left open"),
+        ("\"u100\"x\nu2\n", "line 1: a quote is left open"),
+        ("user_id,name\nu100,a\nu10", "line 3: the file ends in the middle"),
+        ("u1\nu2\nuser_id\nu3\n", "could be a header or a value"),
+        ("user_id\nu1\nNULL\n", "line 3"),
+        ("user_id\n'7001'\n", "line 2"),
         ("id,name\n1,a\n", "none is headed `user_id`"),
         ("user_id,User ID\n1,2\n", "2 columns called"),
-        ("Member ID\n1\n2\n", "looks like a heading"),
-        ("회원번호\n1\n2\n", "looks like a heading"),
+        ("Member ID\n1\n2\n", "could be a heading"),
+        ("회원번호\n1\n2\n", "could be a heading"),
         ("user_id,points\n1,5\nTotal,5\n", "line 3: `Total` looks like a row of totals"),
         ("user_id10011002", "--data-binary"),
         ("user_id\n1\n#N/A\n", "line 3: `#N/A` looks like something that an export left"),
@@ -76,4 +96,74 @@ fn what_cannot_be_read_for_certain_is_refused_with_its_cause() {
         assert!(error.contains(cause), "{file:?}: {error}");
     }
     assert!(read(format!("user_id\n{}", "x".repeat(3 << 20)), None).unwrap_err().to_string().contains("1 MiB"));
+}
+
+#[test]
+fn a_first_row_is_a_value_only_if_it_looks_like_data_and_like_the_rows_below() {
+    for bare in [
+        "9\n10\n11\n12",
+        "A1\nA2\nB1\nB10",
+        "kim@shop.example\nu2@shop.example",
+        "SPRING-QJKX-GHCQ\nSPRING-A3CD-EFGH",
+        "'7000000000101\n'7000000000102",
+        "SAVE7K",
+    ] {
+        assert_eq!(read(bare, None).unwrap().len(), bare.lines().count(), "{bare}");
+    }
+    for headed in [
+        "CouponCode\nSAVE7K\nSAVE8K",
+        "E-mail\nkim@shop.example",
+        "Gutschein\nABCDEFGHJ\nKMNPQRTWX",
+        "login\nalice\nbobby",
+        "Column1\nSAVE7KA\nSAVE8KB",
+        "code1\nuser1\nuser2\nuser3",
+        "Batch 2027\nSAVE7K2027",
+        "0\n1001\n1002",
+        "CODE1\nA3CD7FGH\nQ4KX9HCQ\nW6RT3MNP",
+        "Codes",
+    ] {
+        let (error, first) = (read(headed, None).unwrap_err().to_string(), headed.lines().next().unwrap());
+        assert!([first, "--column", "--no-header"].iter().all(|part| error.contains(part)), "{error}");
+        assert_eq!(told(headed, None, Some(Header::Absent)).unwrap()[0], first);
+    }
+}
+
+#[test]
+fn a_caller_can_name_the_column_or_say_where_the_header_is() {
+    for (file, column, header) in [
+        ("Members\nName,Email Address\nKim,kim\nLee,lee\n", Some("email address"), None),
+        ("user_id;ÜBER\n1;kim\n2;lee\n", Some("über"), None),
+        ("Login\nkim\nlee\n", None, Some(Header::Present)),
+        ("Kim,kim\nLee,lee\n", Some("2"), Some(Header::Absent)),
+    ] {
+        assert_eq!(told(file, column, header).unwrap(), ["kim", "lee"], "{file}");
+    }
+    for (file, column, header, cause) in [
+        ("u1\nu2\n", Some("Email"), None, "no column `Email`"),
+        ("Kim,kim\nLee,lee\n", None, Some(Header::Absent), "number"),
+        ("user_id\nu1\n", None, Some(Header::Absent), "is a header"),
+    ] {
+        assert!(told(file, column, header).unwrap_err().to_string().contains(cause), "{file}");
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn whatever_a_csv_writer_wrote_reads_back_whole(notes in prop::collection::vec("[a \"',;\t|\r\n]{0,8}", 1..30), separator in 0..4_usize) {
+        let mut writer = csv::WriterBuilder::new().delimiter(b",;\t|"[separator]).from_writer(Vec::new());
+        writer.write_record(["note", "user_id"]).unwrap();
+        let users: Vec<_> = (0..notes.len()).map(|number| format!("u{number}")).collect();
+        notes.iter().zip(&users).for_each(|(note, user)| writer.write_record([note, user]).unwrap());
+        prop_assert_eq!(read(writer.into_inner().unwrap(), None).unwrap(), users);
+    }
+
+    #[test]
+    fn a_stray_quote_never_costs_a_row_without_a_word(quoted: [bool; 12], stray in 0..12_usize) {
+        let name = |row| if row == stray { "\"Ace" } else if quoted[row] { "\"Cy Lee\"" } else { "Bo" };
+        let file: String = (0..12).map(|row| format!("u{row},{}\n", name(row))).collect();
+        let error = read(format!("user_id,name\n{file}"), None).unwrap_err().to_string();
+        prop_assert!(error.contains(&format!("line {}:", stray + 2)), "{}", error);
+    }
 }

@@ -4,11 +4,13 @@ use firstcome_common::coupon::pool::{self, Imported};
 use firstcome_common::coupon::{self, Coupon};
 use firstcome_common::ids::{CampaignId, Code};
 use firstcome_common::page::Page;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 use super::user_claims::UsersPage;
 use crate::auth::{Admin, Reader};
 use crate::export::{Listing, Wanted};
-use crate::extract::Path;
+use crate::extract::{Path, Query};
 use crate::problem::Result;
 use crate::upload::Upload;
 use crate::{App, export};
@@ -31,13 +33,21 @@ pub async fn wallet(State(app): State<App>, UsersPage(scope, paging): UsersPage)
     Ok(Json(coupon::read::wallet(&app.stores.ledger, &scope, &paging).await?))
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Options {
+    /// The heading of the CSV column, if it is not `code`. With `header=absent`, its number.
+    column: Option<String>,
+}
+
 pub async fn import(
     State(app): State<App>,
     _: Admin,
     Path(campaign): Path<CampaignId>,
+    Query(Options { column }): Query<Options>,
     upload: Upload<Code>,
 ) -> Result<Json<Imported>> {
-    Ok(Json(pool::import(&app.stores, &campaign, upload.values()).await?))
+    Ok(Json(pool::import(&app.stores, &campaign, upload.values(column)).await?))
 }
 
 impl export::Row for Coupon {

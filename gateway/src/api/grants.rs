@@ -52,6 +52,8 @@ pub struct Options {
     /// Only report what it would do.
     #[serde(default)]
     dry_run: bool,
+    /// The heading of the CSV column, if it is not `user_id`. With `header=absent`, its number.
+    column: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -80,10 +82,10 @@ pub async fn submit(
     State(app): State<App>,
     _: Admin,
     Path((campaign, id)): GrantPath,
-    Query(Options { dry_run }): Query<Options>,
+    Query(Options { dry_run, column }): Query<Options>,
     upload: Upload<UserId>,
 ) -> Result<Submitted> {
-    let mut audience = Audience::read(&app.stores, &campaign, upload.values()).await?;
+    let mut audience = Audience::read(&app.stores, &campaign, upload.values(column)).await?;
     if dry_run {
         return Ok(Submitted::Forecast(audience.forecast().await?));
     }

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use super::given;
 use super::jwks::Jwks;
 use crate::Settings;
+use crate::parse_errors::in_plain_words;
 use crate::problem::{Problem, Result};
 
 const MIN_SECRET_CHARS: usize = 32;
@@ -123,7 +124,7 @@ fn refusal(error: Error) -> Problem {
         ErrorKind::InvalidAudience => "has another audience".into(),
         ErrorKind::InvalidAlgorithm => "is signed with an algorithm that is not accepted".into(),
         ErrorKind::MissingRequiredClaim(claim) => format!("has no `{claim}`"),
-        ErrorKind::Json(cause) => format!("is malformed: {cause}"),
+        ErrorKind::Json(cause) => format!("is malformed: {}", in_plain_words(cause)),
         _ => "is not a signed JWT".into(),
     };
     Problem::unauthorized(format!("the token {cause}"))

@@ -6,9 +6,11 @@ use std::io::{self, BufReader, Read};
 
 use firstcome_common::Error;
 use firstcome_common::sheet::MAX_ROWS;
+use firstcome_common::text::trim;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::{BATCH_ROWS, Listed};
+use crate::parse_errors::in_plain_words;
 
 const MAX_VALUE_BYTES: usize = 1 << 20;
 
@@ -17,7 +19,7 @@ pub(super) fn read<T: Listed>(file: impl Read, pass_on: impl Fn(Vec<T>) -> bool)
     let since_value = &Cell::new(0);
     let mut json = serde_json::Deserializer::from_reader(BufReader::new(Metered { file, since_value }));
     let read = json.deserialize_map(List { pass_on: &pass_on, since_value }).and_then(|()| json.end());
-    read.map_err(|error| Error::Invalid(format!("{:.500}", error.to_string())))
+    read.map_err(|error| Error::Invalid(in_plain_words(error)))
 }
 
 /// Ends a value that would otherwise fill the memory before it is found too long.
@@ -66,9 +68,9 @@ impl<'de, T: Listed> Visitor<'de> for List<'_, T> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut values: A) -> Result<(), A::Error> {
         let (mut batch, mut count) = (Vec::new(), 0);
-        while let Some(value) = values.next_element()? {
+        while let Some(value) = values.next_element::<T>()? {
             self.since_value.set(0);
-            batch.push(value);
+            batch.push(trim(&value).parse().map_err(de::Error::custom)?);
             count += 1;
             if count > MAX_ROWS || (batch.len() == BATCH_ROWS && !(self.pass_on)(std::mem::take(&mut batch))) {
                 return Err(de::Error::custom(format!("`{}` has more than {MAX_ROWS} values", T::FIELD)));

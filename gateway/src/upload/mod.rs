@@ -5,6 +5,7 @@ mod json_list;
 
 use std::io::{Read, Seek};
 use std::marker::PhantomData;
+use std::ops::Deref;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +14,7 @@ use axum::extract::{FromRequest, Request};
 use axum::http::header::CONTENT_TYPE;
 use firstcome_common::Error;
 use firstcome_common::ids::{Code, UserId};
-use firstcome_common::sheet::{self, Column};
+use firstcome_common::sheet::{self, Header, Sheet};
 use futures_util::{Stream, StreamExt, stream};
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -30,7 +31,7 @@ const BATCH_ROWS: usize = 10_000;
 static ROOM: Semaphore = Semaphore::const_new(2);
 
 /// A value that is uploaded by the million.
-pub trait Listed: FromStr<Err = Error> + DeserializeOwned + Send + 'static {
+pub trait Listed: FromStr<Err = Error> + Deref<Target = str> + DeserializeOwned + Send + 'static {
     const COLUMN: &str;
     const FIELD: &str;
 }
@@ -46,6 +47,7 @@ impl Listed for UserId {
 }
 
 pub struct Upload<T> {
+    header: Option<Header>,
     file: Arc<std::fs::File>,
     is_json: bool,
     charset: Option<&'static encoding_rs::Encoding>,
@@ -55,7 +57,10 @@ pub struct Upload<T> {
 
 impl<T: Listed> Describe for Upload<T> {
     fn describe(operation: &mut Operation) {
-        let about = format!("A column `{}`. A charset other than Unicode is named in Content-Type.", T::COLUMN);
+        let about = format!(
+            "A column `{}`. Content-Type may have `header=absent`, and a `charset` other than Unicode.",
+            T::COLUMN
+        );
         operation.body("text/csv", json!({ "description": about }));
         let list = json!({ "type": "array", "minItems": 1, "items": { "type": ["string", "integer"], "pattern": firstcome_common::text::LINE_PATTERN } });
         let properties = json!({ T::FIELD: list });
@@ -73,8 +78,9 @@ impl<S: Sync, T> FromRequest<S> for Upload<T> {
         if kind.starts_with("multipart/") {
             return Err(Problem::invalid("send the CSV file itself as the body, with `Content-Type: text/csv`"));
         }
-        let label = kind.split(';').find_map(|parameter| parameter.trim().strip_prefix("charset="));
-        let charset = label.map(|label| sheet::charset(label.trim_matches('"'))).transpose()?;
+        let parameter = |name| kind.split(';').find_map(|part| Some(part.trim().strip_prefix(name)?.trim_matches('"')));
+        let charset = parameter("charset=").map(sheet::charset).transpose()?;
+        let header = parameter("header=").map(str::parse).transpose()?;
         let too_large = || Problem::too_large("the file is larger than 2 GiB");
         if hyper::body::Body::size_hint(request.body()).lower() > MAX_BYTES as u64 {
             return Err(too_large());
@@ -104,20 +110,22 @@ impl<S: Sync, T> FromRequest<S> for Upload<T> {
         let is_json =
             kind.starts_with("application/json") || matches!(start[..], [b'{' | b'[', b'"', ..] | [b'{', b'}']);
         let room = ROOM.acquire().await.map_err(|_| crate::batcher::overloaded())?;
-        Ok(Self { file: file.into(), is_json, charset, _room: room, values: PhantomData })
+        Ok(Self { file: file.into(), header, is_json, charset, _room: room, values: PhantomData })
     }
 }
 
 impl<T: Listed> Upload<T> {
     /// Its values in batches, read on another thread.
-    pub fn values(&self) -> impl Stream<Item = Result<Vec<T>, Error>> + use<T> {
-        let (file, is_json, charset) = (self.file.clone(), self.is_json, self.charset);
+    pub fn values(&self, column: Option<String>) -> impl Stream<Item = Result<Vec<T>, Error>> + use<T> {
+        let (file, is_json, charset, header) = (self.file.clone(), self.is_json, self.charset, self.header);
         let (sender, mut receiver) = mpsc::channel(1);
         tokio::task::spawn_blocking(move || {
             let pass_on = |batch: Vec<T>| !batch.is_empty() && sender.blocking_send(Ok(batch)).is_ok();
             let read = match is_json {
+                true if column.is_some() => Err(Error::Invalid("column is for a CSV file, and this is JSON".into())),
                 true => json_list::read(file, pass_on),
-                false => Column::open(file, T::COLUMN, charset).and_then(|mut column| {
+                false => Sheet::open(file, charset).and_then(|sheet| {
+                    let mut column = sheet.column(T::COLUMN, column.as_deref(), header)?;
                     while pass_on(column.next_batch(BATCH_ROWS)?) {}
                     Ok(())
                 }),

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use self::table::Table;
 use crate::api::{self, Api};
 use crate::output::{Consent, Exit, progress_bar};
-use crate::transfer::{self, Destination};
+use crate::transfer::{self, CsvOptions, Destination};
 
 pub const EXAMPLES: &str = "Sending the same job again is safe, and shows how far it is.
 
@@ -74,9 +74,11 @@ pub struct Audience {
     /// A CSV file with a column `user_id`, or JSON as {"user_ids":[...]}; `-` reads standard input
     #[arg(long)]
     file: Option<PathBuf>,
-    /// Of a file that is not Unicode, such as cp949
-    #[arg(long, requires = "file")]
-    charset: Option<String>,
+    /// The column of user ids [default: user_id in a file, id in a table]
+    #[arg(long, conflicts_with = "users")]
+    column: Option<String>,
+    #[command(flatten)]
+    csv: CsvOptions,
     /// User ids, separated by commas
     #[arg(long, value_delimiter = ',')]
     users: Vec<String>,
@@ -126,10 +128,9 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
 
 async fn upload(api: &Api, job: &Job, audience: Audience, dry_run: bool) -> Result<Value> {
     let request = api.request(Method::PUT, &job.path(&[])).query(&[("dry_run", dry_run)]);
-    let request = match (&audience.file, audience.source.read().await?) {
-        (Some(file), _) => {
-            transfer::with_file(request, transfer::open(file)?, &transfer::csv_type(audience.charset.as_deref()))
-        }
+    let column = audience.column.as_deref();
+    let request = match (&audience.file, audience.source.read(column.unwrap_or("id")).await?) {
+        (Some(file), _) => audience.csv.attach(request, file, column)?,
         (_, Some(list)) => transfer::with_file(request, list, "application/json"),
         (None, None) => request.json(&json!({ "user_ids": audience.users })),
     };

@@ -18,9 +18,6 @@ pub struct Table {
     /// The shop's database, as postgres://user:password@host/database; it is only read
     #[arg(long, env = "FIRSTCOME_SOURCE_URL", hide_env_values = true)]
     source_url: Option<String>,
-    /// The column of user ids
-    #[arg(long, default_value = "id")]
-    column: String,
     /// A unique column to walk the table by [default: --column]
     #[arg(long, conflicts_with_all = ["file", "users"])]
     key: Option<String>,
@@ -39,7 +36,7 @@ struct Column {
 
 impl Table {
     /// The users as a JSON file, if a table was named.
-    pub async fn read(&self) -> Result<Option<File>> {
+    pub async fn read(&self, column: &str) -> Result<Option<File>> {
         let (Some(table), Some(url)) = (&self.table, &self.source_url) else { return Ok(None) };
         ensure!(
             url.starts_with("postgres"),
@@ -51,7 +48,7 @@ impl Table {
             connected.map_err(|error| anyhow!("cannot reach the shop's database (check --source-url): {error}"))?;
         // One snapshot for all pages, so that rows which come and go meanwhile change nothing.
         let mut snapshot = connection.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?;
-        self.walk(&mut snapshot, table).await.map(Some).map_err(|error| {
+        self.walk(&mut snapshot, table, column).await.map(Some).map_err(|error| {
             // sqlx adds a line number of PostgreSQL's own source.
             let said =
                 error.downcast_ref().and_then(sqlx::Error::as_database_error).map(|error| error.message().to_owned());
@@ -59,9 +56,9 @@ impl Table {
         })
     }
 
-    async fn walk(&self, connection: &mut PgConnection, table: &str) -> Result<File> {
-        let key_name = self.key.as_ref().unwrap_or(&self.column);
-        let user = describe(connection, table, &self.column).await?.quoted;
+    async fn walk(&self, connection: &mut PgConnection, table: &str, column: &str) -> Result<File> {
+        let key_name = self.key.as_deref().unwrap_or(column);
+        let user = describe(connection, table, column).await?.quoted;
         let Column { table, quoted: key, kind, is_unique } = describe(connection, table, key_name).await?;
         ensure!(
             is_unique,
@@ -70,11 +67,7 @@ impl Table {
         let rows = format!("FROM {table} WHERE ({}\n)", self.filter.as_deref().unwrap_or("true"));
         let unnamed = format!("SELECT {rows} AND ({key} IS NULL OR {user} IS NULL) LIMIT 1");
         let unnamed = sqlx::query(AssertSqlSafe(unnamed)).fetch_optional(&mut *connection).await?;
-        ensure!(
-            unnamed.is_none(),
-            "some rows have NULL in `{}` or `{key_name}`; leave them out with --where",
-            self.column
-        );
+        ensure!(unnamed.is_none(), "some rows have NULL in `{column}` or `{key_name}`; leave them out with --where");
 
         let (mut file, bar) = (BufWriter::new(tempfile::tempfile()?), progress_bar("Rows", 0));
         let (mut last, mut separator) = (None::<String>, r#"{"user_ids":["#);

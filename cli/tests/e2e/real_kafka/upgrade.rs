@@ -20,7 +20,9 @@ use crate::shop::program;
 const RELEASE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released/0.1.0");
 
 /// What is answered differently on purpose. The changelog has each.
-const CHANGED: [&str; 6] = [
+const CHANGED: [&str; 8] = [
+    "POST /v1/campaigns/pool/codes: existing was 7, and is 6",
+    "POST /v1/campaigns/pool/codes: repeated was 0, and is 1",
     "cancelled: history had 1, and has 2",
     r#"expired: state was "open", and is "closed""#,
     r#"sale: by was "admin", and is "shop""#,
