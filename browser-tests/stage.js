@@ -17,7 +17,7 @@ const {
   FIRSTCOME_TEST_SCREENSHOTS,
 } = process.env;
 
-async function startDev(folder) {
+async function startDev(folder, more) {
   const flags = [
     "--dir",
     folder,
@@ -28,7 +28,7 @@ async function startDev(folder) {
     "--webhook-allow",
     "127.0.0.1/32",
   ];
-  const dev = spawn(FIRSTCOME_TEST_PROGRAM, ["dev", ...flags, "--log", "error"], {
+  const dev = spawn(FIRSTCOME_TEST_PROGRAM, ["dev", ...flags, ...more, "--log", "error"], {
     stdio: ["ignore", "pipe", "inherit"],
   });
   for await (const line of createInterface(dev.stdout)) {
@@ -37,12 +37,12 @@ async function startDev(folder) {
   throw new Error("firstcome dev did not start");
 }
 
-export async function startStage() {
+export async function startStage(flags = []) {
   const browser = await chromium.launch({
     executablePath: execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim(),
   });
   const folder = mkdtempSync(join(tmpdir(), "firstcome-"));
-  const dev = await startDev(folder);
+  const dev = await startDev(folder, flags);
   const settings = Object.fromEntries(
     readFileSync(join(folder, "env"), "utf8")
       .trim()
@@ -53,7 +53,10 @@ export async function startStage() {
   const { FIRSTCOME_URL: url, FIRSTCOME_ADMIN_KEY: key } = settings;
 
   return {
+    url,
     key,
+    browser,
+    program: FIRSTCOME_TEST_PROGRAM,
     shell: async (command) => (await promisify(execFile)("sh", ["-c", command], { env })).stdout,
 
     async api(method, path, body) {

@@ -3,8 +3,11 @@
 export interface Options {
   /** The gateway, as in `https://drops.shop.example`. */
   url: string;
-  /** The user's JWT, or a function that gives one at the start of each call. Never a key. */
-  token: string | (() => string | Promise<string>);
+  /**
+   * The user's JWT, or a function that gives one. That is asked at the start of each call, and again, with
+   * `refused` set, when the gateway refuses its token. Never a key.
+   */
+  token: string | ((why: { refused: boolean }) => string | Promise<string>);
 }
 
 export interface Patience {
@@ -18,6 +21,11 @@ export interface Patience {
 export interface ClaimOptions extends Patience {
   /** Waits up to this long for the coupon itself. A win is certain without it. */
   waitSeconds?: number;
+}
+
+export interface HoldOptions extends Patience {
+  /** Asks for a hold of its own, although the user has a live one of the same items. Keep it for repeats. */
+  key?: string;
 }
 
 export interface Coupon {
@@ -77,19 +85,28 @@ export class FirstcomeError extends Error {
   }
 }
 
-type Answer<Body> = { body: Body; problem?: undefined } | { problem: Problem };
+type Answer<Body> = { body: Body; problem?: undefined } | { problem: Problem; followsDoubt?: boolean };
 
 const REQUEST_LIMIT_MS = 45_000;
 const LONGEST_PAUSE_MS = 8000;
-const LOOK_AGAIN_MS = 20_000;
+/** A status is cacheable for a second. */
+const LOOK_AGAIN_MS = 1500;
+const TICK_MS = 100;
+const LOOK_LIMIT_MS = 5000;
+/** An older status does not show that the opening still stands. */
+const STATUS_GOOD_FOR_MS = 6000;
+/** Safari keeps a preflight for ten minutes. */
+const PREFLIGHT_KEPT_MS = 540_000;
+const CLOCK_SAMPLES = 10;
 const NO_ANSWER: Problem = { status: 503, code: "unavailable", detail: "the gateway did not answer in time" };
 
 export class Firstcome {
   readonly #options: Options;
   /** The server's clock less `performance.now()`. Every sample is a little old, so the largest is the best. */
-  #offset: number | undefined;
-  /** Of requests whose outcome is not known yet. */
-  readonly #keys = new Map<string, string>();
+  #offsets: number[] = [];
+  /** Once a status has told the gate's time, the coarser `Date` of other answers is not used. */
+  #knowsGateTime = false;
+  #hasHeard = false;
 
   constructor(options: Options) {
     this.#options = options;
@@ -97,7 +114,7 @@ export class Firstcome {
 
   /** The server's time in milliseconds, once any answer has come. It is never ahead of it. */
   now(): number {
-    return this.#offset === undefined ? Date.now() : performance.now() + this.#offset;
+    return this.#offsets.length === 0 ? Date.now() : performance.now() + Math.max(...this.#offsets);
   }
 
   /** Calls `onTick` each second with the seconds left on the server's clock, and returns at 0. */
@@ -110,30 +127,46 @@ export class Firstcome {
     }
   }
 
-  async status(campaign: string): Promise<Status> {
-    const status = await this.#read<Status>(path`campaigns/${campaign}/status`, { isPublic: true });
-    this.#hear(status.server_time);
-    return status;
+  status(campaign: string): Promise<Status> {
+    return this.#status(campaign, {});
   }
 
-  /** Counts down to a campaign's opening, and returns at once if it has opened. */
-  async untilOpen(campaign: string, onTick: (seconds: number) => void, signal?: AbortSignal): Promise<void> {
-    for (;;) {
-      const { opens_at } = await this.status(campaign);
-      // The opening can move, and this clock stands still while a device sleeps.
-      const lookAgain = this.now() + LOOK_AGAIN_MS;
-      const isNear = Date.parse(opens_at) <= lookAgain + LOOK_AGAIN_MS / 2;
-      const until = isNear ? Date.parse(opens_at) : lookAgain;
-      const beyond = Math.round((Date.parse(opens_at) - until) / 1000);
-      await this.countdown(new Date(until).toISOString(), (seconds) => onTick(seconds + beyond), signal);
-      if (isNear) return;
+  /**
+   * Counts down to a campaign's opening, also while offline, and follows it if it is moved. Returns the status
+   * when the opening has come, or sooner if the campaign has ended.
+   */
+  async untilOpen(campaign: string, onTick: (seconds: number) => void, signal?: AbortSignal): Promise<Status> {
+    const first = await this.#status(campaign, { timeoutMs: Number.POSITIVE_INFINITY, signal });
+    const [latest, done] = [{ status: first, heardAt: this.now() }, following(signal)];
+    const count = async (): Promise<Status> => {
+      for (let shown: number | undefined; ; ) {
+        const { status, heardAt } = latest;
+        if (status.state === "closed" || status.state === "cancelled") return status;
+        const left = Math.max(Date.parse(status.opens_at) - this.now(), 0);
+        if (Math.ceil(left / 1000) !== shown) onTick(Math.ceil(left / 1000));
+        shown = Math.ceil(left / 1000);
+        if (left === 0 && this.now() - heardAt < STATUS_GOOD_FOR_MS) {
+          return status.state === "scheduled" ? { ...status, state: "open" } : status;
+        }
+        await pause(left % TICK_MS || TICK_MS, done.signal);
+      }
+    };
+    try {
+      return await Promise.race([count(), this.#follow(campaign, latest, done.signal)]);
+    } finally {
+      done.abort();
     }
   }
 
-  async claim(campaign: string, options: ClaimOptions = {}): Promise<Result<{ claim: Claim }>> {
-    const headers = { prefer: `wait=${options.waitSeconds ?? 0}` };
-    const result = await this.#take<Claim>(path`campaigns/${campaign}/claims`, {}, headers, options);
-    return result.outcome === "won" ? { outcome: "won", claim: result.body } : result;
+  /** The user's first coupon. However often and from wherever it is called, it takes no second one. */
+  claim(campaign: string, options: ClaimOptions = {}): Promise<Result<{ claim: Claim }>> {
+    return this.#claim(campaign, 1, options);
+  }
+
+  /** Where a user may have several: the `nth`, from 2. The same `nth` again takes nothing more. */
+  async claimAnother(campaign: string, nth: number, options: ClaimOptions = {}): Promise<Result<{ claim: Claim }>> {
+    if (!Number.isInteger(nth) || nth < 2) throw new RangeError("nth says which coupon this is: 2, 3, ...");
+    return this.#claim(campaign, nth, options);
   }
 
   wallet(): Promise<Coupon[]> {
@@ -144,8 +177,10 @@ export class Firstcome {
     return this.#read(path`inventories/${inventory}/availability`, { isPublic: true });
   }
 
-  async hold(inventory: string, items: Line[], options: Patience = {}): Promise<Result<{ hold: Hold }>> {
-    const result = await this.#take<Hold>(path`inventories/${inventory}/holds`, { items }, {}, options);
+  /** The same items again find the user's live hold of them, and take nothing more. */
+  async hold(inventory: string, items: Line[], options: HoldOptions = {}): Promise<Result<{ hold: Hold }>> {
+    const headers: Record<string, string> = options.key ? { "idempotency-key": options.key } : {};
+    const result = await this.#take<Hold>(path`inventories/${inventory}/holds`, { items }, headers, options);
     if (result.outcome !== "won") return result;
     // A repeat can find a hold that has ended meanwhile.
     const { state } = result.body;
@@ -161,32 +196,59 @@ export class Firstcome {
     return this.#read(path`holds/${hold}/release`, { method: "POST" });
   }
 
-  /** Two calls at once, and a call after `unknown`, share one Idempotency-Key. */
+  async #status(campaign: string, patience: Patience): Promise<Status> {
+    const status = await this.#read<Status>(path`campaigns/${campaign}/status`, { isPublic: true }, patience);
+    if (!this.#knowsGateTime) this.#offsets = [];
+    this.#knowsGateTime = true;
+    this.#hear(status.server_time);
+    return status;
+  }
+
+  /** Keeps `latest` fresh, and has the browser make a claim's preflight before the opening. */
+  async #follow(campaign: string, latest: { status: Status; heardAt: number }, signal: AbortSignal): Promise<never> {
+    // At random, so that a crowd's preflights do not come together.
+    const prepareAhead = PREFLIGHT_KEPT_MS * (0.2 + 0.8 * Math.random());
+    for (let isPrepared = !this.#isElsewhere(); ; ) {
+      const left = Date.parse(latest.status.opens_at) - this.now();
+      if (!isPrepared && left > 0 && left <= prepareAhead) {
+        const headers = { authorization: "none", "content-type": "application/json", ...claimHeaders(1, {}) };
+        const call = { method: "HEAD", headers };
+        isPrepared = Boolean((await this.#send(claimsOf(campaign), call, LOOK_LIMIT_MS, signal)).response);
+      }
+      await pause(LOOK_AGAIN_MS * (1 + Math.random()), signal);
+      try {
+        latest.status = await this.#status(campaign, { timeoutMs: LOOK_LIMIT_MS, signal });
+        latest.heardAt = this.now();
+      } catch (error) {
+        if (!(error instanceof FirstcomeError && error.problem === NO_ANSWER)) throw error;
+      }
+    }
+  }
+
+  async #claim(campaign: string, nth: number, options: ClaimOptions): Promise<Result<{ claim: Claim }>> {
+    const result = await this.#take<Claim>(claimsOf(campaign), {}, claimHeaders(nth, options), options);
+    return result.outcome === "won" ? { outcome: "won", claim: result.body } : result;
+  }
+
   async #take<Body>(
     route: string,
     fields: object,
     more: Record<string, string>,
     patience: Patience,
   ): Promise<Result<{ body: Body }>> {
-    const body = JSON.stringify(fields);
-    const key = this.#keys.get(route + body) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
-    this.#keys.set(route + body, key);
-    const headers = { ...more, "content-type": "application/json", "idempotency-key": key };
-    const answer = await this.#insist<Body>(route, { method: "POST", headers, body }, patience);
-    if (!answer) {
-      // Another call that shared the key may have finished, and dropped it.
-      this.#keys.set(route + body, key);
-      return { outcome: "unknown" };
-    }
-    if (answer.problem && answer.problem.status !== 409 && answer.problem.code !== "blocked") {
-      throw new FirstcomeError(answer.problem);
-    }
-    if (this.#keys.get(route + body) === key) this.#keys.delete(route + body);
-    return answer.problem ? { outcome: "lost", ...answer.problem } : { outcome: "won", body: answer.body };
+    const headers = { ...more, "content-type": "application/json" };
+    const answer = await this.#insist<Body>(route, { method: "POST", headers, body: JSON.stringify(fields) }, patience);
+    if (!answer) return { outcome: "unknown" };
+    if (!answer.problem) return { outcome: "won", body: answer.body };
+    if (answer.problem.status === 409 || answer.problem.code === "blocked")
+      return { outcome: "lost", ...answer.problem };
+    // It says nothing of the earlier try, which may have won.
+    if (answer.problem.status === 401 && answer.followsDoubt) return { outcome: "unknown" };
+    throw new FirstcomeError(answer.problem);
   }
 
-  async #read<Body>(route: string, request: Call = {}): Promise<Body> {
-    const answer = (await this.#insist<Body>(route, request, {})) ?? { problem: NO_ANSWER };
+  async #read<Body>(route: string, request: Call = {}, patience: Patience = {}): Promise<Body> {
+    const answer = (await this.#insist<Body>(route, request, patience)) ?? { problem: NO_ANSWER };
     if (answer.problem) throw new FirstcomeError(answer.problem);
     return answer.body;
   }
@@ -202,53 +264,85 @@ export class Firstcome {
   }
 
   /** Repeats a request until its answer is final, or gives nothing when time has run out. */
-  async #insist<Body>(
-    route: string,
-    { isPublic, ...request }: Call,
-    patience: Patience,
-  ): Promise<Answer<Body> | undefined> {
+  async #insist<Body>(route: string, request: Call, patience: Patience): Promise<Answer<Body> | undefined> {
     const { token } = this.#options;
-    const bearer = isPublic ? undefined : typeof token === "string" ? token : await token();
-    if (bearer) request.headers = { ...request.headers, authorization: `Bearer ${bearer}` };
+    let bearer = request.isPublic ? undefined : typeof token === "string" ? token : await token({ refused: false });
     const deadline = performance.now() + (patience.timeoutMs ?? 60_000);
-    for (let attempt = 0; ; attempt++) {
-      const limit = Math.ceil(Math.min(Math.max(deadline - performance.now(), 1), REQUEST_LIMIT_MS));
-      const { response, body } = await this.#send(route, request, limit, patience.signal);
+    for (let attempt = 0, isRenewed = false; ; ) {
+      const limit = Math.min(Math.max(deadline - performance.now(), 1), REQUEST_LIMIT_MS);
+      const headers = { ...request.headers, ...(bearer && { authorization: `Bearer ${bearer}` }) };
+      let { response, body } = await this.#send(route, { ...request, headers }, limit, patience.signal);
+      if (response?.status === 401 && bearer && typeof token !== "string" && !isRenewed) {
+        try {
+          [bearer, isRenewed] = [await token({ refused: true }), true];
+          continue;
+        } catch {
+          // The login service is away, which is waited out like the gateway.
+          response = undefined;
+        }
+      }
       const isBusy = response && (response.status >= 500 || [408, 429].includes(response.status));
       if (response && !isBusy && body?.status !== "pending") {
         if (response.ok && body) return { body: body as Body };
         const { status } = response;
-        return { problem: { status, code: "unexpected", detail: `HTTP ${status} is not a gateway's answer`, ...body } };
+        const problem = { status, code: "unexpected", detail: `HTTP ${status} is not a gateway's answer`, ...body };
+        return { problem, followsDoubt: attempt > 0 };
       }
+      if (!response) await this.#checkOrigin(limit, patience.signal);
       // At random within a range, so that a crowd does not come back in one instant.
       const asked = Number(response?.headers.get("retry-after")) * 1000 || 0;
-      const wait = asked + Math.random() * Math.min(250 * 2 ** attempt, LONGEST_PAUSE_MS);
+      const wait = asked + Math.random() * Math.min(250 * 2 ** attempt++, LONGEST_PAUSE_MS);
       if (performance.now() + wait >= deadline) return undefined;
       patience.onWait?.(isBusy ? "busy" : response ? "pending" : "offline");
       await pause(wait, patience.signal);
+      isRenewed = false;
     }
+  }
+
+  /** To a page, an origin that is not allowed looks like a network that is down. The gateway can tell which. */
+  async #checkOrigin(limitMs: number, signal?: AbortSignal): Promise<void> {
+    if (this.#hasHeard || !this.#isElsewhere()) return;
+    const { body } = await this.#send("origin", {}, Math.min(limitMs, LOOK_LIMIT_MS), signal);
+    this.#hasHeard = body?.allowed === true;
+    if (body?.allowed === false) {
+      const detail = `the gateway does not allow this page's origin: add ${location.origin} to FIRSTCOME_CORS_ORIGINS`;
+      throw new FirstcomeError({ status: 403, code: "origin_not_allowed", detail });
+    }
+  }
+
+  #isElsewhere(): boolean {
+    return typeof location !== "undefined" && new URL(this.#options.url, location.href).origin !== location.origin;
   }
 
   /** Gives no response if the network failed. */
-  async #send(route: string, request: Call, limitMs: number, stop?: AbortSignal): Promise<Received> {
-    const signal = AbortSignal.any([AbortSignal.timeout(limitMs), ...(stop ? [stop] : [])]);
+  async #send(route: string, { isPublic, ...request }: Call, limitMs: number, stop?: AbortSignal): Promise<Received> {
+    const sending = following(stop);
+    const timer = setTimeout(() => sending.abort(), limitMs);
     try {
       const url = `${this.#options.url.replace(/\/$/, "")}/v1/${route}`;
-      const response = await fetch(url, { ...request, signal, cache: "no-cache" });
-      this.#hear(response.headers.get("date") ?? "");
-      return {
-        response,
-        body: response.headers.get("content-type")?.includes("json") ? await response.json() : undefined,
-      };
+      // With `no-cache` a browser also forgets its preflights, and only public answers are cached at all.
+      const response = await fetch(url, {
+        ...request,
+        signal: sending.signal,
+        cache: isPublic ? "no-cache" : "default",
+      });
+      this.#hasHeard = true;
+      if (!this.#knowsGateTime) this.#hear(response.headers.get("date") ?? "");
+      const isJson = request.method !== "HEAD" && response.headers.get("content-type")?.includes("json");
+      return { response, body: isJson ? await response.json() : undefined };
     } catch {
-      stop?.throwIfAborted();
+      if (stop?.aborted) throw stop.reason;
       return {};
+    } finally {
+      clearTimeout(timer);
+      sending.abort();
     }
   }
 
+  /** Old samples are dropped, so that a server whose clock was ahead is not followed for good. */
   #hear(serverTime: string): void {
     const offset = Date.parse(serverTime) - performance.now();
-    if (offset > (this.#offset ?? Number.NEGATIVE_INFINITY)) this.#offset = offset;
+    if (!Number.isNaN(offset)) this.#offsets = [offset, ...this.#offsets].slice(0, CLOCK_SAMPLES);
   }
 }
 
@@ -269,9 +363,28 @@ function path(parts: TemplateStringsArray, ...ids: string[]): string {
   return String.raw(parts, ...ids.map(encodeURIComponent));
 }
 
+function claimsOf(campaign: string): string {
+  return path`campaigns/${campaign}/claims`;
+}
+
+/** The key follows from what is asked, so it outlives a reload and is the same in every tab. */
+function claimHeaders(nth: number, { waitSeconds = 0 }: ClaimOptions): Record<string, string> {
+  return { "idempotency-key": `claim-${nth}`, prefer: `wait=${waitSeconds}` };
+}
+
+/** A controller that also aborts with `signal`. Abort it when done. Safari before 17.4 has no `AbortSignal.any`. */
+function following(signal?: AbortSignal): AbortController {
+  const controller = new AbortController();
+  const abort = () => controller.abort(signal?.reason);
+  signal?.addEventListener("abort", abort);
+  controller.signal.addEventListener("abort", () => signal?.removeEventListener("abort", abort));
+  if (signal?.aborted) abort();
+  return controller;
+}
+
 function pause(milliseconds: number, signal?: AbortSignal): Promise<void> {
   return new Promise((resolve, reject) => {
-    signal?.throwIfAborted();
+    if (signal?.aborted) return reject(signal.reason);
     const stop = () => {
       clearTimeout(timer);
       reject(signal?.reason);

@@ -36,8 +36,8 @@ use crate::admission::Admissions;
 use crate::auth::Authenticator;
 use crate::metrics::Metrics;
 use crate::outcomes::Outcomes;
-use crate::server::Front;
 pub use crate::server::listen;
+use crate::server::{Cors, Front};
 pub use crate::settings::Settings;
 use crate::shelves::Shelves;
 use crate::view::View;
@@ -52,6 +52,7 @@ struct Gateway {
     stores: Stores,
     view: View,
     authenticator: Authenticator,
+    cors: Cors,
     admissions: Admissions,
     outcomes: Outcomes,
     gate_readings: api::GateReadings,
@@ -70,6 +71,7 @@ pub struct Started(Front);
 pub async fn start(stores: Stores, settings: &Settings, registry: &mut Registry) -> anyhow::Result<Started> {
     let app: App = Box::leak(Box::new(Gateway {
         authenticator: Authenticator::new(settings).await?,
+        cors: Cors::allowing(&settings.cors_origins).await.context("FIRSTCOME_CORS_ORIGINS")?,
         view: View::default(),
         admissions: Admissions::new(settings.max_waiting_claims),
         outcomes: Outcomes::new(&stores),
@@ -82,7 +84,7 @@ pub async fn start(stores: Stores, settings: &Settings, registry: &mut Registry)
         stopping: CancellationToken::new(),
         stores,
     }));
-    let front = Front::new(app, api::router(app), &settings.cors_origins).await.context("FIRSTCOME_CORS_ORIGINS")?;
+    let front = Front::new(app, api::router(app));
     tokio::spawn(app.view.follow(&app.stores.ledger));
     tokio::spawn(app.authenticator.upkeep());
     tokio::spawn(app.shelves.forget_idle());

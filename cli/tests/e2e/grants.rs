@@ -53,7 +53,7 @@ async fn each_user_gets_one_coupon_or_a_reason() {
     assert_eq!(shop.run(&["grant", "results", "sorry", "march"]).await.expect(0), results);
     assert_eq!(send("march", "user_id\nrefused\nearly\nbot\n=2+3\n017").await.expect("200")["granted"], 2);
     send("march", "017").await.expect_problem("409 conflict", "another audience");
-    send("april", "a\nb\n").await.expect_problem("409 insufficient_stock", "needs 2 coupons and 1 remain");
+    send("april", "user_id\na\nb\n").await.expect_problem("409 insufficient_stock", "needs 2 coupons and 1 remain");
     assert_eq!(texts(&api.all(GRANTS, 1).await, "id"), ["march"]);
     shop.holders("sorry", 3).await;
 }

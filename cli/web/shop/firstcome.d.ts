@@ -1,8 +1,13 @@
 export interface Options {
     /** The gateway, as in `https://drops.shop.example`. */
     url: string;
-    /** The user's JWT, or a function that gives one at the start of each call. Never a key. */
-    token: string | (() => string | Promise<string>);
+    /**
+     * The user's JWT, or a function that gives one. That is asked at the start of each call, and again, with
+     * `refused` set, when the gateway refuses its token. Never a key.
+     */
+    token: string | ((why: {
+        refused: boolean;
+    }) => string | Promise<string>);
 }
 export interface Patience {
     /** For how long a request is repeated before its outcome is `unknown`. 60,000 unless given. */
@@ -14,6 +19,10 @@ export interface Patience {
 export interface ClaimOptions extends Patience {
     /** Waits up to this long for the coupon itself. A win is certain without it. */
     waitSeconds?: number;
+}
+export interface HoldOptions extends Patience {
+    /** Asks for a hold of its own, although the user has a live one of the same items. Keep it for repeats. */
+    key?: string;
 }
 export interface Coupon {
     code: string;
@@ -84,14 +93,23 @@ export declare class Firstcome {
     /** Calls `onTick` each second with the seconds left on the server's clock, and returns at 0. */
     countdown(until: string, onTick: (seconds: number) => void, signal?: AbortSignal): Promise<void>;
     status(campaign: string): Promise<Status>;
-    /** Counts down to a campaign's opening, and returns at once if it has opened. */
-    untilOpen(campaign: string, onTick: (seconds: number) => void, signal?: AbortSignal): Promise<void>;
+    /**
+     * Counts down to a campaign's opening, also while offline, and follows it if it is moved. Returns the status
+     * when the opening has come, or sooner if the campaign has ended.
+     */
+    untilOpen(campaign: string, onTick: (seconds: number) => void, signal?: AbortSignal): Promise<Status>;
+    /** The user's first coupon. However often and from wherever it is called, it takes no second one. */
     claim(campaign: string, options?: ClaimOptions): Promise<Result<{
+        claim: Claim;
+    }>>;
+    /** Where a user may have several: the `nth`, from 2. The same `nth` again takes nothing more. */
+    claimAnother(campaign: string, nth: number, options?: ClaimOptions): Promise<Result<{
         claim: Claim;
     }>>;
     wallet(): Promise<Coupon[]>;
     availability(inventory: string): Promise<Availability>;
-    hold(inventory: string, items: Line[], options?: Patience): Promise<Result<{
+    /** The same items again find the user's live hold of them, and take nothing more. */
+    hold(inventory: string, items: Line[], options?: HoldOptions): Promise<Result<{
         hold: Hold;
     }>>;
     holds(inventory: string): Promise<Hold[]>;

@@ -7,6 +7,7 @@ const REASONS = {
   sold_out: "Sorry, they are all gone.",
   paused: "Paused. Try again soon.",
   closed: "This drop has ended.",
+  cancelled: "This drop was called off.",
 };
 
 addEventListener("unhandledrejection", ({ reason }) => {
@@ -60,5 +61,8 @@ button("claim").addEventListener("click", async () => {
 
 keepFresh(showWallet);
 sellSeats(firstcome, inventory);
-await firstcome.untilOpen(campaign, (seconds) => tell(seconds > 0 ? `Opens in ${minutes(seconds)}` : ""));
+const { state } = await firstcome.untilOpen(campaign, (seconds) =>
+  tell(seconds > 0 ? `Opens in ${minutes(seconds)}` : ""),
+);
+tell(REASONS[state] ?? "");
 button("claim").disabled = false;

@@ -1,6 +1,7 @@
 //! The routes. Each resource has a file.
 
 mod blocks;
+mod browsers;
 mod campaigns;
 mod checkout;
 pub mod claims;
@@ -76,6 +77,9 @@ fn campaigns(routes: &mut Routes) {
         .add(Long, claims::ROUTE, claims::create, "Claim a coupon",
             "sold_out not_open paused closed cancelled user_limit refused blocked")
         .add(Quick, "GET /v1/users/{user_id}/claims", user_claims::list, "List a user's claims", "");
+    routes.about("Browsers")
+        .add(Quick, "HEAD /v1/campaigns/{id}/claims", browsers::prepare, "Prepare a claim", "")
+        .add(Quick, "GET /v1/origin", browsers::origin, "Check the origin", "");
 }
 
 #[rustfmt::skip]

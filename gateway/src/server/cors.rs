@@ -16,7 +16,7 @@ use crate::extract::IDEMPOTENCY_KEY;
 use crate::headers::write_header;
 
 #[derive(Default)]
-pub(super) struct Cors {
+pub struct Cors {
     pub layer: Option<CorsLayer>,
     /// The header lines that the layer adds to an answer, for each origin that it allows and for any other.
     lines: HashMap<Vec<u8>, Vec<u8>>,
@@ -46,6 +46,10 @@ impl Cors {
             lines.insert(origin.as_bytes().to_vec(), lines_added(&layer, Some(origin)).await);
         }
         Ok(Self { lines, other_lines: lines_added(&layer, None).await, layer: Some(layer) })
+    }
+
+    pub fn allows(&self, origin: &[u8]) -> bool {
+        self.lines.contains_key(origin)
     }
 
     pub fn lines_for(&self, origin: Option<&[u8]>) -> &[u8] {

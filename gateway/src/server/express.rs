@@ -38,7 +38,7 @@ impl<'a> Claim<'a> {
         let (id, followed) = front.tracer.begin(method, headers);
         let preferences = Preferences::read(headers, followed.as_ref().map(|followed| followed.trace.clone()));
         let question = Question { campaign, authorization: headers.text(AUTHORIZATION), preferences, body };
-        Some(Self { question, id, followed, cors_lines: front.cors.lines_for(headers.value("origin")) })
+        Some(Self { question, id, followed, cors_lines: front.app.cors.lines_for(headers.value("origin")) })
     }
 
     /// The whole answer, and whether it says that the connection closes.

@@ -10,7 +10,6 @@ use axum::http::header::{CONNECTION, DATE};
 use axum::response::Response;
 use tower::{Layer, ServiceExt};
 
-use super::cors::Cors;
 use super::trace::{REQUEST_ID, Tracer};
 use super::{date, plain};
 use crate::App;
@@ -20,15 +19,13 @@ use crate::metrics::Meter;
 pub struct Front {
     pub app: App,
     pub router: Router,
-    pub(super) cors: Cors,
     pub(super) tracer: Tracer,
     pub(super) claims_meter: Meter,
 }
 
 impl Front {
-    pub async fn new(app: App, router: Router, cors_origins: &[String]) -> anyhow::Result<Self> {
-        let (cors, claims_meter) = (Cors::allowing(cors_origins).await?, app.metrics.meter(claims::ROUTE));
-        Ok(Self { app, router, cors, tracer: Tracer::new(), claims_meter })
+    pub fn new(app: App, router: Router) -> Self {
+        Self { app, router, tracer: Tracer::new(), claims_meter: app.metrics.meter(claims::ROUTE) }
     }
 
     pub(super) async fn answer(&self, mut request: Request) -> Result<Response, Infallible> {
@@ -38,7 +35,7 @@ impl Front {
             request.extensions_mut().insert(followed.trace.clone());
         }
         let is_large = request.body().size_hint().lower() > plain::MAX_BYTES as u64;
-        let mut response = match &self.cors.layer {
+        let mut response = match &self.app.cors.layer {
             Some(cors) => cors.layer(self.router.clone()).oneshot(request).await?,
             None => self.router.clone().oneshot(request).await?,
         };

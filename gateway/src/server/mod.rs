@@ -20,6 +20,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::Semaphore;
 
 use self::connection::converse;
+pub use self::cors::Cors;
 pub use self::front::Front;
 
 const MAX_CONNECTIONS: usize = 50_000;
