@@ -68,7 +68,7 @@ async fn a_campaign_closes_when_its_coupons_would_be_born_expired() {
     let later = json!({ "opens_at": time::now() + TimeDelta::days(1) });
     api.patch("/v1/campaigns/spring", later).await.expect_problem("400 invalid_request", "valid_until");
     wait::until("archiving", async || api.get("/v1/campaigns/spring").await.body["gate"] == "archived").await;
-    api.claim("spring", "lee").await.expect("409 closed");
+    api.insist("spring", "lee").await.expect("409 closed");
     shop.holders("spring", 1).await;
 }
 

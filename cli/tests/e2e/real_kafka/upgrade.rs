@@ -99,12 +99,14 @@ async fn differences(api: &Api, exchanges: impl Iterator<Item = &Exchange>) -> V
     Vec::from_iter(found)
 }
 
-/// A new field is no difference.
+/// A new field is no difference, and neither is one that moves with the clock.
 fn compare(about: &str, name: &str, before: &Value, now: &Value, found: &mut BTreeSet<String>) {
     match (before, now) {
         (Value::Object(fields), Value::Object(_)) => {
             let campaign = before["campaign"].as_str().or(before.get("opens_at").and(before["id"].as_str()));
-            for (name, value) in fields.iter().filter(|(name, _)| *name != "server_time") {
+            for (name, value) in
+                fields.iter().filter(|(name, _)| !["server_time", "due_deliveries"].contains(&name.as_str()))
+            {
                 compare(campaign.unwrap_or(about), name, value, now.get(name).unwrap_or(&json!("gone")), found);
             }
         }
