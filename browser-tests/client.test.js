@@ -75,6 +75,10 @@ test("a double tap takes one coupon, and another is a call of its own", async (t
 
   await page.evaluate(() => firstcome.claimAnother("taps", 2).then(() => firstcome.claimAnother("taps", 2)));
   assert.equal(await admitted("taps"), 2);
+
+  await campaign("single", {});
+  const second = await page.evaluate(() => firstcome.claim("single").then(() => firstcome.claimAnother("single", 2)));
+  assert.equal(second.code, "user_limit");
 });
 
 test("a claim that was not answered outlives a reload", async (t) => {

@@ -40,6 +40,8 @@ export interface Coupon {
 export interface Claim {
   id: string;
   status: "accepted" | "issued";
+  /** Only where a user may have several. */
+  idempotency_key?: string;
   coupon?: Coupon;
 }
 
@@ -47,6 +49,8 @@ export interface Status {
   state: "scheduled" | "open" | "sold_out" | "paused" | "closed" | "cancelled";
   opens_at: string;
   closes_at: string | null;
+  /** The earlier of `closes_at` and the last moment at which its coupons are good. */
+  ends_at: string | null;
   server_time: string;
 }
 
@@ -166,7 +170,9 @@ export class Firstcome {
   /** Where a user may have several: the `nth`, from 2. The same `nth` again takes nothing more. */
   async claimAnother(campaign: string, nth: number, options: ClaimOptions = {}): Promise<Result<{ claim: Claim }>> {
     if (!Number.isInteger(nth) || nth < 2) throw new RangeError("nth says which coupon this is: 2, 3, ...");
-    return this.#claim(campaign, nth, options);
+    const result = await this.#claim(campaign, nth, options);
+    if (result.outcome !== "won" || result.claim.idempotency_key) return result;
+    return { outcome: "lost", status: 409, code: "user_limit", detail: "the campaign gives each user one coupon" };
   }
 
   wallet(): Promise<Coupon[]> {

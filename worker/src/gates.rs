@@ -70,7 +70,7 @@ impl GateWatch {
         }
         if let Some(earlier) = self.ahead_since_grace(&campaign, gate) {
             if gate.unpublished > 0 {
-                let swept = sweep::run_once(stores, &campaign, earlier.sequence).await?;
+                let swept = sweep::run_once(stores, &campaign, (earlier.epoch, earlier.sequence)).await?;
                 if swept > 0 {
                     tracing::info!(campaign = %campaign.id, swept, "published claims that a gateway left behind");
                 }

@@ -103,19 +103,19 @@ pub struct Details {
 #[derive(clap::Args)]
 pub struct Offer {
     /// A fixed discount, in the currency's minor unit: 999 for $9.99
-    #[arg(long)]
+    #[arg(long, value_parser = money)]
     amount: Option<i64>,
     /// A discount in percent, such as 15 or 12.5
     #[arg(long)]
     percent: Option<Percent>,
     /// The most that a percentage takes off
-    #[arg(long)]
+    #[arg(long, value_parser = money)]
     max_amount: Option<i64>,
     /// ISO 4217, such as KRW
     #[arg(long)]
     currency: Option<String>,
     /// The smallest order that it is good for
-    #[arg(long)]
+    #[arg(long, value_parser = money)]
     min_order: Option<i64>,
     /// An RFC 3339 time, or a date with --time-zone
     #[arg(long)]
@@ -150,6 +150,10 @@ impl Offer {
             "valid_days": self.valid_days,
         })
     }
+}
+
+fn money(text: &str) -> Result<i64, &'static str> {
+    text.parse().map_err(|_| "give a whole number in the currency's minor unit: 999 for $9.99")
 }
 
 fn limit(text: &str) -> Result<Value, &'static str> {

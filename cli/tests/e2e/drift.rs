@@ -108,9 +108,13 @@ async fn claims_are_issued_although_a_gate_that_was_put_back_repeats_their_seque
     shop.add_gateway(&[]);
     winners.extend(race(&shop, "spring", 30..60).await.expect_winners(30));
 
-    shop.add_worker(&[]);
+    // Twice over, as after a redelivery.
+    for _ in 0..2 {
+        shop.execute("UPDATE offsets SET next = 0").await;
+        shop.run(&["replay", "--yes"]).await.expect(0);
+    }
 
-    wait::until("every outcome", async || shop.number("SELECT issued + refused FROM campaigns").await == 60).await;
+    shop.add_worker(&[]);
     assert_eq!(shop.number("SELECT refused FROM campaigns").await, 0);
     assert_eq!(shop.holders("spring", 60).await, winners);
     assert_eq!(shop.api(0).all("/v1/campaigns/spring/coupons", 7).await.len(), 60);

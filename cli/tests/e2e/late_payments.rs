@@ -17,13 +17,14 @@ async fn a_sale_repeats_only_a_sale_so_an_order_gets_all_that_it_paid_for() {
     let keyed = |key| Shelf(hall.0.with("idempotency-key", key));
     let first = keyed("1").hold("kim", &["ticket"]).await.expect("201");
     act(&hall.0, &first, "confirm", json!({ "order_id": "o1" })).await.expect("200");
-    keyed("2").hold("kim", &["ticket"]).await.expect("201");
+    let second = keyed("2").hold("kim", &["ticket"]).await.expect("201");
     hall.hold("lee", &["A1"]).await.expect("201");
     hall.sees_expire(&hall.hold("lee", &["A2"]).await.expect("201")).await;
 
     let sale = hall.sell("kim", &["ticket"], "o1").await.expect("201");
 
     assert_eq!(hall.sell("kim", &["ticket"], "o1").await.expect("200"), sale);
+    act(&hall.0, &second, "confirm", late("o1")).await.expect_problem("409 conflict", "in a sale");
     keyed("1").sell("kim", &["ticket"], "o1").await.expect("409 conflict");
     assert_eq!(hall.counts("ticket").await, [3, 0, 2]);
     for seat in ["A1", "A2"] {

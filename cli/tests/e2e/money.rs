@@ -57,11 +57,12 @@ async fn a_day_ends_by_the_zones_current_rules() {
 async fn a_campaign_closes_when_its_coupons_would_be_born_expired() {
     let shop = Shop::with(1, 1).await;
     let api = shop.api(0);
-    Held::expired(&shop, "spring").await;
+    let coupon = Held::expired(&shop, "spring").await;
 
     api.claim("spring", "lee").await.expect("409 closed");
     api.claim("spring", "kim").await.expect("200 issued");
-    assert_eq!(api.get("/v1/campaigns/spring/status").await.body["state"], "closed");
+    let status = api.get("/v1/campaigns/spring/status").await.body;
+    assert_eq!([&status["state"], &status["ends_at"]], [&json!("closed"), &coupon.read().await.body["expires_at"]]);
     api.raw(Method::PUT, "/v1/campaigns/spring/grants/late", "user_id\nlee")
         .await
         .expect_problem("409 conflict", "closed");

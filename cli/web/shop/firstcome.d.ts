@@ -40,12 +40,16 @@ export interface Coupon {
 export interface Claim {
     id: string;
     status: "accepted" | "issued";
+    /** Only where a user may have several. */
+    idempotency_key?: string;
     coupon?: Coupon;
 }
 export interface Status {
     state: "scheduled" | "open" | "sold_out" | "paused" | "closed" | "cancelled";
     opens_at: string;
     closes_at: string | null;
+    /** The earlier of `closes_at` and the last moment at which its coupons are good. */
+    ends_at: string | null;
     server_time: string;
 }
 export interface Line {

@@ -83,7 +83,10 @@ export class Firstcome {
     async claimAnother(campaign, nth, options = {}) {
         if (!Number.isInteger(nth) || nth < 2)
             throw new RangeError("nth says which coupon this is: 2, 3, ...");
-        return this.#claim(campaign, nth, options);
+        const result = await this.#claim(campaign, nth, options);
+        if (result.outcome !== "won" || result.claim.idempotency_key)
+            return result;
+        return { outcome: "lost", status: 409, code: "user_limit", detail: "the campaign gives each user one coupon" };
     }
     wallet() {
         return this.#list("users/me/coupons?");

@@ -158,6 +158,11 @@ impl Rules {
         self.closes_at.into_iter().chain(self.valid_until.0).min()
     }
 
+    /// Unlike the end of its window, this cannot be undone.
+    pub fn has_ended_for_good(&self, now: Time) -> bool {
+        self.switch >= Switch::Closed || self.valid_until.0.is_some_and(|valid_until| now >= valid_until)
+    }
+
     /// `None` if it was open from the start, so that a clock which steps back cannot close it again.
     pub fn waits_until(&self) -> Option<Time> {
         Some(self.opens_at).filter(|opens_at| *opens_at > self.created_at)

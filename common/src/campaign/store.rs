@@ -92,8 +92,8 @@ pub async fn list_live(ledger: &Ledger, paging: &Paging) -> Result<Page<Campaign
     page(select!("WHERE NOT archived AND id > coalesce($1, '') ORDER BY id LIMIT $2"), ledger, paging).await
 }
 
-pub(crate) async fn ended_with_codes_left(connection: &mut PgConnection) -> Result<Vec<Campaign>> {
-    Ok(select!("WHERE switch IN ('closed', 'cancelled') AND pooled > issued").fetch_all(connection).await?)
+pub(crate) async fn with_codes_left(connection: &mut PgConnection) -> Result<Vec<Campaign>> {
+    Ok(select!("WHERE pooled > issued").fetch_all(connection).await?)
 }
 
 async fn page(

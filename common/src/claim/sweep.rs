@@ -8,13 +8,13 @@ use crate::campaign::Campaign;
 use crate::gate::Call;
 use crate::{Result, Stores};
 
-/// Publishes the outbox entries up to `sequence`, which the gate had reached a while ago. If their
+/// Publishes the outbox entries up to an epoch's sequence, which the gate had reached a while ago. If their
 /// gateway was only slow, the second copy is a redelivery. Returns how many there were.
-pub async fn run_once(stores: &Stores, campaign: &Campaign, sequence: i64) -> Result<usize> {
+pub async fn run_once(stores: &Stores, campaign: &Campaign, up_to: (i64, i64)) -> Result<usize> {
     let (mut cursor, mut swept) = (0, 0);
     loop {
         let (epoch, batches) = stores.gates.scan_outbox(&campaign.id, &mut cursor).await?;
-        let is_late = |tickets: &Vec<Ticket>| epoch == campaign.rules.epoch && tickets[0].sequence <= sequence;
+        let is_late = |tickets: &Vec<Ticket>| epoch == up_to.0 && tickets[0].sequence <= up_to.1;
         let publishing = batches.into_iter().filter(is_late).map(|tickets| {
             swept += tickets.len();
             publish(stores, campaign, epoch, Some(tickets[0].sequence), tickets)

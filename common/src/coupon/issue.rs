@@ -106,6 +106,7 @@ pub(crate) async fn issue(
                 collisions = earlier_collisions;
                 continue;
             }
+            Some("coupons_one_per_holder") if has_spare_sequence(change, campaign, epoch, ticket).await? => continue,
             Some(
                 "campaigns_within_quantity"
                 | "coupons_within_user_limit"
@@ -117,6 +118,15 @@ pub(crate) async fn issue(
         refusals.push(Refusal { ticket: ticket.clone(), reason, detail: Some(rejection.message) });
     }
     Ok(refusals)
+}
+
+/// Then the ticket is a redelivery, which its own sequence did not show.
+async fn has_spare_sequence(change: &mut Change, campaign: &Campaign, epoch: i64, ticket: &Ticket) -> Result<bool> {
+    let found = sqlx::query(
+        "SELECT FROM coupons WHERE (user_id, campaign, request_key) = ($1, $2, $3) AND epoch + 0 = $4 AND sequence > $5",
+    );
+    let found = found.bind(&ticket.holder.user_id).bind(&campaign.id).bind(&ticket.holder.request_key).bind(epoch);
+    Ok(found.bind(SPARE_SEQUENCES).fetch_optional(&mut **change).await?.is_some())
 }
 
 /// Which of its user's coupons each ticket would be.

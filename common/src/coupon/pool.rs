@@ -7,9 +7,10 @@ use sqlx::{Executor, PgConnection};
 
 use crate::campaign::{self, Campaign, Switch, store};
 use crate::fact::Fact;
+use crate::gate::Closed;
 use crate::ids::{CampaignId, Code};
 use crate::ledger::{Change, upload};
-use crate::{Error, Result, Stores};
+use crate::{Error, Result, Stores, time};
 
 /// Keeps the largest such fact well inside a Kafka record.
 const CODES_PER_FACT: i64 = 10_000;
@@ -90,7 +91,8 @@ fn check_takes_codes(Campaign { id, rules, .. }: &Campaign) -> Result<()> {
 /// Takes the uploaded codes out of the pools that will never issue them.
 async fn free_unissued(stores: &Stores, change: &mut Change) -> Result<()> {
     let (mut ended, mut needed) = (Vec::new(), Vec::new());
-    for campaign in store::ended_with_codes_left(change).await? {
+    let with_codes = store::with_codes_left(change).await?;
+    for campaign in with_codes.into_iter().filter(|campaign| campaign.rules.has_ended_for_good(time::now())) {
         needed.push(codes_needed(stores, &campaign).await?);
         ended.push(campaign.id);
     }
@@ -115,8 +117,8 @@ async fn codes_needed(stores: &Stores, Campaign { id, rules, progress, .. }: &Ca
         return Ok(progress.issued);
     }
     stores.gates.update(id, rules).await?;
-    let gate = stores.gates.current(id, rules.epoch).await;
-    Ok(gate.map_or(i64::MAX, |gate| progress.issued.max(gate.admitted + gate.leased)))
+    let gate = stores.gates.current(id, rules.epoch).await.ok_or_else(|| Closed::Missing.error(id))?;
+    Ok(if rules.has_ended_for_good(gate.now) { progress.issued.max(gate.admitted + gate.leased) } else { i64::MAX })
 }
 
 /// Also returns the size of the pool.

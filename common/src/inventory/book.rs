@@ -173,6 +173,15 @@ impl Book {
         let index = self.holds.iter().position(|hold| hold.id == *id && is_visible(hold));
         let index = index.ok_or_else(|| Objection::Unsound(id.not_found()))?;
         if let (HoldState::Expired, Step::ConfirmLate(sale)) = (self.holds[index].state, step) {
+            let expired = &self.holds[index];
+            let replaces_it = |other: &Hold| {
+                other.is_sale()
+                    && (&other.order_id, &other.items) == (&sale.order, &sale.lines)
+                    && Some(other.created_at) >= expired.expires_at
+            };
+            if self.holds.iter().any(replaces_it) {
+                return Err(conflict("this order has bought the same items in a sale since the hold expired".into()));
+            }
             self.check(sale)?;
         }
         let hold = &mut self.holds[index];

@@ -3,13 +3,43 @@
 
 use std::collections::HashSet;
 
-use crate::claim::outcome;
+use super::catch_up;
+use crate::campaign::{Campaign, store};
+use crate::claim::{outcome, sweep};
+use crate::connect::kafka::Topic;
 use crate::gate::{MAX_BATCH, OpenGate};
 use crate::ids::CampaignId;
 use crate::{Result, Stores};
 
-/// For a gate that strands places. Returns how many claims were lost; with none, the gate itself is wrong.
+/// For a gate at rest that strands places. Returns how many claims were lost; with none, the gate itself is wrong.
 pub async fn requeue(stores: &Stores, campaign: &CampaignId, gate: OpenGate) -> Result<usize> {
+    requeue_holders(stores, campaign, gate, true).await
+}
+
+/// Before a rebuild empties a gate that can still be believed. Its refused places no longer go back, so holders
+/// with a refusal are left out.
+pub(super) async fn rescue(stores: &Stores, campaign: &Campaign) -> Result<()> {
+    let Campaign { id, oldest_open_epoch, .. } = campaign;
+    let issued = store::get(&stores.ledger, id).await?.progress.issued;
+    let old_gate = stores.gates.current(id, *oldest_open_epoch).await;
+    let Some(gate) = old_gate.filter(|gate| gate.epoch < campaign.rules.epoch && gate.admitted > issued) else {
+        return Ok(());
+    };
+    let settle_outbox = async || {
+        sweep::run_once(stores, campaign, (gate.epoch, i64::MAX)).await?;
+        catch_up::to(stores, &stores.kafka.extent(Topic::Claims).await?).await
+    };
+    // Otherwise a claim that is only unpublished would get a second ticket.
+    if gate.unpublished > 0 {
+        settle_outbox().await?;
+    }
+    if requeue_holders(stores, id, gate, false).await? > 0 {
+        settle_outbox().await?;
+    }
+    Ok(())
+}
+
+async fn requeue_holders(stores: &Stores, campaign: &CampaignId, gate: OpenGate, also_refused: bool) -> Result<usize> {
     let settled = sqlx::query_scalar(
         "SELECT (SELECT count(*) FROM coupons WHERE epoch = $1) + (SELECT count(*) FROM refusals WHERE epoch = $1)",
     );
@@ -20,7 +50,8 @@ pub async fn requeue(stores: &Stores, campaign: &CampaignId, gate: OpenGate) -> 
     let (mut lost, mut cursor) = (HashSet::new(), 0);
     loop {
         let holders = stores.gates.scan_holders(campaign, &mut cursor).await?;
-        lost.extend(outcome::without_coupon(&stores.ledger, campaign, holders).await?.into_iter().map(|found| found.0));
+        let open = outcome::without_coupon(&stores.ledger, campaign, holders).await?;
+        lost.extend(open.into_iter().filter(|(_, refused)| also_refused || !refused).map(|(holder, _)| holder));
         if cursor == 0 {
             break;
         }

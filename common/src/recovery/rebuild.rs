@@ -13,7 +13,7 @@ use std::time::Duration;
 use futures_util::TryStreamExt;
 use sqlx::PgExecutor;
 
-use super::catch_up;
+use super::{catch_up, lost_claims};
 use crate::campaign::{Campaign, Edit, store};
 use crate::connect::kafka::Topic;
 use crate::fact::relay;
@@ -63,6 +63,7 @@ async fn run(stores: &Stores, mut change: Change, mut campaign: Campaign, edit: 
         stores.gates.redis().look_again();
         tokio::time::sleep(EPOCH_LEASE + LEASE_MARGIN).await;
         catch_up::to(stores, &stores.kafka.extent(Topic::Claims).await?).await?;
+        lost_claims::rescue(stores, &campaign).await?;
         let edited = step(close_old_epochs(stores, &campaign, &edit)).await?;
         // Replay must know an epoch before it meets a claim from it.
         step(relay::flush(stores)).await?;

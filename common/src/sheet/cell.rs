@@ -3,22 +3,7 @@
 use crate::{Error, Result};
 
 /// What spreadsheets, databases and scripts write where they have no value.
-const NO_VALUE: [&str; 14] = [
-    "#N/A",
-    "#REF!",
-    "#VALUE!",
-    "#NAME?",
-    "#DIV/0!",
-    "N/A",
-    "<NA>",
-    "NULL",
-    "null",
-    "\\N",
-    "NaN",
-    "nan",
-    "None",
-    "undefined",
-];
+const NO_VALUE: [&str; 9] = ["N/A", "<NA>", "NULL", "null", "\\N", "NaN", "nan", "None", "undefined"];
 
 /// Undoes the ways of telling a spreadsheet "this is text", and refuses what an export has mangled.
 pub(super) fn as_typed(cell: &str) -> Result<&str> {
@@ -44,11 +29,20 @@ pub fn needs_apostrophe(cell: &str) -> bool {
     rest.starts_with(['=', '+', '-', '@']) || (rest != cell && rest.starts_with(|first: char| first.is_ascii_digit()))
 }
 
-/// A missing value, psql's footer, a value in SQL's quotes, or an id that was taken for a decimal number.
+/// A missing value, a spreadsheet's error, a query's footer, a value that kept its quotes, or an id that was taken
+/// for a decimal number. Errors and footers are told by their form, which is the same in every language.
 pub(super) fn is_debris(cell: &str) -> bool {
+    let is_between = |(start, end): &(char, char)| cell.strip_prefix(*start).is_some_and(|rest| rest.ends_with(*end));
+    let is_footer = |(first, rest): (&str, &str)| {
+        first.ends_with(':')
+            || rest.contains(": ")
+            || (is_digits(first) && rest.starts_with("row"))
+            || (first == "COPY" && is_digits(rest))
+    };
     NO_VALUE.contains(&cell)
-        || cell.strip_prefix('(').and_then(|rest| rest.strip_suffix(" rows)").or(rest.strip_suffix(" row)"))).is_some()
-        || cell.strip_prefix('\'').is_some_and(|rest| rest.ends_with('\''))
+        || (cell.starts_with('#') && cell.chars().all(|sign| sign.is_uppercase() || "#/!?0".contains(sign)))
+        || [('(', ')'), ('\'', '\''), ('"', '"')].iter().any(is_between)
+        || cell.split_once(' ').is_some_and(is_footer)
         || cell.strip_suffix(".0").is_some_and(|whole| whole.len() > 3 && is_digits(whole))
 }
 
@@ -65,15 +59,21 @@ pub(super) fn is_data(cell: &str, below: &[&str]) -> bool {
     };
     let shared_stem = stem(below[0]).filter(|first| below.iter().all(|value| stem(value).as_ref() == Some(first)));
     let has_stem = stem(cell) == shared_stem;
-    let has_prefix = has_stem && shared_stem.as_ref().is_some_and(|stem| stem.len() > 3) && cell.len() == shortest;
+    let has_kinds_after = |start: usize| {
+        KINDS.iter().all(|kind| below.iter().any(|value| value[start..].contains(kind) == cell[start..].contains(kind)))
+    };
+    // Random letters after a shared prefix, as in SPRING-QJKX.
+    let prefix = shared_stem.as_ref().map(String::len).filter(|length| has_stem && *length > 3);
+    let has_prefix = prefix.is_some_and(has_kinds_after) && cell.len() == shortest;
     // Two rows are too few to say what all must share.
     let (slack, starts_alike) = match below.len() {
         ..3 => (longest / 2, true),
         _ => (longest - shortest + 1, has_stem || shared_stem.is_none()),
     };
-    let is_alike = starts_alike
-        && (shortest.saturating_sub(slack)..=longest + slack).contains(&cell.len())
-        && KINDS.iter().all(|kind| below.iter().any(|value| value.contains(kind) == cell.contains(kind)));
+    let is_alike =
+        starts_alike && (shortest.saturating_sub(slack)..=longest + slack).contains(&cell.len()) && has_kinds_after(0);
+    // pandas heads a column without a name `0`.
+    let is_alike = is_alike && (cell != "0" || below[0] == "1");
     is_address(cell) || has_prefix || (cell.contains(char::is_numeric) && is_alike)
 }
 

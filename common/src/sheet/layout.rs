@@ -2,7 +2,7 @@
 
 use csv::StringRecord;
 
-use super::cell::{is_data, is_debris};
+use super::cell::{as_typed, is_data, is_debris};
 use super::{Header, strict};
 use crate::text::trim;
 use crate::{Error, Result};
@@ -11,7 +11,8 @@ const DELIMITERS: [u8; 4] = *b",;\t|";
 /// Titles and notes above the header take fewer rows than this.
 const TITLE_ROWS: usize = 20;
 const SAMPLE_ROWS: usize = 200;
-const TOTAL_WORDS: [&str; 8] = ["total", "totals", "subtotal", "grand total", "sum", "합계", "총계", "소계"];
+const TOTAL_WORDS: &str = "total|totals|subtotal|grand total|sum|summe|gesamt|gesamtergebnis|somme|total général|totale|\
+    total general|suma|totaal|итого|всего|общий итог|합계|총계|소계|총합계|合計|総計|小計|合计|总计|總計";
 const ADVICE: &str = "name the column with --column (?column= over HTTP) or, if the file has no header, \
     pass --no-header (`header=absent` in Content-Type)";
 
@@ -48,6 +49,8 @@ impl Layout {
         let mut layout = Self { delimiter: *delimiter, column: 0, header: numbered, header_at: None };
         let values = layout.cells_of(rows);
         let Some((first, below)) = values.split_first() else { return Ok(layout) };
+        // Its charset, say, is the first thing to mend.
+        as_typed(first).map_err(|problem| Error::Invalid(format!("the first row: {problem}")))?;
         let widest = rows.iter().find(|row| width(row) == columns).map(|row| Vec::from_iter(row).join(" | "));
         let problem = match (header, layout.find(name)?.filter(|_| header == Some(Header::Absent))) {
             (_, Some(column)) => return Ok(Self { column, ..layout }),
@@ -105,14 +108,12 @@ impl Layout {
             return Ok(None);
         } else if self.header_at.is_some() && is_called(value, &self.header[self.column]) {
             return if self.is_repeated_by(row) { Ok(None) } else { Err(header_or_value(value)) };
-        } else if width(row) > 1
-            && TOTAL_WORDS.iter().any(|word| value.trim_end_matches(':').eq_ignore_ascii_case(word))
-        {
+        } else if width(row) > 1 && is_total(value) {
             format!("`{value}` looks like a row of totals; take it out")
         } else if is_debris(value) {
             format!("`{value:.40}` looks like something that an export left behind; if it is a value, send JSON")
         } else if width(row) > self.header.len() {
-            format!("it has more than {} columns; quote a value that contains a separator", self.header.len())
+            "it has more cells than the header; quote a value that contains a separator".into()
         } else if row.iter().any(|cell| self.has_rows_inside(cell, value)) {
             "a cell has what look like other rows inside it; is a quote left open?".into()
         } else {
@@ -121,13 +122,16 @@ impl Layout {
         Err(Error::Invalid(problem))
     }
 
-    /// Two stray quotes make valid CSV of the rows between them.
+    /// Two stray quotes, or two ditto marks, make valid CSV of the rows between them.
     fn has_rows_inside(&self, cell: &str, own_value: &str) -> bool {
-        let Some((_, lines)) = cell.split_once('\n').filter(|(_, lines)| lines.trim_end().contains('\n')) else {
-            return false;
+        let Some((start, lines)) = cell.trim_end().split_once('\n') else { return false };
+        let is_word = |value: &str| !value.is_empty() && value.chars().all(char::is_alphabetic);
+        let is_row = |line: &str| {
+            let cells = Vec::from_iter(line.split(char::from(self.delimiter)));
+            let is_like_own = |value: &&str| is_data(value, &[own_value]) || (is_word(value) && is_word(own_value));
+            cells.len() > 1 && cells.get(self.column).is_some_and(is_like_own)
         };
-        let mut values = lines.lines().map(|line| Vec::from_iter(line.split(char::from(self.delimiter))));
-        values.all(|cells| cells.len() > 1 && cells.get(self.column).is_some_and(|value| is_data(value, &[own_value])))
+        (start.is_empty() || lines.contains('\n')) && lines.lines().all(is_row)
     }
 
     /// As in files that were joined. A lone `ID` below `id` may be a seat, so it must be spelled the same.
@@ -138,6 +142,11 @@ impl Layout {
         };
         row.iter().zip(&self.header).all(is_same)
     }
+}
+
+fn is_total(cell: &str) -> bool {
+    let is_word = |word| cell.trim_end_matches(':').to_lowercase() == word;
+    !cell.contains(|sign: char| sign.is_ascii_digit() || sign == '@') && TOTAL_WORDS.split('|').any(is_word)
 }
 
 fn header_or_value(cell: &str) -> Error {

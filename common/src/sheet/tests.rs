@@ -67,7 +67,7 @@ fn what_cannot_be_read_for_certain_is_refused_with_its_cause() {
         ("user_id\r\n1\r\n\r\n8.80123E+12\r\n", "line 4:"),
         ("user_id\r1\r2\r8.80123E+12\r", "line 4:"),
         ("user_id,name\n1,a\n,b\n", "line 3: user_id is empty"),
-        ("user_id\n1,000\n", "line 2: it has more than 1 columns"),
+        ("user_id\n1,000\n", "line 2: it has more cells than the header"),
         ("user_id\n\"1\n2\n", "line 2"),
         ("user_id,name\n1,\"a\n2,b\n", "quote"),
         ("user_id,name\nu1,\"Ace\nu2,Bo\nu3,\"Cy Lee\"\nu4,Di\n", "line 2: a quote is left open"),
@@ -76,6 +76,15 @@ fn what_cannot_be_read_for_certain_is_refused_with_its_cause() {
         ("\"u100\"x\nu2\n", "line 1: a quote is left open"),
         ("user_id,name\nu100,a\nu10", "line 3: the file ends in the middle"),
         ("u1\nu2\nuser_id\nu3\n", "could be a header or a value"),
+        ("user_id,name\nu1,\"\nu2,\"\nu3,Cy\n", "line 2: a cell has what look like other rows"),
+        ("user_id,name\nann,\"Ace\nbob,Bo\ncy,Cy\"\n", "line 2: a cell has what look like other rows"),
+        ("user_id\nu1\n\u{feff}\"u2\"\n", "line 3"),
+        ("user_id\n1001\n\n(2 rows affected)\n", "line 4"),
+        ("user_id\n1001\n(2개 행)\n", "line 3"),
+        ("user_id\n1001\n2 rows selected.\n", "line 3"),
+        ("user_id\n1001\nTime: 0.412 ms\n", "line 3"),
+        ("user_id\n1001\n#BEZUG!\n", "line 3"),
+        ("user_id;points\n1001;5\nSumme;5\n", "line 3: `Summe` looks like a row of totals"),
         ("user_id\nu1\nNULL\n", "line 3"),
         ("user_id\n'7001'\n", "line 2"),
         ("id,name\n1,a\n", "none is headed `user_id`"),
@@ -104,9 +113,11 @@ fn a_first_row_is_a_value_only_if_it_looks_like_data_and_like_the_rows_below() {
         "9\n10\n11\n12",
         "A1\nA2\nB1\nB10",
         "kim@shop.example\nu2@shop.example",
-        "SPRING-QJKX-GHCQ\nSPRING-A3CD-EFGH",
+        "SPRING-QJKX-GHCQ\nSPRING-A3CD-EFGH\nSPRING-ACDE-FGHJ",
         "'7000000000101\n'7000000000102",
         "SAVE7K",
+        "#1001\n#1002",
+        "0\n1\n2",
     ] {
         assert_eq!(read(bare, None).unwrap().len(), bare.lines().count(), "{bare}");
     }
@@ -121,6 +132,9 @@ fn a_first_row_is_a_value_only_if_it_looks_like_data_and_like_the_rows_below() {
         "0\n1001\n1002",
         "CODE1\nA3CD7FGH\nQ4KX9HCQ\nW6RT3MNP",
         "Codes",
+        "0\n17\n23",
+        "user_name\nuser_1001\nuser_1002",
+        "coupon_code\ncoupon_A1B2",
     ] {
         let (error, first) = (read(headed, None).unwrap_err().to_string(), headed.lines().next().unwrap());
         assert!([first, "--column", "--no-header"].iter().all(|part| error.contains(part)), "{error}");

@@ -120,7 +120,7 @@ fn inventories(routes: &mut Routes) {
         .add(Quick, "GET /v1/holds/{id}", holds::read, "Read a hold", "")
         .add(Quick, "GET /v1/users/{user_id}/holds", holds::of_user, "List a user's holds", "")
         .add(Quick, "POST /v1/holds/{id}/confirm", holds::confirm, "Confirm a hold",
-            "hold_expired hold_ended insufficient_stock user_limit paused closed blocked")
+            "hold_expired hold_ended insufficient_stock user_limit paused closed conflict blocked")
         .add(Quick, "POST /v1/holds/{id}/release", holds::release, "Release a hold", ENDED)
         .add(Quick, "POST /v1/holds/{id}/extend", holds::extend, "Extend a hold", ENDED)
         .add(Quick, "POST /v1/holds/{id}/refund", holds::refund, "Refund a hold", "hold_expired hold_ended conflict");

@@ -40,6 +40,8 @@ pub struct CampaignStatus {
     state: campaign::State,
     opens_at: Time,
     closes_at: Option<Time>,
+    /// The earlier of `closes_at` and the campaign's `valid_until`.
+    ends_at: Option<Time>,
     server_time: Time,
 }
 
@@ -58,6 +60,13 @@ pub async fn read(
     if admitted.is_none() && state == campaign::State::Open {
         return Err(Problem::unavailable("the gate cannot say whether anything is left; repeat the request"));
     }
-    let status = CampaignStatus { id, state, opens_at: rules.opens_at, closes_at: rules.closes_at, server_time: now };
+    let status = CampaignStatus {
+        id,
+        state,
+        opens_at: rules.opens_at,
+        closes_at: rules.closes_at,
+        ends_at: rules.ends_at(),
+        server_time: now,
+    };
     Ok(Cached(caching, status))
 }

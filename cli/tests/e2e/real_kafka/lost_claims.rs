@@ -38,3 +38,12 @@ async fn the_gates_winners_are_issued_after_their_records_have_expired() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_rebuild_saves_the_winners_before_it_empties_the_gate() {
+    survive(async |shop| {
+        shop.recreate_topic(Topic::Claims).await;
+        shop.run(&["rebuild", "--yes"]).await.expect(0);
+    })
+    .await;
+}
