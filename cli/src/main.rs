@@ -5,6 +5,7 @@ mod commands;
 mod output;
 mod probes;
 mod process;
+mod servers;
 mod shop;
 mod transfer;
 

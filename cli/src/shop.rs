@@ -3,7 +3,7 @@
 use axum::http::StatusCode;
 use axum::routing::post;
 use axum::{Json, Router};
-use firstcome_common::{Stores, campaign, inventory, random_secret};
+use firstcome_common::{Stores, inventory, random_secret, steering};
 use firstcome_gateway::embedded_page;
 use serde_json::{Value, from_value, json};
 
@@ -28,7 +28,7 @@ async fn new_guest(stores: &Stores, signer: &Signer) -> anyhow::Result<Value> {
         "id": CAMPAIGN, "name": "Example coupon", "quantity": 100, "access": "users", "valid_days": 30,
         "discount": { "percent": 15, "max_amount": 5000, "currency": "KRW" },
     });
-    campaign::create(stores, from_value(coupon)?).await?;
+    steering::create(stores, from_value(coupon)?).await?;
     let seats = ('A'..='F').flat_map(|row| (1..=10).map(move |number| json!({ "id": format!("{row}{number}") })));
     let hall = json!({ "id": INVENTORY, "access": "users", "items": Value::from_iter(seats) });
     inventory::create(&stores.ledger, from_value(hall)?).await?;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use firstcome_common::sheet::{self, Header, Sheet};
+use firstcome_sheet::{Header, Sheet};
 use reqwest::{Method, RequestBuilder};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio_util::io::ReaderStream;
@@ -35,13 +35,13 @@ impl CsvOptions {
     }
 
     pub fn read(&self, file: &Path) -> Result<Sheet> {
-        Ok(Sheet::open(open(file)?, self.charset.as_deref().map(sheet::charset).transpose()?)?)
+        Ok(Sheet::open(open(file)?, self.charset.as_deref().map(firstcome_sheet::charset).transpose()?)?)
     }
 
     /// Leaves the reading to the gateway.
     pub fn attach(&self, request: RequestBuilder, file: &Path, column: Option<&str>) -> Result<RequestBuilder> {
         let charset = self.charset.as_ref().map(|charset| format!("; charset={charset}")).unwrap_or_default();
-        let header = self.header().map(|header| format!("; header={header}")).unwrap_or_default();
+        let header = if self.no_header { "; header=absent" } else { "" };
         Ok(with_file(request.query(&[("column", column)]), open(file)?, &format!("text/csv{charset}{header}")))
     }
 }

@@ -3,22 +3,30 @@
 //! There is no HTTP here, no long-running loop and no printing. The gateway, the worker and the CLI
 //! supply those.
 //!
-//! | Module | Owns |
+//! A module uses only those on the floors below its own. `tests/floors.rs` holds the code to this table.
+//!
+//! | Floor | Owns |
 //! |---|---|
-//! | [`connect`] | The Redis and Kafka clients and their options |
-//! | [`ledger`] | PostgreSQL: transactions, the schema, and noticing a restore |
-//! | [`fact`] | Every change to the ledger, and its way to Kafka |
+//! | [`recovery`], [`announce`] | Audit and replay; the public events. They know every capability. |
+//! | `facts` | The list of all facts |
+//! | [`steering`], [`grant`] | Creating and changing a campaign; coupons for a list of users |
+//! | [`rebuild`] | Keeping a gate true: rebuilding and archiving it |
+//! | [`claim`], [`inventory`] | A claim from the gate to its row; stock and seats |
+//! | `stores` | The three servers, together |
 //! | [`gate`] | All that Redis holds |
-//! | [`campaign`], [`claim`], [`coupon`] | A drop, from its definition to its rows |
-//! | [`grant`] | Coupons for a list of users |
-//! | [`inventory`] | Stock and seats |
-//! | [`event`], [`webhook`] | What other systems are told |
-//! | [`sheet`] | The one reader of CSV files |
-//! | [`access`] | Keys and blocked users |
-//! | [`recovery`] | Audit, rebuild, replay and doctor |
+//! | [`coupon`] | A coupon from its row to a paid order |
+//! | [`campaign`] | A campaign's rules and terms |
+//! | [`access`], [`webhook`] | Keys and blocked users; receivers and their deliveries |
+//! | [`event`] | The kinds of event |
+//! | [`ledger`] | Transactions, the outbox, the schema, and noticing a restore |
+//! | [`connect`] | The PostgreSQL, Redis and Kafka clients |
+//! | [`ids`], [`page`], [`time`], `digest`, [`alarm`] | Names, paging, instants, digests and repeated warnings |
+//! | [`text`] | Rules for callers' text |
+//! | `error` | What can go wrong |
 
 pub mod access;
 pub mod alarm;
+pub mod announce;
 pub mod campaign;
 pub mod claim;
 pub mod connect;
@@ -26,23 +34,25 @@ pub mod coupon;
 mod digest;
 mod error;
 pub mod event;
-pub mod fact;
+mod facts;
 pub mod gate;
 pub mod grant;
 pub mod ids;
 pub mod inventory;
 pub mod ledger;
 pub mod page;
+pub mod rebuild;
 pub mod recovery;
-pub mod sheet;
+pub mod steering;
 mod stores;
 pub mod text;
 pub mod time;
 pub mod webhook;
 
+pub use connect::ServerSettings;
 pub use digest::{random_secret, sha256};
 pub use error::{Error, Result, Server};
-pub use stores::{ServerSettings, Stores};
+pub use stores::Stores;
 
 /// Property tests draw the same cases on every run.
 #[cfg(test)]

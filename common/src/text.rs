@@ -4,6 +4,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{Error, Result};
 
+pub const MAX_NAME_BYTES: usize = 600;
+
 /// What [`check_line`] allows, for the API's schema.
 pub const LINE_PATTERN: &str = r"^\s*[^\s\x00-\x1f\x7f-\x9f][^\x00-\x1f\x7f-\x9f]*\s*$";
 

@@ -26,6 +26,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use firstcome_common::Stores;
+use firstcome_common::webhook::destination::Destinations;
 use futures_util::future::BoxFuture;
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
@@ -59,7 +60,7 @@ struct Gateway {
     till: api::Till,
     shelves: Shelves,
     metrics: Metrics,
-    destinations: firstcome_common::webhook::destination::Destinations,
+    destinations: Destinations,
     /// Work that must finish even if its client hangs up.
     tasks: TaskTracker,
     stopping: CancellationToken,
@@ -68,7 +69,12 @@ struct Gateway {
 /// A gateway that has what its first request needs.
 pub struct Started(Front);
 
-pub async fn start(stores: Stores, settings: &Settings, registry: &mut Registry) -> anyhow::Result<Started> {
+pub async fn start(
+    stores: Stores,
+    settings: &Settings,
+    destinations: Destinations,
+    registry: &mut Registry,
+) -> anyhow::Result<Started> {
     let app: App = Box::leak(Box::new(Gateway {
         authenticator: Authenticator::new(settings).await?,
         cors: Cors::allowing(&settings.cors_origins).await.context("FIRSTCOME_CORS_ORIGINS")?,
@@ -79,7 +85,7 @@ pub async fn start(stores: Stores, settings: &Settings, registry: &mut Registry)
         till: api::till(&stores),
         shelves: Shelves::default(),
         metrics: Metrics::new(registry),
-        destinations: settings.destinations.clone(),
+        destinations,
         tasks: TaskTracker::new(),
         stopping: CancellationToken::new(),
         stores,

@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use firstcome_common::claim::Holder;
 use firstcome_common::claim::outcome::{self, Outcome};
 use firstcome_common::claim::refusal::Reason;
-use firstcome_common::gate::Gates;
+use firstcome_common::gate::{Gates, Holder};
 use firstcome_common::ids::{CampaignId, UserId};
 use firstcome_common::{Server, Stores};
 

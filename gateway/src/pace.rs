@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use firstcome_common::fact::relay;
+use firstcome_common::ledger::relay;
 
 use crate::App;
 use crate::problem::Problem;
@@ -33,7 +33,7 @@ impl Pace {
         let task = app.tasks.spawn(async move {
             let response = answer.await.unwrap_or_else(late);
             if response.status().is_success() {
-                app.tasks.spawn(tokio::time::timeout(RELAY_TIMEOUT, relay::flush(&app.stores)));
+                app.tasks.spawn(tokio::time::timeout(RELAY_TIMEOUT, relay::flush(&app.stores.ledger)));
                 let _ = app.view.refresh().await;
             }
             response

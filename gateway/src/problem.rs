@@ -7,7 +7,7 @@ use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use firstcome_common::Error;
 use firstcome_common::alarm::warn_once_a_second;
-use firstcome_common::claim::Denial;
+use firstcome_common::gate::Denial;
 use firstcome_common::ids::ItemId;
 use schemars::JsonSchema;
 use serde::Serialize;

@@ -35,7 +35,4 @@ pub struct Settings {
     /// Claims that may wait for Redis and Kafka at once; more are answered 503
     #[arg(long, env = "FIRSTCOME_MAX_WAITING_CLAIMS", default_value = "8192")]
     pub max_waiting_claims: NonZeroU32,
-
-    #[command(flatten)]
-    pub destinations: firstcome_common::webhook::destination::Destinations,
 }

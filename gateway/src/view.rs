@@ -5,14 +5,14 @@
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
-use firstcome_common::access::block;
 use firstcome_common::access::key::{self, Role};
+use firstcome_common::access::{Access, block};
 use firstcome_common::alarm::warn_once_a_second;
-use firstcome_common::campaign::{Access, Rules, store};
+use firstcome_common::campaign::{Rules, store};
 use firstcome_common::ids::{CampaignId, InventoryId, UserId};
 use firstcome_common::inventory::{self, Inventory};
 use firstcome_common::ledger::{Incarnation, Ledger};
-use firstcome_common::recovery::rebuild::EPOCH_LEASE;
+use firstcome_common::rebuild::EPOCH_LEASE;
 use firstcome_common::{Error, Server};
 use parking_lot::RwLock;
 use tokio::sync::{Notify, watch};

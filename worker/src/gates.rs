@@ -9,7 +9,7 @@ use firstcome_common::claim::sweep;
 use firstcome_common::gate::OpenGate;
 use firstcome_common::ids::CampaignId;
 use firstcome_common::page::Paging;
-use firstcome_common::recovery::{archive, diagnose, lost_claims, rebuild};
+use firstcome_common::rebuild::{self, archive, diagnose, lost_claims};
 use firstcome_common::{Result, Stores};
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;

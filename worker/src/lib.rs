@@ -11,13 +11,12 @@ mod webhooks;
 
 use std::time::Duration;
 
-use firstcome_common::Stores;
 use firstcome_common::claim::{compensate, dead_letter};
-use firstcome_common::event::announce;
-use firstcome_common::fact::relay;
 use firstcome_common::inventory::trade;
+use firstcome_common::ledger::relay;
 use firstcome_common::webhook::delivery;
 use firstcome_common::webhook::destination::Destinations;
+use firstcome_common::{Stores, announce};
 use tokio_util::sync::CancellationToken;
 
 use crate::gates::GateWatch;
@@ -48,7 +47,7 @@ pub async fn run(stores: Stores, destinations: Destinations, stopping: Cancellat
     let watch = GateWatch::new(stores.clone());
     let upkeep = async {
         tokio::join!(
-            every(RELAY_EVERY, "relaying facts", || relay::flush(&stores)),
+            every(RELAY_EVERY, "relaying facts", || relay::flush(&stores.ledger)),
             every(COMPENSATE_EVERY, "compensating", || compensate::run_once(&stores)),
             every(WATCH_GATES_EVERY, "watching the gates", || watch.run_once()),
             every(COPY_DEAD_LETTERS_EVERY, "copying dead letters", || dead_letter::copy_new(&stores)),
@@ -64,7 +63,7 @@ pub async fn run(stores: Stores, destinations: Destinations, stopping: Cancellat
     let drained = async {
         let outcome = consuming.await;
         // Whatever stays in the outbox, the next worker relays.
-        let _ = relay::flush(&stores).await;
+        let _ = relay::flush(&stores.ledger).await;
         outcome
     };
     let out_of_time = async {

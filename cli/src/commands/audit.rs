@@ -1,10 +1,11 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use firstcome_common::ids::{CampaignId, InventoryId};
 use firstcome_common::recovery::audit::{self, CampaignReport, Finding, Findings, Subjects, Verdict};
-use firstcome_common::{ServerSettings, Stores};
 
 use crate::output::{Exit, Format, say};
+use crate::servers::Servers;
 
 pub const EXAMPLES: &str =
     "Exits 0 if the three agree, 3 if claims are only on their way (lag), and 1 for anything else (drift).
@@ -16,8 +17,13 @@ const LOOK_AGAIN: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    #[command(flatten)]
-    subjects: Subjects,
+    /// Only this campaign
+    #[arg(long)]
+    campaign: Option<CampaignId>,
+
+    /// Only this inventory
+    #[arg(long)]
+    inventory: Option<InventoryId>,
 
     /// Seconds to wait for lag to pass
     #[arg(long, default_value = "3")]
@@ -27,11 +33,11 @@ pub struct Arguments {
     format: Format,
 
     #[command(flatten)]
-    servers: ServerSettings,
+    servers: Servers,
 }
 
-pub async fn run(Arguments { subjects, wait, format, servers }: Arguments) -> Result<Exit> {
-    let stores = Stores::connect(&servers).await?;
+pub async fn run(Arguments { campaign, inventory, wait, format, servers }: Arguments) -> Result<Exit> {
+    let (stores, subjects) = (servers.connect().await?, Subjects { campaign, inventory });
     let reports =
         after_lag(Duration::from_secs(wait.into()), async || Ok(audit::audit(&stores, &subjects).await?)).await?;
     if format.json { format.print(&reports, &[]).map(drop) } else { print(&reports) }?;

@@ -1,6 +1,7 @@
 use anyhow::Result;
-use firstcome_common::campaign::{Access, AdmissionMode};
-use firstcome_common::coupon::percent::Percent;
+use firstcome_common::access::Access;
+use firstcome_common::campaign::AdmissionMode;
+use firstcome_common::campaign::percent::Percent;
 use firstcome_common::time::GivenTime;
 use reqwest::Method;
 use serde_json::{Value, json};

@@ -2,11 +2,12 @@ use std::pin::pin;
 
 use anyhow::{Result, ensure};
 use firstcome_common::claim::dead_letter::{self, DeadLetter};
-use firstcome_common::{ServerSettings, Stores, page};
+use firstcome_common::{Stores, page};
 use futures_util::{Stream, TryStreamExt, stream};
 use uuid::Uuid;
 
 use crate::output::{Consent, Exit, Format};
+use crate::servers::Servers;
 
 pub const EXAMPLES: &str = "Examples:
   firstcome dead-letters list --json     # with each payload, in base64
@@ -24,7 +25,7 @@ pub struct Arguments {
     format: Format,
 
     #[command(flatten)]
-    servers: ServerSettings,
+    servers: Servers,
 }
 
 #[derive(clap::Subcommand)]
@@ -42,7 +43,7 @@ enum Action {
 }
 
 pub async fn run(Arguments { action, format, servers }: Arguments) -> Result<Exit> {
-    let stores = Stores::connect(&servers).await?;
+    let stores = servers.connect().await?;
     let Some(Action::Retry { id, consent }) = action else {
         let letters: Vec<_> = all(&stores, format.json).try_collect().await?;
         return format.print(&letters, &["id", "found_at", "partition", "offset", "reason"]);

@@ -103,8 +103,8 @@ async fn serve(
     stack.broker.prepare(&settings.namespace)?;
     schema::migrate(&settings, schema::DEFAULT_PARTITIONS).await?;
     let (stores, mut registry) = (Stores::connect(&settings).await?, probes::registry());
-    let Gateway { settings: own, probes, .. } = &arguments.gateway;
-    let mut gateway = firstcome_gateway::start(stores.clone(), own, &mut registry).await?;
+    let Gateway { settings: own, probes, webhooks, .. } = &arguments.gateway;
+    let mut gateway = firstcome_gateway::start(stores.clone(), own, webhooks.destinations(), &mut registry).await?;
     firstcome_worker::register_metrics(&mut registry);
     probes.serve(stores.ledger.clone(), registry, gateway.faults())?;
     // The shop signs anybody in.
@@ -113,7 +113,7 @@ async fn serve(
         let signer = Signer { jwt_secret, jwt_issuer: own.jwt_issuer.clone(), jwt_audience: own.jwt_audience.clone() };
         gateway = gateway.also_serving(shop::routes(stores, signer));
     }
-    let worker = firstcome_worker::run(Stores::connect(&settings).await?, own.destinations.clone(), stopping.clone());
+    let worker = firstcome_worker::run(Stores::connect(&settings).await?, webhooks.destinations(), stopping.clone());
 
     let (url, env_file) = (format!("http://{}", listener.local_addr()?), arguments.dir.join("env"));
     write_private(&env_file, &env_lines(&settings, &url, &arguments.gateway.settings))?;

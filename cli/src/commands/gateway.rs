@@ -1,12 +1,12 @@
 use std::net::SocketAddr;
 
 use anyhow::{Context, Result};
-use firstcome_common::{ServerSettings, Stores};
 use tokio::net::TcpListener;
 
 use crate::output::Exit;
 use crate::probes::{self, Probes};
 use crate::process::stop_signal;
+use crate::servers::{Servers, WebhookRanges};
 
 pub const EXAMPLES: &str = "Example:
   FIRSTCOME_ADMIN_KEY=$(openssl rand -hex 32) firstcome gateway --listen 0.0.0.0:8080";
@@ -17,7 +17,7 @@ pub struct Arguments {
     gateway: Gateway,
 
     #[command(flatten)]
-    servers: ServerSettings,
+    servers: Servers,
 }
 
 #[derive(clap::Args)]
@@ -31,6 +31,9 @@ pub struct Gateway {
 
     #[command(flatten)]
     pub settings: firstcome_gateway::Settings,
+
+    #[command(flatten)]
+    pub webhooks: WebhookRanges,
 }
 
 pub fn listen(address: SocketAddr, setting: &str) -> Result<TcpListener> {
@@ -38,8 +41,10 @@ pub fn listen(address: SocketAddr, setting: &str) -> Result<TcpListener> {
 }
 
 pub async fn run(Arguments { gateway, servers }: Arguments) -> Result<Exit> {
-    let (stores, mut registry) = (Stores::connect(&servers).await?, probes::registry());
-    let serve = firstcome_gateway::start(stores.clone(), &gateway.settings, &mut registry).await?;
+    let (stores, mut registry) = (servers.connect().await?, probes::registry());
+    let serve =
+        firstcome_gateway::start(stores.clone(), &gateway.settings, gateway.webhooks.destinations(), &mut registry)
+            .await?;
     gateway.probes.serve(stores.ledger, registry, serve.faults())?;
     let (stopping, listener) = (stop_signal()?, listen(gateway.listen, "FIRSTCOME_LISTEN")?);
     tracing::info!("the gateway is listening on http://{}", listener.local_addr()?);

@@ -3,10 +3,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use firstcome_common::Error;
-use firstcome_common::campaign::Access;
+use firstcome_common::access::Access;
 use firstcome_common::inventory::MAX_ITEMS;
 use firstcome_common::inventory::hold::Line;
-use firstcome_common::sheet;
 use firstcome_common::time::GivenTime;
 use reqwest::Method;
 use serde_json::json;
@@ -152,7 +151,7 @@ fn read_items(file: &Path, named: &[String], csv: &CsvOptions, each: Option<i64>
     }
     let mut seen = HashSet::new();
     let lines = column.next_rows(MAX_ITEMS as usize + 1, |id, quantity| {
-        let line = Line { id: id.parse()?, quantity: quantity.map_or(Ok(each.unwrap_or(1)), sheet::count)? };
+        let line = Line { id: id.parse()?, quantity: quantity.map_or(Ok(each.unwrap_or(1)), firstcome_sheet::count)? };
         if seen.insert(line.id.clone()) { Ok(line) } else { Err(Error::Invalid(format!("`{id}` is listed twice"))) }
     })?;
     ensure!(lines.len() as i64 <= MAX_ITEMS, "the file has more than {MAX_ITEMS} items");

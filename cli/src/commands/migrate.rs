@@ -1,8 +1,8 @@
 use anyhow::Result;
-use firstcome_common::ServerSettings;
 use firstcome_common::ledger::schema;
 
 use crate::output::{Exit, say};
+use crate::servers::Servers;
 
 pub const EXAMPLES: &str = "Safe to repeat, and to run twice at once. Run it before each upgrade.
 
@@ -17,10 +17,11 @@ pub struct Arguments {
     partitions: i32,
 
     #[command(flatten)]
-    servers: ServerSettings,
+    servers: Servers,
 }
 
 pub async fn run(Arguments { partitions, servers }: Arguments) -> Result<Exit> {
+    let servers = servers.settings();
     schema::migrate(&servers, partitions).await?;
     say!("The schema and the topics of `{}` are up to date.", servers.namespace);
     Ok(Exit::Success)

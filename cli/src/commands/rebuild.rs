@@ -2,11 +2,11 @@ use anyhow::Result;
 use firstcome_common::campaign::{Edit, store};
 use firstcome_common::ids::CampaignId;
 use firstcome_common::page::{self, MAX_PAGE_ROWS};
-use firstcome_common::recovery::rebuild;
-use firstcome_common::{ServerSettings, Stores};
+use firstcome_common::rebuild;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use crate::output::{Consent, Exit, Format, say};
+use crate::servers::Servers;
 
 pub const EXAMPLES: &str =
     "Workers do this by themselves when a gate is lost. It is safe during a drop, and needs no worker.
@@ -26,11 +26,11 @@ pub struct Arguments {
     consent: Consent,
 
     #[command(flatten)]
-    servers: ServerSettings,
+    servers: Servers,
 }
 
 pub async fn run(Arguments { campaign, consent, servers }: Arguments) -> Result<Exit> {
-    let stores = Stores::connect(&servers).await?;
+    let stores = servers.connect().await?;
     let ledger = &stores.ledger;
     ledger.check().await?;
     let campaigns = match &campaign {

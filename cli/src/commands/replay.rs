@@ -1,9 +1,9 @@
 use anyhow::Result;
 use firstcome_common::claim::offsets;
 use firstcome_common::recovery::replay::Replay;
-use firstcome_common::{ServerSettings, Stores};
 
 use crate::output::{Consent, Exit, Format, progress_bar, say};
+use crate::servers::Servers;
 
 pub const EXAMPLES: &str =
     "It goes on from where the ledger ends. It is safe to repeat, to interrupt, and to run beside workers.
@@ -19,11 +19,11 @@ pub struct Arguments {
     consent: Consent,
 
     #[command(flatten)]
-    servers: ServerSettings,
+    servers: Servers,
 }
 
 pub async fn run(Arguments { consent, servers }: Arguments) -> Result<Exit> {
-    let stores = Stores::connect(&servers).await?;
+    let stores = servers.connect().await?;
     let replay = Replay::plan(&stores).await?;
     let bar = progress_bar("Facts", replay.records());
     let plan = if consent.dry_run {

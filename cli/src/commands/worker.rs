@@ -1,9 +1,9 @@
 use anyhow::Result;
-use firstcome_common::{ServerSettings, Stores};
 
 use crate::output::Exit;
 use crate::probes::{self, Probes};
 use crate::process::stop_signal;
+use crate::servers::{Servers, WebhookRanges};
 
 pub const EXAMPLES: &str = "Run two or more, so that one can fail.
 
@@ -16,16 +16,16 @@ pub struct Arguments {
     probes: Probes,
 
     #[command(flatten)]
-    servers: ServerSettings,
+    servers: Servers,
 
     #[command(flatten)]
-    destinations: firstcome_common::webhook::destination::Destinations,
+    webhooks: WebhookRanges,
 }
 
-pub async fn run(Arguments { probes, servers, destinations }: Arguments) -> Result<Exit> {
+pub async fn run(Arguments { probes, servers, webhooks }: Arguments) -> Result<Exit> {
     // Batches come in all sizes, and keeping the freed pages of each would double the heap.
     mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
-    let stores = Stores::connect(&servers).await?;
+    let stores = servers.connect().await?;
     let mut registry = probes::registry();
     firstcome_worker::register_metrics(&mut registry);
     let watched = stores.clone();
@@ -35,6 +35,6 @@ pub async fn run(Arguments { probes, servers, destinations }: Arguments) -> Resu
     })?;
     let stopping = stop_signal()?;
     tracing::info!("the worker is running");
-    firstcome_worker::run(stores, destinations, stopping).await?;
+    firstcome_worker::run(stores, webhooks.destinations(), stopping).await?;
     Ok(Exit::Success)
 }

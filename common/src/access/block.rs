@@ -6,9 +6,8 @@ use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 
 use crate::Result;
-use crate::fact::Fact;
 use crate::ids::UserId;
-use crate::ledger::Ledger;
+use crate::ledger::{Fact, Ledger};
 use crate::page::{Page, Paging};
 
 #[derive(Debug, Serialize, Deserialize, sqlx::FromRow)]
@@ -18,8 +17,10 @@ pub struct Block {
     pub revision: i64,
 }
 
-impl Block {
-    pub(crate) async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
+impl Fact for Block {
+    const KIND: &str = "block";
+
+    async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
         sqlx::query(
             "INSERT INTO blocked_users (user_id, blocked, revision) VALUES ($1, $2, $3)
              ON CONFLICT (user_id) DO UPDATE SET blocked = $2, revision = $3",
@@ -36,7 +37,7 @@ impl Block {
 pub async fn set(ledger: &Ledger, user_id: UserId, blocked: bool) -> Result<()> {
     let mut change = ledger.change().await?;
     let revision = change.next_revision().await?;
-    change.record(&Fact::Block(Block { user_id, blocked, revision })).await?;
+    change.record(&Block { user_id, blocked, revision }).await?;
     change.commit().await
 }
 

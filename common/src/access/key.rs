@@ -4,11 +4,9 @@ use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 use uuid::Uuid;
 
-use crate::campaign::MAX_NAME_BYTES;
-use crate::fact::Fact;
-use crate::ledger::Ledger;
+use crate::ledger::{Fact, Ledger};
 use crate::page::{Page, Paging};
-use crate::text::{check_line, words};
+use crate::text::{MAX_NAME_BYTES, check_line, words};
 use crate::time::{self, Time};
 use crate::{Error, Result, random_secret, sha256};
 
@@ -31,8 +29,10 @@ pub struct ApiKey {
     pub revision: i64,
 }
 
-impl ApiKey {
-    pub(crate) async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
+impl Fact for ApiKey {
+    const KIND: &str = "key";
+
+    async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
         sqlx::query(
             "INSERT INTO api_keys SELECT * FROM jsonb_populate_record(NULL::api_keys, $1)
              ON CONFLICT (id) DO UPDATE SET revoked_at = excluded.revoked_at, revision = excluded.revision",
@@ -55,7 +55,7 @@ pub async fn create(ledger: &Ledger, role: Role, name: Option<String>) -> Result
     let mut change = ledger.change().await?;
     let (id, digest, revision) = (Uuid::new_v4(), digest_of(&secret), change.next_revision().await?);
     let key = ApiKey { id, name, role, digest, created_at: time::now(), revoked_at: None, revision };
-    change.record(&Fact::Key(key.clone())).await?;
+    change.record(&key).await?;
     change.commit().await?;
     Ok((key, secret))
 }
@@ -69,7 +69,7 @@ pub async fn revoke(ledger: &Ledger, id: Uuid) -> Result<()> {
         .await?
         .ok_or_else(|| Error::NotFound(format!("there is no key with the id {id}")))?;
     let revoked_at = key.revoked_at.or_else(|| Some(time::now()));
-    change.record(&Fact::Key(ApiKey { revoked_at, revision, ..key })).await?;
+    change.record(&ApiKey { revoked_at, revision, ..key }).await?;
     change.commit().await
 }
 

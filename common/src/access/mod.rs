@@ -4,6 +4,13 @@ pub mod block;
 pub mod key;
 
 use crate::ids::{CampaignId, UserId};
+use crate::text::words;
+
+words!(
+    /// Whether users may call with their own tokens.
+    #[derive(Default)]
+    Access { #[default] Server = "server", Users = "users" }
+);
 
 /// Which of one user's things a list is about.
 pub struct Scope {

@@ -1,34 +1,32 @@
 //! A campaign: how many coupons there are, for whom, and when.
 
-mod create;
-mod steer;
+pub mod codes;
+mod edit;
+mod new;
+pub mod percent;
 pub mod store;
+pub mod terms;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sqlx::types::Json;
 
-pub use self::create::{NewCampaign, create};
-pub(crate) use self::steer::put_in_force;
-pub use self::steer::{Edit, edit, switch};
-use crate::coupon::code::Codes;
-use crate::coupon::terms::Terms;
-use crate::event::EventType;
+pub use self::edit::Edit;
+pub(crate) use self::edit::changes_supply;
+pub use self::new::NewCampaign;
+use crate::access::Access;
+use crate::campaign::codes::Codes;
+use crate::campaign::terms::Terms;
+use crate::event::{self, EventType};
 use crate::ids::CampaignId;
-use crate::text::{check_line, check_range, json, words};
+use crate::text::{MAX_NAME_BYTES, check_line, check_range, json, words};
 use crate::time::Time;
 use crate::{Error, Result};
 
 pub const MAX_QUANTITY: i64 = 1_000_000_000;
 pub const MAX_PER_USER_LIMIT: i64 = 1_000_000;
-pub const MAX_NAME_BYTES: usize = 600;
 pub const MAX_METADATA_BYTES: usize = 8 << 10;
 
-words!(
-    /// Whether users may call with their own tokens.
-    #[derive(Default)]
-    Access { #[default] Server = "server", Users = "users" }
-);
 words!(
     /// Whether each gateway may take a block of places from the gate, and admit from it by itself.
     #[derive(Default)]
@@ -179,7 +177,7 @@ impl Campaign {
     pub(crate) async fn announce(&self, change: &mut crate::ledger::Change, kind: EventType) -> Result<()> {
         let Rules { quantity, opens_at, closes_at, .. } = self.rules;
         let data = serde_json::json!({ "id": self.id, "name": self.name, "quantity": quantity, "opens_at": opens_at, "closes_at": closes_at });
-        change.announce(kind, &self.id, data).await
+        event::announce(change, kind, &self.id, data).await
     }
 
     fn check(&self) -> Result<()> {

@@ -3,9 +3,8 @@
 use sqlx::{PgConnection, PgExecutor};
 
 use super::{Campaign, Cancellation, Rules, Switch};
-use crate::fact::Fact;
 use crate::ids::CampaignId;
-use crate::ledger::{Change, Ledger};
+use crate::ledger::{Change, Fact, Ledger};
 use crate::page::{Page, Paging};
 use crate::{Error, Result};
 
@@ -18,8 +17,10 @@ macro_rules! select {
     };
 }
 
-impl Campaign {
-    pub(crate) async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
+impl Fact for Campaign {
+    const KIND: &str = "campaign";
+
+    async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
         sqlx::query(
             "WITH stored AS (
                  INSERT INTO campaigns AS old (id, name, access, quantity, per_user_limit, opens_at, closes_at, switch,
@@ -44,14 +45,16 @@ impl Campaign {
         .await?;
         Ok(())
     }
+}
 
+impl Campaign {
     /// Stores it under a new revision. The caller holds its row lock.
     pub(crate) async fn save(&mut self, change: &mut Change) -> Result<()> {
         if self.rules.switch == Switch::Cancelled {
             self.cancellation.get_or_insert(Cancellation::at_revision(self.rules.revision));
         }
         self.rules.revision = change.next_revision().await?;
-        change.record(&Fact::Campaign(Box::new(self.clone()))).await
+        change.record(self).await
     }
 
     /// Like [`Campaign::save`], and no gate that was armed before is believed any more.

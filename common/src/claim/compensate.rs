@@ -1,10 +1,9 @@
 //! Gives the places of refused claims back to the gate.
 
-use super::{Ticket, columns};
-use crate::fact::relay;
-use crate::gate::MAX_BATCH;
+use super::columns;
+use crate::gate::{MAX_BATCH, Ticket};
 use crate::ids::{CampaignId, RequestKey, UserId};
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, relay};
 use crate::{Result, Stores};
 
 /// Works from committed refusals, so any number of workers may run it, and stop anywhere.
@@ -23,7 +22,7 @@ pub async fn run_once(stores: &Stores) -> Result<usize> {
         let tickets = owed(&stores.ledger, &campaign, epoch).await?;
         if !gate_is_gone {
             // If a restore lost the refusal after someone else took the place, both would be owed a coupon.
-            relay::flush(stores).await?;
+            relay::flush(&stores.ledger).await?;
             let Ok(places) = stores.gates.compensate(&campaign, epoch, &tickets).await? else { continue };
             returned += places;
         }

@@ -13,8 +13,7 @@ use uuid::Uuid;
 use super::record::{ClaimRecord, Decoded};
 use crate::campaign::store;
 use crate::connect::kafka::{Record, Topic};
-use crate::fact::Fact;
-use crate::ledger::Ledger;
+use crate::ledger::{Fact, Ledger};
 use crate::page::{Page, Paging};
 use crate::text::{json, words};
 use crate::time::{self, GivenTime, Time};
@@ -42,6 +41,20 @@ pub struct DeadLetter {
     pub found_at: Time,
 }
 
+impl Fact for DeadLetter {
+    const KIND: &str = "dead_letter";
+
+    async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
+        sqlx::query(
+            r#"INSERT INTO dead_letters SELECT * FROM jsonb_populate_record(NULL::dead_letters, $1 || '{"state":"new"}')"#,
+        )
+        .bind(sqlx::types::Json(self))
+        .execute(connection)
+        .await?;
+        Ok(())
+    }
+}
+
 impl DeadLetter {
     pub(super) fn new(partition: i32, record: &Record, reason: &str) -> Self {
         let kept = &record.payload[..record.payload.len().min(MAX_PAYLOAD_BYTES)];
@@ -53,16 +66,6 @@ impl DeadLetter {
             payload_base64: BASE64_STANDARD.encode(kept),
             found_at: time::now(),
         }
-    }
-
-    pub(crate) async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
-        sqlx::query(
-            r#"INSERT INTO dead_letters SELECT * FROM jsonb_populate_record(NULL::dead_letters, $1 || '{"state":"new"}')"#,
-        )
-        .bind(sqlx::types::Json(self))
-        .execute(connection)
-        .await?;
-        Ok(())
     }
 
     /// Its claims, if a worker could use them now. Otherwise why not.
@@ -79,7 +82,7 @@ impl DeadLetter {
     pub async fn retry(&self, stores: &Stores, record: &ClaimRecord) -> Result<()> {
         record.publish(&stores.kafka).await?;
         let mut change = stores.ledger.change().await?;
-        change.record(&Fact::DeadLetterMoved(DeadLetterMoved { id: self.id, to: LetterState::Retried })).await?;
+        change.record(&DeadLetterMoved { id: self.id, to: LetterState::Retried }).await?;
         change.commit().await
     }
 }
@@ -90,8 +93,10 @@ pub struct DeadLetterMoved {
     to: LetterState,
 }
 
-impl DeadLetterMoved {
-    pub(crate) async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
+impl Fact for DeadLetterMoved {
+    const KIND: &str = "dead_letter_moved";
+
+    async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
         let update = sqlx::query("UPDATE dead_letters SET state = $2 WHERE id = $1");
         update.bind(self.id).bind(self.to).execute(connection).await?;
         Ok(())
@@ -112,7 +117,7 @@ pub async fn copy_new(stores: &Stores) -> Result<usize> {
             .await?;
     for letter in &letters {
         stores.kafka.publish(Topic::DeadLetters, &letter.id.to_string(), json(letter).as_bytes()).await?;
-        change.record(&Fact::DeadLetterMoved(DeadLetterMoved { id: letter.id, to: LetterState::Parked })).await?;
+        change.record(&DeadLetterMoved { id: letter.id, to: LetterState::Parked }).await?;
     }
     change.commit().await?;
     Ok(letters.len())

@@ -9,7 +9,7 @@ use sqlx::PgConnection;
 use uuid::Uuid;
 
 use crate::connect::kafka::{Extent, Topic};
-use crate::ledger::{Change, Ledger};
+use crate::ledger::{Change, Fact, Ledger};
 use crate::{Result, Stores};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -19,8 +19,10 @@ pub struct Settled {
     pub next: i64,
 }
 
-impl Settled {
-    pub(crate) async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
+impl Fact for Settled {
+    const KIND: &str = "settled";
+
+    async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
         sqlx::query("INSERT INTO offsets VALUES ($1, $2, $3) ON CONFLICT (topic, partition) DO UPDATE SET next = $3")
             .bind(self.topic)
             .bind(self.partition)
@@ -79,7 +81,7 @@ pub async fn rewind_truncated(ledger: &Ledger, before: &Offsets, extent: &Extent
     {
         tracing::error!(partition, "Kafka has lost records that it acknowledged; reading the partition again");
         let mut change = ledger.change().await?;
-        change.record(&crate::fact::Fact::Settled(Settled { topic: extent.id, partition, next: held.start })).await?;
+        change.record(&Settled { topic: extent.id, partition, next: held.start }).await?;
         change.commit().await?;
     }
     Ok(())

@@ -3,14 +3,13 @@
 use std::collections::HashSet;
 
 use sqlx::postgres::PgRow;
-
 use sqlx::{FromRow, PgConnection, Row};
 
 use super::refusal::Reason;
-use super::{Holder, Ticket};
 use crate::Result;
 use crate::access::{Scope, within_scope};
 use crate::coupon::{self, Coupon, row_columns};
+use crate::gate::{Holder, Ticket};
 use crate::ids::{CampaignId, RequestKey, UserId};
 use crate::ledger::Ledger;
 

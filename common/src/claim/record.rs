@@ -4,9 +4,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Ticket;
 use crate::Result;
 use crate::connect::kafka::{Kafka, Topic};
+use crate::gate::Ticket;
 use crate::ids::CampaignId;
 use crate::text::json;
 
@@ -80,7 +80,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::claim::Holder;
+    use crate::gate::Holder;
 
     proptest! {
         #![proptest_config(crate::seeded())]

@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 
-use super::{Ticket, columns};
+use super::columns;
 use crate::Result;
-use crate::fact::Fact;
+use crate::gate::Ticket;
 use crate::ids::CampaignId;
-use crate::ledger::Change;
+use crate::ledger::{Change, Fact};
 use crate::text::words;
 use crate::time::{self, Time};
 
@@ -54,8 +54,10 @@ pub struct Refused {
     pub refusals: Vec<Refusal>,
 }
 
-impl Refused {
-    pub(crate) async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
+impl Fact for Refused {
+    const KIND: &str = "refused";
+
+    async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
         let (sequences, users, keys) = columns(self.refusals.iter().map(|refusal| &refusal.ticket));
         let (reasons, details, owed): (Vec<_>, Vec<_>, Vec<_>) = (self.refusals.iter())
             .map(|refusal| (refusal.reason.as_str(), refusal.detail.as_deref(), refusal.reason.returns_the_place()))
@@ -88,7 +90,7 @@ pub(super) async fn record(
 ) -> Result<()> {
     for refusals in refusals.chunks(REFUSALS_PER_FACT) {
         let refused = Refused { campaign: campaign.clone(), epoch, at: time::now(), refusals: refusals.to_vec() };
-        change.record(&Fact::Refused(refused)).await?;
+        change.record(&refused).await?;
     }
     Ok(())
 }

@@ -5,9 +5,10 @@ use std::collections::{HashMap, HashSet};
 
 use sqlx::PgConnection;
 
+use super::columns;
 use super::refusal::Refusal;
-use super::{Ticket, columns};
 use crate::Result;
+use crate::gate::Ticket;
 use crate::ids::CampaignId;
 
 /// Tickets whose holders have an earlier one in the same batch.

@@ -9,12 +9,11 @@ use super::dead_letter::DeadLetter;
 use super::offsets::{self, Settled};
 use super::record::{ClaimRecord, Decoded, Trace};
 use super::refusal::{self, Reason, Refusal};
-use super::{Ticket, outcome, repeats};
+use super::{issue, outcome, repeats};
 use crate::access::block;
 use crate::campaign::{AdmissionMode, Campaign, Switch, store};
 use crate::connect::kafka::Record;
-use crate::coupon::issue;
-use crate::fact::Fact;
+use crate::gate::Ticket;
 use crate::ids::CampaignId;
 use crate::ledger::{Change, Ledger};
 use crate::{Error, Result};
@@ -90,10 +89,10 @@ pub async fn settle(ledger: &Ledger, span: &Span) -> Result<Settlement> {
         tally += settle_tickets(&mut change, campaigns[id], epoch, tickets).await?;
     }
     for (record, reason) in garbage {
-        change.record(&Fact::DeadLetter(DeadLetter::new(partition, record, &reason))).await?;
+        change.record(&DeadLetter::new(partition, record, &reason)).await?;
     }
     if end > next {
-        change.record(&Fact::Settled(Settled { topic, partition, next: end })).await?;
+        change.record(&Settled { topic, partition, next: end }).await?;
     }
     change.commit().await?;
     Ok(Settlement { tally, stopped_at_version, traces })

@@ -2,10 +2,9 @@
 
 use futures_util::future::try_join_all;
 
-use super::Ticket;
 use super::record::ClaimRecord;
 use crate::campaign::Campaign;
-use crate::gate::Call;
+use crate::gate::{Call, Ticket};
 use crate::{Result, Stores};
 
 /// Publishes the outbox entries up to an epoch's sequence, which the gate had reached a while ago. If their

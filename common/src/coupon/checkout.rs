@@ -10,11 +10,11 @@ use sqlx::types::Json;
 use super::life::{Action, Cart, Objection, Price, Step, StepKind};
 use super::{Coupon, Origins, Row, row_columns, typed};
 use crate::Result;
+use crate::access::Access;
 use crate::alarm::warn_once_a_second;
-use crate::campaign::{Access, Cancellation};
-use crate::fact::Fact;
+use crate::campaign::Cancellation;
 use crate::ids::{CampaignId, Code, OrderId, UserId};
-use crate::ledger::{Ledger, Rejection};
+use crate::ledger::{Fact, Ledger, Rejection};
 use crate::text::json;
 
 /// Keeps the largest such fact well inside a Kafka record.
@@ -36,10 +36,16 @@ pub struct Stepped {
     pub step: Step,
 }
 
-pub(crate) async fn apply(steps: &[Stepped], connection: &mut PgConnection) -> Result<()> {
-    let (codes, numbers, steps): (Vec<_>, Vec<_>, Vec<_>) =
-        steps.iter().map(|new| (&*new.code, new.number, json(&new.step))).collect();
-    sqlx::query(
+#[derive(Serialize, Deserialize)]
+pub struct Steps(pub Vec<Stepped>);
+
+impl Fact for Steps {
+    const KIND: &str = "steps";
+
+    async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
+        let (codes, numbers, steps): (Vec<_>, Vec<_>, Vec<_>) =
+            self.0.iter().map(|new| (&*new.code, new.number, json(&new.step))).collect();
+        sqlx::query(
         "WITH added AS (
              INSERT INTO coupon_steps SELECT unnest($1::text[]), unnest($2::int[]), unnest($3::text[])::jsonb RETURNING *
          )
@@ -52,7 +58,8 @@ pub(crate) async fn apply(steps: &[Stepped], connection: &mut PgConnection) -> R
     .bind(steps)
     .execute(connection)
     .await?;
-    Ok(())
+        Ok(())
+    }
 }
 
 /// Coupons with their whole histories, by their codes in upper case.
@@ -141,7 +148,7 @@ async fn act_together(ledger: &Ledger, requests: &[(&str, &Request)]) -> Result<
     };
     let answers = requests.iter().map(decide).collect();
     for steps in taken.chunks(STEPS_PER_FACT) {
-        change.record(&Fact::Steps(steps.to_vec())).await?;
+        change.record(&Steps(steps.to_vec())).await?;
     }
     change.commit().await?;
     Ok(answers)

@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::terms::{Currency, Terms};
+use crate::campaign::terms::{Currency, Terms};
 use crate::ids::{OrderId, UserId};
 use crate::text::words;
 use crate::time::Time;

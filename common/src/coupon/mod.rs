@@ -1,13 +1,9 @@
 //! Coupons: from the ledger's rows to a paid order.
 
 pub mod checkout;
-pub mod code;
-pub mod issue;
 pub mod life;
-pub mod percent;
 pub mod pool;
 pub mod read;
-pub mod terms;
 mod typed;
 
 use std::collections::{HashMap, HashSet};
@@ -18,9 +14,10 @@ use sqlx::PgConnection;
 use sqlx::types::Json;
 
 use self::life::{CouponState, Life, Price, Step};
-use self::terms::{Discount, Terms};
 use crate::Result;
-use crate::campaign::{Access, Cancellation};
+use crate::access::Access;
+use crate::campaign::Cancellation;
+use crate::campaign::terms::{Discount, Terms};
 use crate::ids::{CampaignId, OrderId, UserId};
 use crate::time::Time;
 

@@ -6,7 +6,6 @@ use sqlx::{FromRow, Row as _};
 use super::{Coupon, Row, present, row_columns};
 use crate::Result;
 use crate::access::Scope;
-use crate::claim::Holder;
 use crate::ids::{CampaignId, RequestKey};
 use crate::ledger::Ledger;
 use crate::page::{Page, Paging};
@@ -30,7 +29,12 @@ pub async fn of_campaign(ledger: &Ledger, campaign: &CampaignId, paging: &Paging
     presented(ledger, by_ticket(in_ticket_order!(row_columns!()), ledger, campaign, paging).await?).await
 }
 
-pub(crate) async fn holders(ledger: &Ledger, campaign: &CampaignId, paging: Paging) -> Result<Page<Holder>> {
+/// Each `T` is read from a `user_id` and a `request_key`.
+pub(crate) async fn holders<T: for<'row> FromRow<'row, PgRow>>(
+    ledger: &Ledger,
+    campaign: &CampaignId,
+    paging: Paging,
+) -> Result<Page<T>> {
     by_ticket(in_ticket_order!("user_id, request_key"), ledger, campaign, &paging).await
 }
 

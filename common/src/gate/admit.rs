@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Closed, Gates, script, write_caller};
 use crate::Result;
 use crate::campaign::Rules;
-use crate::claim::{Denial, Holder, Ticket};
+use crate::gate::{Denial, Holder, Ticket};
 use crate::ids::CampaignId;
 
 /// The most claims, or tickets, in one call. Lua cannot unpack 8,000 values, and Redis serves nobody

@@ -3,7 +3,7 @@
 use super::{Gates, script, write_rules};
 use crate::Result;
 use crate::campaign::Rules;
-use crate::claim::Holder;
+use crate::gate::Holder;
 use crate::ids::CampaignId;
 
 /// The sorted set takes two arguments a holder, and Lua cannot unpack 8,000.

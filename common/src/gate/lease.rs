@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::{Closed, Gates, Verdict, script, write_caller};
 use crate::Result;
 use crate::campaign::Rules;
-use crate::claim::Holder;
+use crate::gate::Holder;
 use crate::ids::CampaignId;
 
 const MOST_PLACES: usize = 500;

@@ -5,6 +5,7 @@
 
 mod admit;
 mod arm;
+mod holder;
 mod lease;
 mod read;
 mod rush;
@@ -13,6 +14,7 @@ use redis::{Cmd, FromRedisValue, RedisError, Value};
 
 pub use self::admit::{Admission, Call, MAX_BATCH, Verdict};
 pub use self::arm::LOAD_BATCH;
+pub use self::holder::{Denial, Holder, Ticket};
 pub use self::lease::{BLOCK_LIFETIME, Block};
 pub use self::read::{Health, OpenGate, Place, time_at};
 use crate::campaign::Rules;

@@ -2,7 +2,7 @@
 
 use super::{Closed, Gates, script};
 use crate::Result;
-use crate::claim::{Holder, Ticket};
+use crate::gate::{Holder, Ticket};
 use crate::ids::{CampaignId, UserId};
 use crate::time::{self, Time};
 

@@ -9,10 +9,9 @@ use sqlx::{Executor, PgConnection};
 use super::{Grant, USERS_PER_PAGE};
 use crate::campaign::{Campaign, State, store};
 use crate::event::EventType;
-use crate::fact::{Fact, relay};
 use crate::gate::time_at;
 use crate::ids::{CampaignId, GrantId, UserId};
-use crate::ledger::{Change, upload};
+use crate::ledger::{Change, Fact, relay, upload};
 use crate::{Error, Result, Stores, time};
 
 /// Each such part is relayed before the next is stored, so that other facts never queue behind a large audience.
@@ -25,8 +24,10 @@ pub struct AudiencePage {
     user_ids: Vec<UserId>,
 }
 
-impl AudiencePage {
-    pub(crate) async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
+impl Fact for AudiencePage {
+    const KIND: &str = "audience";
+
+    async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
         let insert = sqlx::query("INSERT INTO audiences VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
         insert.bind(&self.digest).bind(self.page).bind(&self.user_ids).execute(connection).await?;
         Ok(())
@@ -147,11 +148,11 @@ impl<'a> Audience<'a> {
 
         let mut change = self.stores.ledger.change().await?;
         while let Some(user_ids) = upload::fetch(&mut self.uploaded, USERS_PER_PAGE).await? {
-            change.record(&Fact::Audience(AudiencePage { digest: self.digest.clone(), page, user_ids })).await?;
+            change.record(&AudiencePage { digest: self.digest.clone(), page, user_ids }).await?;
             page += 1;
             if page % PAGES_PER_TRANSACTION == 0 {
                 change.commit().await?;
-                relay::flush(self.stores).await?;
+                relay::flush(&self.stores.ledger).await?;
                 change = self.stores.ledger.change().await?;
             }
         }

@@ -13,10 +13,9 @@ use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 
 pub use self::mark::{GrantOutcome, SkipReason};
-use crate::event::EventType;
-use crate::fact::Fact;
+use crate::event::{self, EventType};
 use crate::ids::{CampaignId, GrantId};
-use crate::ledger::{Change, Ledger};
+use crate::ledger::{Change, Fact, Ledger};
 use crate::text::words;
 use crate::time::{self, Time};
 use crate::{Error, Result};
@@ -40,6 +39,21 @@ pub struct Grant {
     pub finished_at: Option<Time>,
 }
 
+impl Fact for Grant {
+    const KIND: &str = "grant";
+
+    async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
+        sqlx::query(
+            "INSERT INTO grants SELECT * FROM jsonb_populate_record(NULL::grants, $1)
+             ON CONFLICT (campaign, id) DO UPDATE SET cancelled = excluded.cancelled, finished_at = excluded.finished_at",
+        )
+        .bind(sqlx::types::Json(self))
+        .execute(connection)
+        .await?;
+        Ok(())
+    }
+}
+
 impl Grant {
     pub fn state(&self) -> GrantState {
         match self {
@@ -53,22 +67,11 @@ impl Grant {
         (self.total as u64).div_ceil(USERS_PER_PAGE as u64) as i32
     }
 
-    pub(crate) async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
-        sqlx::query(
-            "INSERT INTO grants SELECT * FROM jsonb_populate_record(NULL::grants, $1)
-             ON CONFLICT (campaign, id) DO UPDATE SET cancelled = excluded.cancelled, finished_at = excluded.finished_at",
-        )
-        .bind(sqlx::types::Json(self))
-        .execute(connection)
-        .await?;
-        Ok(())
-    }
-
     async fn save(&self, change: &mut Change, kind: Option<EventType>) -> Result<()> {
-        change.record(&Fact::Grant(Box::new(self.clone()))).await?;
+        change.record(self).await?;
         let Some(kind) = kind else { return Ok(()) };
         let data = serde_json::json!({ "id": self.id, "campaign": self.campaign, "total": self.total });
-        change.announce(kind, &self.id, data).await
+        event::announce(change, kind, &self.id, data).await
     }
 
     /// Whoever holds this lock is the only one to change the job or its pages.

@@ -12,11 +12,10 @@ use super::{Grant, GrantOutcome, SkipReason, read};
 use crate::access::block;
 use crate::campaign::{Campaign, State, store};
 use crate::claim::refusal::Reason;
-use crate::claim::{Denial, Holder, Ticket, sweep};
-use crate::fact::Fact;
-use crate::gate::{Call, MAX_BATCH, Verdict, time_at};
+use crate::claim::sweep;
+use crate::gate::{Call, Denial, Holder, MAX_BATCH, Ticket, Verdict, time_at};
 use crate::ids::{CampaignId, GrantId, RequestKey, UserId};
-use crate::ledger::Ledger;
+use crate::ledger::{Fact, Ledger};
 use crate::time::{self, Time};
 use crate::{Error, Result, Stores};
 
@@ -35,8 +34,10 @@ pub struct GrantPage {
     done: bool,
 }
 
-impl GrantPage {
-    pub(crate) async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
+impl Fact for GrantPage {
+    const KIND: &str = "grant_page";
+
+    async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
         let marks = Mark::read(&self.marks);
         let count = |outcome| marks.iter().filter(|mark| mark.outcome() == outcome).count() as i32;
         sqlx::query(
@@ -55,7 +56,9 @@ impl GrantPage {
         .await?;
         Ok(())
     }
+}
 
+impl GrantPage {
     /// Stores it, unless another worker has got as far. Returns what stands: nothing, if the job was cancelled first.
     async fn propose(self, ledger: &Ledger) -> Result<Option<Self>> {
         let mut change = ledger.change().await?;
@@ -65,7 +68,7 @@ impl GrantPage {
         match stored.bind(&self.campaign).bind(&self.grant_id).bind(self.page).fetch_optional(&mut *change).await? {
             Some(stored) if stored.done || !self.done => return Ok(Some(stored)),
             None if cancelled || self.done => return Ok(None),
-            _ => change.record(&Fact::GrantPage(self.clone())).await?,
+            _ => change.record(&self).await?,
         }
         change.commit().await.map(|()| Some(self))
     }

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 use super::hold::{Line, check_lines};
 use super::traded::Traded;
 use super::{HoldRules, Inventory, Item, MAX_HOLD_SECONDS, MAX_ITEMS};
-use crate::campaign::{Access, MAX_QUANTITY};
+use crate::access::Access;
+use crate::campaign::MAX_QUANTITY;
 use crate::digest::fingerprint;
-use crate::event::EventType;
-use crate::fact::Fact;
+use crate::event::{self, EventType};
 use crate::ids::InventoryId;
 use crate::ledger::{Change, Ledger};
 use crate::text::{check_range, present};
@@ -98,7 +98,7 @@ pub async fn create(ledger: &Ledger, mut new: NewInventory) -> Result<(Inventory
     for lines in new.items.chunks(ITEMS_PER_FACT) {
         let items = lines.iter().map(|line| Item::new(line.id.clone(), line.quantity)).collect();
         let stocked = Traded { inventory: new.id.clone(), version: 0, item_count, at, items, moves: Vec::new() };
-        change.record(&Fact::Traded(stocked)).await?;
+        change.record(&stocked).await?;
     }
     // Last, so that a replay which ends among the items shows no inventory at all.
     let revision = change.next_revision().await?;
@@ -111,7 +111,7 @@ pub async fn create(ledger: &Ledger, mut new: NewInventory) -> Result<(Inventory
 
 impl Inventory {
     pub(super) async fn save(&self, change: &mut Change, kind: EventType) -> Result<()> {
-        change.record(&Fact::Inventory(Box::new(self.clone()))).await?;
-        change.announce(kind, &self.id, serde_json::json!({ "id": self.id })).await
+        change.record(self).await?;
+        event::announce(change, kind, &self.id, serde_json::json!({ "id": self.id })).await
     }
 }

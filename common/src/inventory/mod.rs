@@ -4,7 +4,6 @@
 //! [`book`] has the rules, [`trade`] runs many requests through them in one transaction, and [`mirror`]
 //! turns the hopeless ones away without that lock.
 
-pub mod audit;
 pub mod book;
 mod create;
 pub mod hold;
@@ -18,7 +17,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::create::{NewInventory, create};
-use crate::campaign::Access;
+use crate::access::Access;
 use crate::ids::{InventoryId, ItemId};
 use crate::text::words;
 use crate::time::Time;

@@ -8,7 +8,7 @@ use sqlx::pool::PoolConnection;
 use super::hold::{Hold, HoldState};
 use super::store::{self, Moment};
 use super::{Inventory, Item, trade};
-use crate::campaign::Access;
+use crate::access::Access;
 use crate::ids::{HoldId, InventoryId, ItemId, UserId};
 use crate::ledger::{Incarnation, Ledger};
 use crate::page::{Page, Paging};

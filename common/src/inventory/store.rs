@@ -7,13 +7,15 @@ use sqlx::PgConnection;
 use super::hold::{Hold, HoldState, Request, Step};
 use super::{Inventory, Item};
 use crate::ids::{InventoryId, ItemId};
-use crate::ledger::Change;
+use crate::ledger::{Change, Fact};
 use crate::text::json;
 use crate::time::Time;
 use crate::{Error, Result};
 
-impl Inventory {
-    pub(crate) async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
+impl Fact for Inventory {
+    const KIND: &str = "inventory";
+
+    async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
         sqlx::query(
             "INSERT INTO inventories SELECT * FROM jsonb_populate_record(NULL::inventories, $1)
              ON CONFLICT (id) DO UPDATE SET paused = excluded.paused",
@@ -23,7 +25,9 @@ impl Inventory {
         .await?;
         Ok(())
     }
+}
 
+impl Inventory {
     pub fn not_found(id: &str) -> Error {
         Error::NotFound(format!("there is no inventory `{id}`"))
     }

@@ -8,8 +8,7 @@ use super::hold::{Hold, Line, MAX_LINES, Request, check_lines};
 use super::store::{self, Moment};
 use super::{Inventory, Item};
 use crate::Result;
-use crate::event::EventType;
-use crate::fact::Fact;
+use crate::event::{self, EventType};
 use crate::ids::{InventoryId, ItemId};
 use crate::ledger::{Change, Ledger};
 
@@ -57,7 +56,7 @@ impl Counter {
     async fn record(&mut self, book: &mut Book) -> Result<()> {
         let Some(traded) = book.take_changes() else { return Ok(()) };
         self.moment.inventory.version = traded.version;
-        self.change.record(&Fact::Traded(traded)).await
+        self.change.record(&traded).await
     }
 }
 
@@ -97,7 +96,7 @@ pub async fn restock(ledger: &Ledger, id: &InventoryId, mut line: Line) -> Resul
     let (item, is_new) = book.restock(line)?;
     counter.record(&mut book).await?;
     let data = serde_json::json!({ "inventory": id, "item": item });
-    counter.change.announce(EventType::InventoryRestocked, id, data).await?;
+    event::announce(&mut counter.change, EventType::InventoryRestocked, id, data).await?;
     counter.change.commit().await?;
     Ok((item, is_new))
 }

@@ -9,6 +9,7 @@ use super::Item;
 use super::hold::{Hold, HoldState};
 use crate::Result;
 use crate::ids::InventoryId;
+use crate::ledger::Fact;
 use crate::text::{json, words};
 use crate::time::Time;
 
@@ -58,8 +59,10 @@ macro_rules! insert_holds {
     };
 }
 
-impl Traded {
-    pub(crate) async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
+impl Fact for Traded {
+    const KIND: &str = "traded";
+
+    async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
         let (ids, quantities, held, sold): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
             self.items.iter().map(|item| (&item.id, item.quantity, item.held, item.sold)).collect();
         sqlx::query(
@@ -88,7 +91,9 @@ impl Traded {
         );
         self.write(connection, update, latest.into_values()).await
     }
+}
 
+impl Traded {
     fn write<'a>(
         &'a self,
         connection: &'a mut PgConnection,

@@ -1,13 +1,12 @@
 //! A transaction that tells Kafka what it did.
 
+use std::collections::HashMap;
 use std::ops::{Deref, DerefMut};
 
 use sqlx::{Executor, PgConnection, Postgres, Transaction};
 
-use super::Rejection;
+use super::{Fact, Rejection, outbox};
 use crate::Result;
-use crate::event::{EventType, Notice};
-use crate::fact::{Fact, outbox};
 use crate::text::json;
 
 /// Writes go through [`Change::record`], which both applies a fact and queues it, so that live
@@ -22,7 +21,7 @@ impl Change {
         Self { transaction, facts: Vec::new() }
     }
 
-    pub async fn record(&mut self, fact: &Fact) -> Result<()> {
+    pub(crate) async fn record(&mut self, fact: &impl Fact) -> Result<()> {
         self.apply(fact).await?;
         // A long transaction must not gather its facts in memory.
         if self.facts.iter().map(String::len).sum::<usize>() >= outbox::ENTRY_BYTES {
@@ -31,14 +30,14 @@ impl Change {
         Ok(())
     }
 
-    async fn apply(&mut self, fact: &Fact) -> Result<()> {
+    async fn apply<F: Fact>(&mut self, fact: &F) -> Result<()> {
         fact.apply(&mut self.transaction).await?;
-        self.facts.push(json(fact));
+        self.facts.push(json(&HashMap::from([(F::KIND, fact)])));
         Ok(())
     }
 
     /// Like [`Change::record`], but a fact that the database refuses leaves the transaction usable.
-    pub async fn attempt(&mut self, fact: &Fact) -> Result<Result<(), Rejection>> {
+    pub(crate) async fn attempt(&mut self, fact: &impl Fact) -> Result<Result<(), Rejection>> {
         self.transaction.execute("SAVEPOINT attempt").await?;
         let (outcome, ending) = match self.apply(fact).await {
             Ok(()) => (Ok(()), "RELEASE attempt"),
@@ -46,11 +45,6 @@ impl Change {
         };
         self.transaction.execute(ending).await?;
         Ok(outcome)
-    }
-
-    /// Tells other systems what was done.
-    pub(crate) async fn announce(&mut self, kind: EventType, subject: &str, data: serde_json::Value) -> Result<()> {
-        self.record(&Fact::Notice(Notice { kind, subject: subject.into(), at: crate::time::now(), data })).await
     }
 
     /// Holds a lock that all edits share until the commit, so take it after any other lock.

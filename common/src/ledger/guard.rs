@@ -7,8 +7,8 @@ use parking_lot::Mutex;
 use sqlx::PgConnection;
 
 use crate::connect::kafka::{Kafka, Topic};
-use crate::fact::outbox::Bookmark;
-use crate::fact::record;
+use crate::ledger::outbox::Bookmark;
+use crate::ledger::record;
 use crate::{Error, Result, time};
 
 /// Changes whenever the data may have been swapped: a restart, another server, a recreated table.
@@ -24,7 +24,7 @@ struct Verdict {
 }
 
 pub(super) struct Guard {
-    kafka: Kafka,
+    pub kafka: Kafka,
     verdict: Mutex<Option<Verdict>>,
     comparing: tokio::sync::Mutex<()>,
 }

@@ -1,41 +1,38 @@
-//! PostgreSQL, which has the last word.
+//! PostgreSQL, which has the last word: its transactions, and the way of their facts to Kafka.
 
 mod change;
+mod fact;
 mod guard;
+pub(crate) mod outbox;
+pub(crate) mod record;
 mod rejection;
+pub mod relay;
 pub mod schema;
 pub(crate) mod upload;
 
-use std::str::FromStr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use sqlx::pool::PoolConnection;
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{ConnectOptions, Connection, Executor, PgConnection, PgPool, Postgres, Transaction};
+use sqlx::postgres::PgConnectOptions;
+use sqlx::{Connection, PgPool, Postgres, Transaction};
 
 pub use self::change::Change;
+pub(crate) use self::fact::Fact;
 use self::guard::Guard;
 pub use self::guard::Incarnation;
 pub(crate) use self::guard::require_whole;
 pub use self::rejection::Rejection;
 use crate::connect::kafka::Kafka;
-use crate::{Error, Result, Server, ServerSettings};
+use crate::connect::postgres::{connect_once, options, pool};
+use crate::{Error, Result, ServerSettings};
 
 const MAX_CONNECTIONS: u32 = 10;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-/// A connection that was in use this recently is trusted without a ping.
-const PING_AFTER_IDLE: Duration = Duration::from_millis(500);
 
 /// The limits are local so that a pooler may share the connection. A frozen process loses its locks
 /// after the idle limit. An operator's deferred constraint must fail at its row, not at the commit.
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = '60s'; \
     SET LOCAL lock_timeout = '10s'; SET LOCAL idle_in_transaction_session_timeout = '5s'; \
     SET CONSTRAINTS ALL IMMEDIATE";
-
-/// A drop makes a table large within seconds, long before the planner hears of it. Every query here has an
-/// index to follow, so plans that only suit a small table are ruled out. Nothing but speed depends on this.
-const PLANNER: &str = "SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off";
 
 #[derive(Clone)]
 pub struct Ledger {
@@ -93,36 +90,4 @@ impl Ledger {
     pub(crate) async fn begin_unguarded(&self) -> Result<Transaction<'static, Postgres>> {
         Ok(self.pool.begin_with(BEGIN).await?)
     }
-}
-
-pub(crate) async fn connect_once(settings: &ServerSettings) -> Result<PgConnection> {
-    Server::Postgres.within(CONNECT_TIMEOUT, options(settings)?.connect()).await.map_err(|error| match error {
-        Error::Postgres(cause) => Server::Postgres.unusable(cause),
-        other => Server::Postgres.unusable(other),
-    })
-}
-
-fn options(settings: &ServerSettings) -> Result<PgConnectOptions> {
-    let options =
-        PgConnectOptions::from_str(&settings.database_url).map_err(|error| Server::Postgres.unusable(error))?;
-    Ok(options.application_name("firstcome").extra_float_digits(None).disable_statement_logging())
-}
-
-fn pool(options: PgConnectOptions, connections: u32) -> PgPool {
-    PgPoolOptions::new()
-        .max_connections(connections)
-        .acquire_timeout(CONNECT_TIMEOUT)
-        .test_before_acquire(false)
-        .after_connect(|connection, _| Box::pin(async move { connection.execute(PLANNER).await.map(drop) }))
-        .before_acquire(|connection, age| {
-            Box::pin(async move { Ok(age.idle_for < PING_AFTER_IDLE || connection.ping().await.is_ok()) })
-        })
-        // The pool's own ping has no time-out, so a server that vanished would keep its places for ever.
-        .after_release(|connection, _| {
-            Box::pin(async move {
-                let ping = tokio::time::timeout(CONNECT_TIMEOUT, connection.ping()).await;
-                ping.map_err(|_| sqlx::Error::PoolTimedOut)?.map(|()| true)
-            })
-        })
-        .connect_lazy_with(options)
 }

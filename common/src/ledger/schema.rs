@@ -3,8 +3,8 @@
 use sqlx::migrate::Migrator;
 use sqlx::{Connection, PgConnection};
 
-use super::connect_once;
 use crate::connect::kafka::Kafka;
+use crate::connect::postgres::connect_once;
 use crate::ids::Namespace;
 use crate::{Error, Result, Server, ServerSettings};
 
@@ -34,7 +34,7 @@ pub async fn migrate(settings: &ServerSettings, partitions: i32) -> Result<()> {
 }
 
 /// The schema's version, if this program can use it under `namespace`.
-pub(crate) async fn check(connection: &mut PgConnection, namespace: &Namespace) -> Result<i64> {
+pub async fn check(connection: &mut PgConnection, namespace: &Namespace) -> Result<i64> {
     let needed = migrator().iter().map(|migration| migration.version).max().unwrap_or(0);
     let found: Option<(Option<i64>, Namespace)> =
         match sqlx::query_as("SELECT (SELECT max(version) FROM _sqlx_migrations WHERE success), namespace FROM ledger")

@@ -1,11 +1,5 @@
-//! Finds where the three stores disagree, and brings them back together.
+//! Finds where the three stores disagree, and brings a lost database back.
 
-pub mod archive;
 pub mod audit;
-pub mod catch_up;
-pub mod diagnose;
-pub mod doctor;
-pub mod lost_claims;
-pub mod rebuild;
 pub mod replay;
 pub mod vitals;

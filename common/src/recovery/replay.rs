@@ -4,14 +4,14 @@
 use serde::de::IgnoredAny;
 use uuid::Uuid;
 
-use super::catch_up;
 use crate::claim::offsets::Offsets;
 use crate::claim::settle::Tally;
 use crate::connect::kafka::{Reader, Record, Topic};
-use crate::fact::outbox::Bookmark;
-use crate::fact::record::{self, Entry};
-use crate::fact::{Fact, relay};
-use crate::ledger::require_whole;
+use crate::facts::AnyFact;
+use crate::ledger::outbox::Bookmark;
+use crate::ledger::record::{self, Entry};
+use crate::ledger::{relay, require_whole};
+use crate::rebuild::catch_up;
 use crate::{Error, Result, Stores};
 
 #[derive(Debug, Default, Clone, Copy)]
@@ -49,7 +49,7 @@ impl<'a> Replay<'a> {
     pub async fn survey(&self, on_records: impl Fn(u64)) -> Result<Replayed> {
         let (mut reader, mut position, mut total) = (self.reader(), self.position, Replayed::default());
         while let Some(records) = reader.next().await? {
-            for entry in new_entries::<Vec<Fact>>(&records, &mut position)? {
+            for entry in new_entries::<Vec<AnyFact>>(&records, &mut position)? {
                 total.count(&entry.facts);
             }
             on_records(records.len() as u64);
@@ -76,7 +76,7 @@ impl<'a> Replay<'a> {
     async fn apply_records(&self, records: &[Record], total: &mut Replayed) -> Result<()> {
         let mut transaction = self.stores.ledger.begin_unguarded().await?;
         let mut position = Bookmark::lock(&mut transaction).await?.position;
-        let entries = new_entries::<Vec<Fact>>(records, &mut position)?;
+        let entries = new_entries::<Vec<AnyFact>>(records, &mut position)?;
         let (Some(last), false) = (records.last(), entries.is_empty()) else { return Ok(()) };
 
         // An entry that was still in the outbox at the time of the backup is in its tables too.
@@ -87,7 +87,7 @@ impl<'a> Replay<'a> {
             .await?;
         // Deliveries are no facts. So that none is lost, the events since the backup are announced again.
         let has_webhooks = sqlx::query("SELECT FROM webhooks").fetch_optional(&mut *transaction).await?.is_some();
-        let is_announcement = |fact: &Fact| matches!(fact, Fact::Settled(settled) if settled.topic == self.topic);
+        let is_announcement = |fact: &AnyFact| matches!(fact, AnyFact::Settled(settled) if settled.topic == self.topic);
         for entry in entries.iter().filter(|entry| !known.contains(&entry.id)) {
             for fact in entry.facts.iter().filter(|fact| !(has_webhooks && is_announcement(fact))) {
                 fact.apply(&mut transaction).await.map_err(explained)?;
@@ -121,7 +121,7 @@ impl<'a> Replay<'a> {
             }
         }
         let tally = catch_up::to(stores, &extent).await?;
-        relay::flush(stores).await?;
+        relay::flush(&stores.ledger).await?;
         Ok(tally)
     }
 
@@ -131,10 +131,10 @@ impl<'a> Replay<'a> {
 }
 
 impl Replayed {
-    fn count(&mut self, facts: &[Fact]) {
+    fn count(&mut self, facts: &[AnyFact]) {
         self.entries += 1;
         for fact in facts {
-            if let Fact::Issued(issued) = fact {
+            if let AnyFact::Issued(issued) = fact {
                 self.coupons += issued.coupons.len();
             }
         }

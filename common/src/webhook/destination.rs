@@ -21,18 +21,10 @@ static NOT_PUBLIC: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
     ranges.split_whitespace().map(|range| range.parse().expect("these are ranges")).collect()
 });
 
-#[derive(Clone, Default, clap::Args)]
-#[command(next_help_heading = "Webhooks")]
+#[derive(Clone, Default)]
 pub struct Destinations {
-    /// Private address ranges that webhooks may reach, as CIDRs separated by commas [default: none]
-    #[arg(long = "webhook-allow", env = "FIRSTCOME_WEBHOOK_ALLOW", value_delimiter = ',', value_parser = range)]
-    allowed: Vec<Option<IpNet>>,
-}
-
-/// `None` for an empty setting.
-fn range(text: &str) -> Result<Option<IpNet>, &'static str> {
-    let range = Some(text.trim()).filter(|text| !text.is_empty());
-    range.map(str::parse).transpose().map_err(|_| "give a range such as 10.0.0.0/8")
+    /// Private ranges that the operator has opened.
+    pub allowed: Vec<IpNet>,
 }
 
 impl Destinations {
@@ -45,7 +37,7 @@ impl Destinations {
             plain => plain,
         };
         let within = |range: &IpNet| range.contains(&meant);
-        if NOT_PUBLIC.iter().any(within) && !self.allowed.iter().flatten().any(within) {
+        if NOT_PUBLIC.iter().any(within) && !self.allowed.iter().any(within) {
             return Err(Error::Invalid(format!(
                 "url leads to {meant}, a private address that FIRSTCOME_WEBHOOK_ALLOW does not list"
             )));
@@ -107,7 +99,7 @@ mod tests {
         }
         assert!(reaches(&Destinations::default(), "93.184.0.1") && reaches(&Destinations::default(), "[2600::1]"));
 
-        let office = Destinations { allowed: vec![range("10.1.0.0/16").unwrap()] };
+        let office = Destinations { allowed: vec!["10.1.0.0/16".parse().unwrap()] };
         assert!(reaches(&office, "10.1.2.3") && !reaches(&office, "10.2.2.3"));
     }
 }

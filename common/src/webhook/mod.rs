@@ -13,8 +13,7 @@ use uuid::Uuid;
 
 use self::destination::Destinations;
 use crate::event::EventType;
-use crate::fact::Fact;
-use crate::ledger::Ledger;
+use crate::ledger::{Fact, Ledger};
 use crate::page::{Page, Paging};
 use crate::time::Time;
 use crate::{Error, Result};
@@ -88,11 +87,19 @@ pub async fn list(ledger: &Ledger, paging: &Paging) -> Result<Page<Webhook>> {
 pub async fn delete(ledger: &Ledger, id: Uuid) -> Result<()> {
     get(ledger, id).await?;
     let mut change = ledger.change().await?;
-    change.record(&Fact::WebhookDeleted(id)).await?;
+    change.record(&WebhookDeleted(id)).await?;
     change.commit().await
 }
 
-pub(crate) async fn apply_deletion(id: Uuid, connection: &mut PgConnection) -> Result<()> {
-    sqlx::query("DELETE FROM webhooks WHERE id = $1").bind(id).execute(connection).await?;
-    Ok(())
+/// A webhook is no fact, because it has a secret. Its end is one, so that no backup revives it.
+#[derive(Serialize, Deserialize)]
+pub struct WebhookDeleted(Uuid);
+
+impl Fact for WebhookDeleted {
+    const KIND: &str = "webhook_deleted";
+
+    async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
+        sqlx::query("DELETE FROM webhooks WHERE id = $1").bind(self.0).execute(connection).await?;
+        Ok(())
+    }
 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use firstcome_common::claim::record::Trace;
-use firstcome_common::claim::{Denial, Holder};
+use firstcome_common::gate::{Denial, Holder};
 use firstcome_common::ids::CampaignId;
 use parking_lot::RwLock;
 use tokio::sync::{Semaphore, SemaphorePermit, mpsc, oneshot};

@@ -7,8 +7,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, Instant};
 
 use firstcome_common::Result;
-use firstcome_common::claim::Holder;
-use firstcome_common::gate::Gates;
+use firstcome_common::gate::{Gates, Holder};
 use firstcome_common::ids::CampaignId;
 use parking_lot::Mutex;
 

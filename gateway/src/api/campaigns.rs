@@ -1,11 +1,13 @@
 use axum::Json;
 use axum::extract::State;
-use firstcome_common::campaign::{self, Access, Campaign, Edit, Metadata, NewCampaign, Switch, store};
-use firstcome_common::coupon::code::Codes;
-use firstcome_common::coupon::terms::Terms;
+use firstcome_common::access::Access;
+use firstcome_common::campaign::codes::Codes;
+use firstcome_common::campaign::terms::Terms;
+use firstcome_common::campaign::{self, Campaign, Edit, Metadata, NewCampaign, Switch, store};
 use firstcome_common::gate::time_at;
 use firstcome_common::ids::CampaignId;
 use firstcome_common::page::Page;
+use firstcome_common::steering;
 use firstcome_common::time::Time;
 use futures_util::future::join_all;
 use schemars::JsonSchema;
@@ -91,7 +93,7 @@ async fn present(
 }
 
 pub async fn create(State(app): State<App>, _: Admin, Body(new): Body<NewCampaign>) -> Result<Ensured<CampaignOut>> {
-    let (campaign, is_new) = campaign::create(&app.stores, new).await?;
+    let (campaign, is_new) = steering::create(&app.stores, new).await?;
     Ok(Ensured(present(app, campaign).await, is_new))
 }
 
@@ -110,7 +112,7 @@ pub async fn edit(
     Path(id): Path<CampaignId>,
     Body(edit): Body<Edit>,
 ) -> Result<Json<CampaignOut>> {
-    Ok(Json(present(app, campaign::edit(&app.stores, &id, edit).await?).await))
+    Ok(Json(present(app, steering::edit(&app.stores, &id, edit).await?).await))
 }
 
 pub async fn switch(
@@ -119,5 +121,5 @@ pub async fn switch(
     Path(id): Path<CampaignId>,
     to: Switch,
 ) -> Result<Json<CampaignOut>> {
-    Ok(Json(present(app, campaign::switch(&app.stores, &id, to, caller.name()).await?).await))
+    Ok(Json(present(app, steering::switch(&app.stores, &id, to, caller.name()).await?).await))
 }

@@ -1,9 +1,9 @@
 use axum::Json;
 use axum::extract::State;
-use firstcome_common::coupon::pool::{self, Imported};
 use firstcome_common::coupon::{self, Coupon};
 use firstcome_common::ids::{CampaignId, Code};
 use firstcome_common::page::Page;
+use firstcome_common::steering::{self, Imported};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -47,7 +47,7 @@ pub async fn import(
     Query(Options { column }): Query<Options>,
     upload: Upload<Code>,
 ) -> Result<Json<Imported>> {
-    Ok(Json(pool::import(&app.stores, &campaign, upload.values(column)).await?))
+    Ok(Json(steering::import_codes(&app.stores, &campaign, upload.values(column)).await?))
 }
 
 impl export::Row for Coupon {

@@ -17,7 +17,7 @@ use crate::reply::{Created, Gone};
 #[serde(deny_unknown_fields)]
 pub struct KeyIn {
     role: Role,
-    #[schemars(pattern(firstcome_common::text::LINE_PATTERN), length(max = firstcome_common::campaign::MAX_NAME_BYTES))]
+    #[schemars(pattern(firstcome_common::text::LINE_PATTERN), length(max = firstcome_common::text::MAX_NAME_BYTES))]
     name: Option<String>,
 }
 

@@ -10,7 +10,7 @@ use firstcome_common::access::Scope;
 use firstcome_common::campaign::Switch;
 use firstcome_common::claim::outcome::{self, Outcome};
 use firstcome_common::claim::record::ClaimRecord;
-use firstcome_common::claim::{Holder, Ticket};
+use firstcome_common::gate::{Holder, Ticket};
 use firstcome_common::ids::{CampaignId, RequestKey, UserId};
 use firstcome_common::page::{Page, Paging};
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -90,7 +90,7 @@ async fn places(
         None => app.view.refresh().await.map(|()| app.view.live_campaigns())?,
     };
     campaigns.retain(|(id, rules)| {
-        let visible = !scope.as_user || rules.access == firstcome_common::campaign::Access::Users;
+        let visible = !scope.as_user || rules.access == firstcome_common::access::Access::Users;
         visible && !rules.archived && rules.switch != Switch::Cancelled && after.is_none_or(|(last, _)| id >= last)
     });
     let lookups = campaigns.into_iter().map(|(campaign, _)| {

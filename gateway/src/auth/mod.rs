@@ -9,8 +9,8 @@ mod token;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use firstcome_common::access::Access;
 use firstcome_common::access::key::{KEY_PREFIX, Role};
-use firstcome_common::campaign::Access;
 use firstcome_common::ids::UserId;
 
 pub use self::permits::{Admin, Onlooker, Reader, Shop};

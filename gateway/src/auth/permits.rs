@@ -4,8 +4,8 @@ use axum::extract::FromRequestParts;
 use axum::http::HeaderMap;
 use axum::http::request::Parts;
 use firstcome_common::Error;
+use firstcome_common::access::Access;
 use firstcome_common::access::key::Role;
-use firstcome_common::campaign::Access;
 
 use super::{AUTHORIZATION, Caller};
 use crate::App;

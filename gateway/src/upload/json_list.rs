@@ -5,8 +5,8 @@ use std::fmt;
 use std::io::{self, BufReader, Read};
 
 use firstcome_common::Error;
-use firstcome_common::sheet::MAX_ROWS;
 use firstcome_common::text::trim;
+use firstcome_sheet::MAX_ROWS;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::{BATCH_ROWS, Listed};

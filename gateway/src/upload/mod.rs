@@ -14,7 +14,7 @@ use axum::extract::{FromRequest, Request};
 use axum::http::header::CONTENT_TYPE;
 use firstcome_common::Error;
 use firstcome_common::ids::{Code, UserId};
-use firstcome_common::sheet::{self, Header, Sheet};
+use firstcome_sheet::{Header, Sheet};
 use futures_util::{Stream, StreamExt, stream};
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -79,7 +79,7 @@ impl<S: Sync, T> FromRequest<S> for Upload<T> {
             return Err(Problem::invalid("send the CSV file itself as the body, with `Content-Type: text/csv`"));
         }
         let parameter = |name| kind.split(';').find_map(|part| Some(part.trim().strip_prefix(name)?.trim_matches('"')));
-        let charset = parameter("charset=").map(sheet::charset).transpose()?;
+        let charset = parameter("charset=").map(firstcome_sheet::charset).transpose()?;
         let header = parameter("header=").map(str::parse).transpose()?;
         let too_large = || Problem::too_large("the file is larger than 2 GiB");
         if hyper::body::Body::size_hint(request.body()).lower() > MAX_BYTES as u64 {

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use firstcome_common::coupon::code::Codes;
+use firstcome_common::campaign::codes::Codes;
 use firstcome_rig::api::ADMIN_KEY;
 use firstcome_rig::deployment::finish;
 use firstcome_rig::load;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use firstcome_common::coupon::code::Codes;
+use firstcome_common::campaign::codes::Codes;
 use firstcome_rig::deployment::peak_megabytes;
 use firstcome_rig::wait;
 use firstcome_stack::{Process, Signal};

@@ -14,7 +14,6 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use self::session::Session;
-
 use crate::metrics::note_failure;
 
 const RESTART_PAUSE: Duration = Duration::from_millis(250);

@@ -4,10 +4,9 @@
 use std::ffi::CString;
 use std::time::Duration;
 
-use rdkafka::ClientContext;
-use rdkafka::bindings as native;
 use rdkafka::client::Client;
 use rdkafka::error::RDKafkaErrorCode;
+use rdkafka::{ClientContext, bindings as native};
 use uuid::Uuid;
 
 use super::Description;

@@ -3,6 +3,7 @@
 //! A claim moves from the gate's outbox to Kafka to the ledger. The audit looks in that order, so a
 //! claim that is on its way is always seen somewhere. That is lag; all else is drift.
 
+mod inventory;
 mod report;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -13,15 +14,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use self::report::{CampaignReport, Finding, Findings, Verdict};
-use super::{archive, diagnose};
 use crate::campaign::{AdmissionMode, Campaign, store};
 use crate::claim::offsets::Offsets;
-use crate::claim::outcome;
 use crate::claim::record::{ClaimRecord, Decoded};
-use crate::claim::{Holder, Ticket, compensate};
+use crate::claim::{compensate, outcome};
 use crate::connect::kafka::Topic;
-use crate::gate::{Health, MAX_BATCH, OpenGate};
+use crate::gate::{Health, Holder, MAX_BATCH, OpenGate, Ticket};
 use crate::ids::{CampaignId, InventoryId};
+use crate::rebuild::{archive, diagnose};
 use crate::{Result, Stores, coupon, page};
 
 const PAGE_ROWS: i64 = 5000;
@@ -36,14 +36,12 @@ struct Audit {
 }
 
 /// What to look at. With neither, everything.
-#[derive(Debug, Default, Deserialize, clap::Args, JsonSchema)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Subjects {
     /// Only this campaign
-    #[arg(long)]
     pub campaign: Option<CampaignId>,
     /// Only this inventory
-    #[arg(long)]
     pub inventory: Option<InventoryId>,
 }
 
@@ -54,7 +52,7 @@ pub async fn audit(stores: &Stores, Subjects { campaign, inventory }: &Subjects)
         findings.campaigns = campaigns(stores, campaign.as_ref()).await?;
     }
     if inventory.is_some() || campaign.is_none() {
-        findings.inventories = crate::inventory::audit::audit(&stores.ledger, inventory.as_ref()).await?;
+        findings.inventories = inventory::audit(&stores.ledger, inventory.as_ref()).await?;
     }
     Ok(findings)
 }
@@ -142,7 +140,7 @@ impl Audit {
     async fn compare_ledger(&mut self, stores: &Stores) -> Result<i64> {
         let Self { campaign, report, .. } = self;
         let mut pages =
-            pin!(page::walk(PAGE_ROWS, |paging| coupon::read::holders(&stores.ledger, &campaign.id, paging)));
+            pin!(page::walk(PAGE_ROWS, |paging| coupon::read::holders::<Holder>(&stores.ledger, &campaign.id, paging)));
         let mut rows = 0;
         while let Some(holders) = pages.try_next().await? {
             rows += holders.len() as i64;

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::claim::Holder;
+use super::inventory::InventoryReport;
+use crate::gate::Holder;
 use crate::ids::{CampaignId, UserId};
-use crate::inventory::audit::InventoryReport;
 use crate::text::words;
 
 const MAX_NAMED_USERS: usize = 100;

@@ -7,8 +7,7 @@ use std::time::Duration;
 
 use firstcome_common::campaign::{AdmissionMode, Rules, store};
 use firstcome_common::claim::record::ClaimRecord;
-use firstcome_common::claim::{Denial, Holder, Ticket};
-use firstcome_common::gate::{Admission, Block, Call, MAX_BATCH, Verdict};
+use firstcome_common::gate::{Admission, Block, Call, Denial, Holder, MAX_BATCH, Ticket, Verdict};
 use firstcome_common::ids::CampaignId;
 use futures_util::future::join_all;
 use tokio::sync::mpsc;

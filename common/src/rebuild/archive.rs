@@ -27,7 +27,7 @@ pub fn is_due(campaign: &Campaign, gate: &OpenGate) -> bool {
 }
 
 /// Whether it is archived although a claim could still win, and would be told `sold_out`.
-pub(super) fn is_premature(Campaign { rules, progress, .. }: &Campaign) -> bool {
+pub(crate) fn is_premature(Campaign { rules, progress, .. }: &Campaign) -> bool {
     rules.archived && progress.issued < rules.quantity && rules.state(progress.issued, time::now()) > State::Closed
 }
 

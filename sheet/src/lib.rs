@@ -11,13 +11,12 @@ use std::str::FromStr;
 
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use firstcome_common::{Error, Result};
 
 use self::cell::as_typed;
 pub use self::cell::{count, needs_apostrophe};
 use self::layout::{Layout, width};
 use self::strict::Strict;
-use crate::text::words;
-use crate::{Error, Result};
 
 pub const MAX_ROWS: u64 = 20_000_000;
 const MAX_ROW_BYTES: u64 = 1 << 20;
@@ -38,10 +37,24 @@ pub fn charset(label: &str) -> Result<&'static Encoding> {
     known.ok_or_else(|| Error::Invalid(format!("`{label}` is not a known charset, such as cp949 or windows-1252")))
 }
 
-words!(
-    /// What the caller says of the first row, as RFC 4180's `header` does.
-    Header { Present = "present", Absent = "absent" }
-);
+/// What the caller says of the first row, as RFC 4180's `header` does.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Header {
+    Present,
+    Absent,
+}
+
+impl FromStr for Header {
+    type Err = Error;
+
+    fn from_str(word: &str) -> Result<Self> {
+        match word {
+            "present" => Ok(Self::Present),
+            "absent" => Ok(Self::Absent),
+            _ => Err(Error::Invalid(format!("header is `present` or `absent`, not `{word}`"))),
+        }
+    }
+}
 
 pub struct Sheet {
     sample: Vec<u8>,

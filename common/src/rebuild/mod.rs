@@ -7,19 +7,22 @@
 //!
 //! A rebuilder may freeze and wake at any point, so steps 3 and 4 act only while its epoch is the newest.
 
+pub mod archive;
+pub mod catch_up;
+pub mod diagnose;
+pub mod lost_claims;
+
 use std::pin::pin;
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
 use sqlx::PgExecutor;
 
-use super::{catch_up, lost_claims};
 use crate::campaign::{Campaign, Edit, store};
 use crate::connect::kafka::Topic;
-use crate::fact::relay;
-use crate::gate::LOAD_BATCH;
+use crate::gate::{Holder, LOAD_BATCH};
 use crate::ids::CampaignId;
-use crate::ledger::Change;
+use crate::ledger::{Change, relay};
 use crate::{Error, Result, Stores, coupon, page};
 
 /// A gateway may say `accepted` for this long after it asked the ledger which epoch is the newest.
@@ -31,7 +34,7 @@ const TURN: Duration = Duration::from_secs(3);
 const TURN_RENEWAL: Duration = Duration::from_secs(1);
 
 /// A step that hangs must end the rebuild, which would otherwise keep its turn.
-pub(super) async fn step<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+async fn step<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     crate::Server::Postgres.within(Duration::from_secs(60), work).await
 }
 
@@ -66,7 +69,7 @@ async fn run(stores: &Stores, mut change: Change, mut campaign: Campaign, edit: 
         lost_claims::rescue(stores, &campaign).await?;
         let edited = step(close_old_epochs(stores, &campaign, &edit)).await?;
         // Replay must know an epoch before it meets a claim from it.
-        step(relay::flush(stores)).await?;
+        step(relay::flush(&stores.ledger)).await?;
         let armed = arm(stores, &campaign).await?;
         edited.map(|()| armed)
     };
@@ -97,7 +100,8 @@ pub(crate) async fn arm(stores: &Stores, mine: &Campaign) -> Result<Campaign> {
     let Stores { gates, ledger, .. } = stores;
     gates.reset(&mine.id, &mine.rules).await?;
 
-    let mut pages = pin!(page::walk(LOAD_BATCH, |paging| step(coupon::read::holders(ledger, &mine.id, paging))));
+    let mut pages =
+        pin!(page::walk(LOAD_BATCH, |paging| step(coupon::read::holders::<Holder>(ledger, &mine.id, paging))));
     let (mut loaded, mut next) = (0, pages.try_next().await?);
     while let Some(holders) = next.filter(|holders| !holders.is_empty()) {
         (loaded, next) = tokio::try_join!(gates.load(&mine.id, mine.rules.epoch, loaded, &holders), pages.try_next())?;

@@ -1,4 +1,4 @@
-//! Judges a gate by its counts, which is cheap enough to do all the time. [`super::audit`] goes by name.
+//! Judges a gate by its counts, which is cheap enough to do all the time. The audit goes by name.
 
 use crate::campaign::{Campaign, store};
 use crate::claim::compensate;
@@ -9,7 +9,7 @@ use crate::{Result, Stores};
 
 /// The gate if it can be believed, or why it must be rebuilt. Read `campaign` before `health`, so that
 /// the gate can only be ahead. It may also be ahead by an edit or a rebuild: see
-/// [`super::rebuild::unless_overtaken`].
+/// [`super::unless_overtaken`].
 pub fn at_a_glance(campaign: &Campaign, health: Health) -> Result<OpenGate, String> {
     let gate = match health {
         Health::Open(gate) => gate,

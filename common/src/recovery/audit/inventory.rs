@@ -3,11 +3,11 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Inventory;
+use super::Verdict;
 use crate::Result;
 use crate::ids::{InventoryId, ItemId};
+use crate::inventory::Inventory;
 use crate::ledger::Ledger;
-use crate::recovery::audit::Verdict;
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema, sqlx::FromRow)]
 pub struct InventoryReport {

@@ -1,14 +1,16 @@
 //! Reads the facts topic, publishes its events and queues them for webhooks: at least once, in order.
 
+mod events;
+
 use std::time::{Duration, Instant};
 
 use uuid::Uuid;
 
-use super::{Event, events_of};
+use self::events::events_of;
 use crate::claim::offsets::{self, Settled};
 use crate::connect::kafka::{Record, Topic};
-use crate::fact::{Fact, record};
-use crate::ledger::Change;
+use crate::event::Event;
+use crate::ledger::{Change, Fact, record};
 use crate::webhook::delivery;
 use crate::{Error, Result, Server, Stores};
 
@@ -65,7 +67,7 @@ async fn announce(stores: &Stores, topic: Uuid, next: &mut i64, records: &[Recor
     let settled = Settled { topic, partition: 0, next: *next };
     match announced {
         0 => settled.apply(&mut change).await?,
-        _ => change.record(&Fact::Settled(settled)).await?,
+        _ => change.record(&settled).await?,
     }
     change.commit().await?;
     Ok(Some(announced))

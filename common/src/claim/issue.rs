@@ -5,14 +5,14 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 
-use super::code::{Codes, Source};
-use super::pool;
+use crate::campaign::codes::{Codes, Source};
 use crate::campaign::{Campaign, store};
+use crate::claim::columns;
 use crate::claim::refusal::{Reason, Refusal};
-use crate::claim::{Ticket, columns};
-use crate::fact::Fact;
+use crate::coupon::pool;
+use crate::gate::Ticket;
 use crate::ids::{CampaignId, UserId};
-use crate::ledger::Change;
+use crate::ledger::{Change, Fact};
 use crate::time::{self, Time};
 use crate::{Error, Result};
 
@@ -32,8 +32,10 @@ pub struct Issued {
     pub coupons: Vec<(Ticket, i32, String)>,
 }
 
-impl Issued {
-    pub(crate) async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
+impl Fact for Issued {
+    const KIND: &str = "issued";
+
+    async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
         let (sequences, users, keys) = columns(self.coupons.iter().map(|(ticket, ..)| ticket));
         let (slots, codes): (Vec<_>, Vec<_>) = self.coupons.iter().map(|(_, slot, code)| (*slot, &**code)).collect();
         let inserted = sqlx::query(
@@ -84,7 +86,7 @@ pub(crate) async fn issue(
         let mut issued = Issued { campaign: campaign.id.clone(), epoch, at: time::now(), coupons };
         issued.coupons[0].0.sequence = spare.take().unwrap_or(group[0].sequence);
         let earlier_collisions = std::mem::take(&mut collisions);
-        let Err(rejection) = change.attempt(&Fact::Issued(issued)).await? else { continue };
+        let Err(rejection) = change.attempt(&issued).await? else { continue };
 
         let [ticket] = group else {
             let (first, second) = group.split_at(group.len() / 2);

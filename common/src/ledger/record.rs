@@ -6,13 +6,12 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use uuid::Uuid;
 
-use super::Fact;
 use crate::{Error, Result};
 
 const VERSION: u32 = 1;
 
 #[derive(Deserialize)]
-pub(crate) struct Entry<F = Vec<Fact>> {
+pub(crate) struct Entry<F> {
     pub position: i64,
     pub id: Uuid,
     pub facts: F,

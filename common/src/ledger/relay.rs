@@ -8,10 +8,9 @@ use std::time::Duration;
 use uuid::Uuid;
 
 use super::outbox::{Bookmark, ENTRY_BYTES};
-use super::record;
+use super::{Change, Ledger, record};
 use crate::connect::kafka::Topic;
-use crate::ledger::Change;
-use crate::{Error, Result, Server, Stores};
+use crate::{Error, Result, Server};
 
 /// Below the time for which a transaction may sit idle, as this one waits for Kafka under a lock.
 const PUBLISH_TIMEOUT: Duration = Duration::from_secs(3);
@@ -19,13 +18,13 @@ const WAIT_FOR_OTHER_RELAY: Duration = Duration::from_millis(10);
 const MAX_ENTRIES: i64 = 1000;
 
 /// Returns once Kafka has every fact that was committed before the call.
-pub async fn flush(stores: &Stores) -> Result<()> {
-    let pool = stores.ledger.reader()?;
+pub async fn flush(ledger: &Ledger) -> Result<()> {
+    let pool = ledger.reader()?;
     let Some(last): Option<i64> = sqlx::query_scalar("SELECT max(id) FROM outbox").fetch_one(pool).await? else {
         return Ok(());
     };
     loop {
-        if run_once(stores).await? == 0 {
+        if run_once(ledger).await? == 0 {
             tokio::time::sleep(WAIT_FOR_OTHER_RELAY).await;
         }
         let first: Option<i64> = sqlx::query_scalar("SELECT min(id) FROM outbox").fetch_one(pool).await?;
@@ -36,26 +35,26 @@ pub async fn flush(stores: &Stores) -> Result<()> {
 }
 
 /// Publishes one record. Returns how many entries it held: none while another process relays.
-async fn run_once(stores: &Stores) -> Result<usize> {
-    let topic = stores.kafka.describe(Topic::Facts).await?.id;
-    let Some(numbering) = take_turn(stores).await? else { return Ok(0) };
+async fn run_once(ledger: &Ledger) -> Result<usize> {
+    let topic = ledger.guard.kafka.describe(Topic::Facts).await?.id;
+    let Some(numbering) = take_turn(ledger).await? else { return Ok(0) };
     number(numbering).await?;
 
-    let Some(mut change) = take_turn(stores).await? else { return Ok(0) };
+    let Some(mut change) = take_turn(ledger).await? else { return Ok(0) };
     let entries: Vec<(i64, Uuid, String)> =
         sqlx::query_as("SELECT position, entry, facts FROM outbox WHERE position IS NOT NULL ORDER BY position")
             .fetch_all(&mut *change)
             .await?;
     let Some(&(last, ..)) = entries.last() else { return Ok(0) };
-    let publishing = stores.kafka.publish(Topic::Facts, "", record::encode(&entries).as_bytes());
+    let publishing = ledger.guard.kafka.publish(Topic::Facts, "", record::encode(&entries).as_bytes());
     let offset = Server::Kafka.within::<_, Error>(PUBLISH_TIMEOUT, publishing).await?;
     Bookmark::advance(&mut change, topic, offset + 1, last).await?;
     change.commit().await?;
     Ok(entries.len())
 }
 
-async fn take_turn(stores: &Stores) -> Result<Option<Change>> {
-    let mut change = stores.ledger.change().await?;
+async fn take_turn(ledger: &Ledger) -> Result<Option<Change>> {
+    let mut change = ledger.change().await?;
     let turn = sqlx::query("SELECT FROM ledger FOR UPDATE SKIP LOCKED").fetch_optional(&mut *change).await?;
     Ok(turn.map(|_| change))
 }

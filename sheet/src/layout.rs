@@ -1,11 +1,11 @@
 //! Works out a file's separator, which of its columns is wanted, and which of its rows are data.
 
 use csv::StringRecord;
+use firstcome_common::text::trim;
+use firstcome_common::{Error, Result};
 
 use super::cell::{as_typed, is_data, is_debris};
 use super::{Header, strict};
-use crate::text::trim;
-use crate::{Error, Result};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// Titles and notes above the header take fewer rows than this.

@@ -1,7 +1,7 @@
+use firstcome_common::ids::UserId;
 use proptest::prelude::*;
 
 use super::*;
-use crate::ids::UserId;
 
 fn read(bytes: impl Into<Vec<u8>>, label: Option<&str>) -> Result<Vec<String>> {
     values(Sheet::open(Cursor::new(bytes.into()), label.map(charset).transpose()?)?.column("user_id", None, None)?)
@@ -162,7 +162,7 @@ fn a_caller_can_name_the_column_or_say_where_the_header_is() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(proptest::test_runner::Config { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 
     #[test]
     fn whatever_a_csv_writer_wrote_reads_back_whole(notes in prop::collection::vec("[a \"',;\t|\r\n]{0,8}", 1..30), separator in 0..4_usize) {

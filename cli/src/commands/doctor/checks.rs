@@ -1,27 +1,28 @@
 //! Checks the three servers for what the promises need.
 
 use chrono::TimeDelta;
+use firstcome_common::connect::kafka::{Kafka, Topic};
+use firstcome_common::connect::postgres::connect_once;
+use firstcome_common::gate::Gates;
+use firstcome_common::ledger::{Ledger, schema};
+use firstcome_common::time::{Time, own_clock};
+use firstcome_common::{Result, Server, ServerSettings};
 use redis::InfoDict;
 use serde::Serialize;
-
-use crate::connect::kafka::{Kafka, Topic};
-use crate::gate::Gates;
-use crate::ledger::{self, Ledger, schema};
-use crate::text::words;
-use crate::time::{Time, own_clock};
-use crate::{Result, Server, ServerSettings};
 
 const MAX_CLOCK_SKEW: TimeDelta = TimeDelta::seconds(1);
 const MIN_CLAIMS_RETENTION: TimeDelta = TimeDelta::days(1);
 const SETTINGS_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(5);
 const MAX_WAITING_FACTS: i64 = 10_000;
 
-words!(Grade {
-    Ok = "ok",
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Grade {
+    Ok,
     /// Fine for a trial. In production it narrows the faults that the promises survive.
-    Warning = "warning",
-    Failure = "failure",
-});
+    Warning,
+    Failure,
+}
 
 #[derive(Debug, Serialize)]
 pub struct Check {
@@ -81,7 +82,7 @@ impl Examination {
     }
 
     async fn postgres(&mut self, settings: &ServerSettings, kafka: &Kafka) -> Result<()> {
-        let mut connection = ledger::connect_once(settings).await?;
+        let mut connection = connect_once(settings).await?;
         let asked_at = own_clock();
         let (now, fsync, synchronous_commit, encoding): (Time, String, String, String) = sqlx::query_as(
             "SELECT clock_timestamp(), current_setting('fsync'), current_setting('synchronous_commit'),

@@ -1,6 +1,6 @@
 //! What one cell means, and what it looks like.
 
-use crate::{Error, Result};
+use firstcome_common::{Error, Result};
 
 /// What spreadsheets, databases and scripts write where they have no value.
 const NO_VALUE: [&str; 9] = ["N/A", "<NA>", "NULL", "null", "\\N", "NaN", "nan", "None", "undefined"];

@@ -1,8 +1,10 @@
-use anyhow::Result;
-use firstcome_common::ServerSettings;
-use firstcome_common::recovery::doctor::{self, Grade};
+mod checks;
 
+use anyhow::Result;
+
+use self::checks::Grade;
 use crate::output::{Exit, Format, say};
+use crate::servers::Servers;
 
 pub const EXAMPLES: &str = "Exits 1 if any check fails. A warning is fine for a trial, and not for production.
 
@@ -15,15 +17,17 @@ pub struct Arguments {
     format: Format,
 
     #[command(flatten)]
-    servers: ServerSettings,
+    servers: Servers,
 }
 
 pub async fn run(Arguments { format, servers }: Arguments) -> Result<Exit> {
-    let checks = doctor::examine(&servers).await?;
+    let checks = checks::examine(&servers.settings()).await?;
     format.print(&checks, &["server", "name", "grade", "found"])?;
     if !format.json {
         for check in &checks {
-            check.fix.iter().for_each(|fix| say!("{}: {} {}: {fix}", check.grade, check.server, check.name));
+            check.fix.iter().for_each(|fix| {
+                say!("{}: {} {}: {fix}", format!("{:?}", check.grade).to_lowercase(), check.server, check.name)
+            });
         }
     }
     Ok(if checks.iter().any(|check| check.grade == Grade::Failure) { Exit::Failure } else { Exit::Success })

@@ -1,64 +1,17 @@
 //! Public events: the facts that other systems care about, as CloudEvents.
 
-pub mod announce;
-
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::json;
 
 use crate::coupon::checkout::Stepped;
 use crate::coupon::life::{Step, StepKind};
-use crate::fact::Fact;
-use crate::fact::record::Entry;
+use crate::event::{Event, EventType};
+use crate::facts::AnyFact;
 use crate::ids::{CampaignId, UserId};
 use crate::inventory::traded::Move;
-use crate::text::{self, words};
+use crate::ledger::record::Entry;
+use crate::text;
 use crate::time::Time;
-
-words!(EventType {
-    CampaignCreated = "campaign.created",
-    CampaignUpdated = "campaign.updated",
-    CampaignPaused = "campaign.paused",
-    CampaignResumed = "campaign.resumed",
-    CampaignClosed = "campaign.closed",
-    CampaignCancelled = "campaign.cancelled",
-    ClaimRefused = "claim.refused",
-    CouponIssued = "coupon.issued",
-    CouponLocked = "coupon.locked",
-    CouponReleased = "coupon.released",
-    CouponRedeemed = "coupon.redeemed",
-    CouponRefunded = "coupon.refunded",
-    CouponRevoked = "coupon.revoked",
-    GrantCreated = "grant.created",
-    GrantCompleted = "grant.completed",
-    GrantCancelled = "grant.cancelled",
-    HoldCreated = "hold.created",
-    HoldExtended = "hold.extended",
-    HoldConfirmed = "hold.confirmed",
-    HoldReleased = "hold.released",
-    HoldExpired = "hold.expired",
-    HoldRefunded = "hold.refunded",
-    InventoryCreated = "inventory.created",
-    InventoryPaused = "inventory.paused",
-    InventoryResumed = "inventory.resumed",
-    InventoryRestocked = "inventory.restocked",
-});
-
-/// An event that cannot be told from the other facts of its transaction.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Notice {
-    pub kind: EventType,
-    pub subject: String,
-    pub at: Time,
-    pub data: Value,
-}
-
-pub struct Event {
-    /// The same whenever this event is sent again, also after a replay.
-    pub id: String,
-    pub kind: EventType,
-    pub subject: String,
-    pub json: String,
-}
 
 #[derive(Serialize)]
 struct CouponData<'a> {
@@ -105,18 +58,18 @@ impl Telling<'_> {
         self.told += 1;
     }
 
-    fn fact(&mut self, fact: &Fact) {
+    fn fact(&mut self, fact: &AnyFact) {
         match fact {
-            Fact::Notice(Notice { kind, subject, at, data }) => self.tell(*kind, subject, *at, data),
-            Fact::Issued(issued) => {
+            AnyFact::Notice(notice) => self.tell(notice.kind, &notice.subject, notice.at, &notice.data),
+            AnyFact::Issued(issued) => {
                 for (ticket, _, code) in &issued.coupons {
                     let data =
                         CouponData { code, campaign: &issued.campaign, user_id: &ticket.holder.user_id, step: None };
                     self.tell(EventType::CouponIssued, code, issued.at, data);
                 }
             }
-            Fact::Steps(steps) => {
-                for Stepped { code, campaign, user_id, step, .. } in steps {
+            AnyFact::Steps(steps) => {
+                for Stepped { code, campaign, user_id, step, .. } in &steps.0 {
                     self.tell(
                         step.action.into(),
                         code,
@@ -125,7 +78,7 @@ impl Telling<'_> {
                     );
                 }
             }
-            Fact::Refused(refused) => {
+            AnyFact::Refused(refused) => {
                 for refusal in &refused.refusals {
                     let (holder, campaign) = (&refusal.ticket.holder, &refused.campaign);
                     let id = holder.claim_id(campaign).to_string();
@@ -134,7 +87,7 @@ impl Telling<'_> {
                     self.tell(EventType::ClaimRefused, &id, refused.at, data);
                 }
             }
-            Fact::Traded(traded) => {
+            AnyFact::Traded(traded) => {
                 traded.moves.iter().for_each(|(step, hold)| self.tell((*step).into(), &hold.id, traded.at, hold));
             }
             // Only replay needs the others.
@@ -170,7 +123,7 @@ impl From<Move> for EventType {
 }
 
 /// A fact's worth at a time, which bounds the memory that they take.
-fn events_of(entry: Entry, source: &str) -> impl Iterator<Item = Vec<Event>> {
+pub(super) fn events_of(entry: Entry<Vec<AnyFact>>, source: &str) -> impl Iterator<Item = Vec<Event>> {
     let mut telling = Telling { source, entry: entry.id.simple().to_string(), told: 0, events: Vec::new() };
     entry.facts.into_iter().map(move |fact| {
         telling.fact(&fact);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use super::rebuild::step;
+use super::step;
 use crate::claim::offsets::Offsets;
 use crate::claim::settle::{Span, Tally, settle};
 use crate::connect::kafka::{Extent, Topic};

@@ -1,0 +1,61 @@
+//! Creates a campaign and changes it while it runs. Each change is in force at the gate when its call returns.
+
+mod create;
+mod import;
+
+pub use self::create::create;
+pub use self::import::{Imported, import_codes};
+use crate::campaign::{Campaign, Edit, State, Switch, changes_supply, store};
+use crate::event::EventType;
+use crate::gate::Health;
+use crate::ids::CampaignId;
+use crate::ledger::Change;
+use crate::{Result, Stores, rebuild};
+
+const BLOCK_POLL: std::time::Duration = std::time::Duration::from_millis(50);
+
+pub async fn edit(stores: &Stores, id: &CampaignId, edit: Edit) -> Result<Campaign> {
+    let mut change = stores.ledger.change().await?;
+    let campaign = store::lock(&mut change, id).await?;
+    let edited = edit.applied_to(&campaign, campaign.progress.issued)?;
+
+    let lowers = edited.rules.quantity < campaign.rules.quantity;
+    let revives = campaign.rules.archived && changes_supply(&campaign, &edited);
+    if !lowers && !revives {
+        edited.announce(&mut change, EventType::CampaignUpdated).await?;
+        return put_in_force(stores, change, edited).await;
+    }
+    // Places that the gate gave out may still be on their way, so only a rebuild knows how many are out.
+    // The gate's count spares a running drop the pause when the answer is plainly no.
+    drop(change);
+    if let Health::Open(gate) = stores.gates.inspect(id).await? {
+        edit.applied_to(&campaign, gate.admitted)?;
+    }
+    rebuild::with_edit(stores, id, edit).await
+}
+
+pub async fn switch(stores: &Stores, id: &CampaignId, to: Switch, by: String) -> Result<Campaign> {
+    let mut change = stores.ledger.change().await?;
+    let mut campaign = store::lock(&mut change, id).await?;
+    if let Some(kind) = campaign.switch_to(to, by)? {
+        campaign.announce(&mut change, kind).await?;
+    }
+    put_in_force(stores, change, campaign).await
+}
+
+/// A gate that is closed gets the rules when it is opened.
+async fn put_in_force(stores: &Stores, mut change: Change, mut campaign: Campaign) -> Result<Campaign> {
+    campaign.save(&mut change).await?;
+    change.commit().await?;
+    if !campaign.rules.archived {
+        stores.gates.update(&campaign.id, &campaign.rules).await?;
+        // A gateway admits from its block without asking the gate, and the gate now gives no new one.
+        while let Health::Open(gate) = stores.gates.inspect(&campaign.id).await?
+            && (gate.leased > 0 && gate.revision == campaign.rules.revision)
+            && campaign.rules.state(0, gate.now) < State::SoldOut
+        {
+            tokio::time::sleep(BLOCK_POLL).await;
+        }
+    }
+    Ok(campaign)
+}
