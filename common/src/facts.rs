@@ -34,7 +34,7 @@ macro_rules! facts {
 
 facts! {
     Key(access::key::ApiKey),
-    Block(access::block::Block),
+    BlockedUser(access::block::BlockedUser),
     Campaign(campaign::Campaign),
     Issued(claim::issue::Issued),
     Refused(claim::refusal::Refused),

@@ -3,7 +3,7 @@
 //! There is no HTTP here, no long-running loop and no printing. The gateway, the worker and the CLI
 //! supply those.
 //!
-//! A module uses only those on the floors below its own. `tests/floors.rs` holds the code to this table.
+//! A module uses only those on the floors below its own. `tests/source.rs` holds the code to this table.
 //!
 //! | Floor | Owns |
 //! |---|---|

@@ -26,17 +26,17 @@ impl<Question: Send + 'static, Answer: Send + 'static> Batcher<Question, Answer>
         tokio::spawn(async move {
             let mut batch = Vec::new();
             while receiver.recv_many(&mut batch, MAX_BATCH).await > 0 {
-                let (questions, askers): (Vec<_>, Vec<_>) =
-                    batch.drain(..).filter(|(_, asker)| !asker.is_closed()).unzip();
+                let (questions, waiters): (Vec<_>, Vec<_>) =
+                    batch.drain(..).filter(|(_, waiter)| !waiter.is_closed()).unzip();
                 match Server::Postgres
                     .within(CALL_TIMEOUT, answer(state.clone(), questions))
                     .await
                     .map_err(Problem::from)
                 {
                     Ok(answers) => {
-                        askers.into_iter().zip(answers).for_each(|(asker, answer)| drop(asker.send(Ok(answer))))
+                        waiters.into_iter().zip(answers).for_each(|(waiter, answer)| drop(waiter.send(Ok(answer))))
                     }
-                    Err(problem) => askers.into_iter().for_each(|asker| drop(asker.send(Err(problem.clone())))),
+                    Err(problem) => waiters.into_iter().for_each(|waiter| drop(waiter.send(Err(problem.clone())))),
                 }
             }
         });
@@ -44,8 +44,8 @@ impl<Question: Send + 'static, Answer: Send + 'static> Batcher<Question, Answer>
     }
 
     pub async fn ask(&self, question: Question) -> Result<Answer> {
-        let (asker, answer) = oneshot::channel();
-        self.0.try_send((question, asker)).map_err(|_| overloaded())?;
+        let (waiter, answer) = oneshot::channel();
+        self.0.try_send((question, waiter)).map_err(|_| overloaded())?;
         answer.await.map_err(|_| overloaded())?
     }
 }

@@ -7,18 +7,18 @@ mod batcher;
 mod export;
 mod extract;
 mod headers;
+mod inventory_queues;
 mod metrics;
 mod openapi;
 mod outcomes;
-mod pace;
 pub mod pages;
 mod parse_errors;
 mod problem;
 mod reply;
+mod route_kind;
 mod rush;
 mod server;
 mod settings;
-mod shelves;
 mod upload;
 mod view;
 
@@ -35,12 +35,12 @@ use tokio_util::task::TaskTracker;
 
 use crate::admission::Admissions;
 use crate::auth::Authenticator;
+use crate::inventory_queues::InventoryQueues;
 use crate::metrics::Metrics;
 use crate::outcomes::Outcomes;
 pub use crate::server::listen;
 use crate::server::{Cors, Front};
 pub use crate::settings::Settings;
-use crate::shelves::Shelves;
 use crate::view::View;
 
 /// Inside the 10 s that Docker allows between SIGTERM and SIGKILL.
@@ -57,8 +57,8 @@ struct Gateway {
     admissions: Admissions,
     outcomes: Outcomes,
     gate_readings: api::GateReadings,
-    till: api::Till,
-    shelves: Shelves,
+    checkout: api::CheckoutBatcher,
+    inventories: InventoryQueues,
     metrics: Metrics,
     destinations: Destinations,
     /// Work that must finish even if its client hangs up.
@@ -82,8 +82,8 @@ pub async fn start(
         admissions: Admissions::new(settings.max_waiting_claims),
         outcomes: Outcomes::new(&stores),
         gate_readings: api::gate_readings(&stores),
-        till: api::till(&stores),
-        shelves: Shelves::default(),
+        checkout: api::checkout_batcher(&stores),
+        inventories: InventoryQueues::default(),
         metrics: Metrics::new(registry),
         destinations,
         tasks: TaskTracker::new(),
@@ -93,7 +93,7 @@ pub async fn start(
     let front = Front::new(app, api::router(app));
     tokio::spawn(app.view.follow(&app.stores.ledger));
     tokio::spawn(app.authenticator.upkeep());
-    tokio::spawn(app.shelves.forget_idle());
+    tokio::spawn(app.inventories.forget_idle());
     tokio::spawn(rush::report(app));
     app.view.first_poll().await;
     Ok(Started(front))

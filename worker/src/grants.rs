@@ -1,9 +1,10 @@
-//! Runs bulk grants, a few pages at a time. A job that fails is dropped, and taken up again when its turn lapses.
+//! Runs bulk grants, a few pages at a time. A job that fails is dropped, and taken up again when its job lease lapses.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use firstcome_common::grant::{self, Grant, page, turn};
+use firstcome_common::grant::{self, Grant, page, schedule};
+use firstcome_common::ledger::job_lease;
 use firstcome_common::{Result, Server, Stores};
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use tokio::sync::Semaphore;
@@ -31,14 +32,12 @@ impl Granter {
 
     pub async fn run_once(&self) -> Result<()> {
         while let Ok(room) = self.room.clone().try_acquire_owned()
-            && let Some(grant) = turn::take(&self.stores.ledger).await?
+            && let Some(grant) = schedule::take(&self.stores.ledger).await?
         {
             let stores = self.stores.clone();
             tokio::spawn(async move {
-                let outcome = tokio::select! {
-                    outcome = run(&stores, &grant) => outcome,
-                    failure = keep_turn(&stores, &grant) => failure,
-                };
+                let renew = || schedule::renew_job_lease(&stores.ledger, &grant);
+                let outcome = job_lease::keep(renew, run(&stores, &grant)).await;
                 match outcome {
                     Ok(()) => tracing::info!(campaign = %grant.campaign, grant = %grant.id, "a grant has ended"),
                     Err(error) => note_failure("running a grant", &error),
@@ -63,12 +62,5 @@ async fn run(stores: &Stores, grant: &Grant) -> Result<()> {
         let runs =
             paced.boxed().map(|number| Server::Postgres.within(PAGE_LIMIT, page::run(stores, grant, number)).boxed());
         runs.buffer_unordered(PAGES_AT_ONCE).try_collect::<()>().await?;
-    }
-}
-
-async fn keep_turn(stores: &Stores, grant: &Grant) -> Result<()> {
-    loop {
-        tokio::time::sleep(turn::RENEW_EVERY).await;
-        turn::renew(&stores.ledger, grant).await?;
     }
 }

@@ -130,7 +130,7 @@ async fn a_redis_clock_that_steps_back_keeps_no_sell_out_and_no_lost_block_stand
     api.campaign("spring", 1, json!({})).await;
     api.campaign("leased", 100, json!({ "admission": "leased", "per_user_limit": null })).await;
     race(&shop, "spring", 0..1000).await.expect_winners(1);
-    wait::until("a promise to stay sold out", async || {
+    wait::until("a sold-out period", async || {
         api.claim("spring", "late").await.expect("409 sold_out");
         shop.redis::<i64>(&["HGET", &meta, "promised_until"]).await > 0
     })

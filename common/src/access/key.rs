@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 use uuid::Uuid;
 
+use crate::connect::postgres::sql;
 use crate::ledger::{Fact, Ledger};
 use crate::page::{Page, Paging};
 use crate::text::{MAX_NAME_BYTES, check_line, words};
@@ -33,10 +34,10 @@ impl Fact for ApiKey {
     const KIND: &str = "key";
 
     async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
-        sqlx::query(
+        sqlx::query(sql!(
             "INSERT INTO api_keys SELECT * FROM jsonb_populate_record(NULL::api_keys, $1)
-             ON CONFLICT (id) DO UPDATE SET revoked_at = excluded.revoked_at, revision = excluded.revision",
-        )
+             ON CONFLICT (id) DO UPDATE SET revoked_at = excluded.revoked_at, revision = excluded.revision"
+        ))
         .bind(sqlx::types::Json(self))
         .execute(connection)
         .await?;
@@ -63,7 +64,7 @@ pub async fn create(ledger: &Ledger, role: Role, name: Option<String>) -> Result
 pub async fn revoke(ledger: &Ledger, id: Uuid) -> Result<()> {
     let mut change = ledger.change().await?;
     let revision = change.next_revision().await?;
-    let key: ApiKey = sqlx::query_as("SELECT * FROM api_keys WHERE id = $1")
+    let key: ApiKey = sqlx::query_as(sql!("SELECT * FROM api_keys WHERE id = $1"))
         .bind(id)
         .fetch_optional(&mut *change)
         .await?
@@ -75,15 +76,15 @@ pub async fn revoke(ledger: &Ledger, id: Uuid) -> Result<()> {
 
 /// The keys that still work.
 pub async fn list(ledger: &Ledger, paging: &Paging) -> Result<Page<ApiKey>> {
-    let keys = sqlx::query_as("SELECT * FROM api_keys WHERE revoked_at IS NULL AND id > $1 ORDER BY id LIMIT $2")
+    let keys = sqlx::query_as(sql!("SELECT * FROM api_keys WHERE revoked_at IS NULL AND id > $1 ORDER BY id LIMIT $2"))
         .bind(paging.after::<Uuid>()?.unwrap_or_default())
         .bind(paging.fetch())
-        .fetch_all(ledger.reader()?)
+        .fetch_all(ledger.pool()?)
         .await?;
     Ok(paging.page(keys, |key: &ApiKey| key.id))
 }
 
 pub async fn changed_since(ledger: &Ledger, revision: i64) -> Result<Vec<ApiKey>> {
-    let changed = sqlx::query_as("SELECT * FROM api_keys WHERE revision > $1").bind(revision);
-    Ok(changed.fetch_all(ledger.reader()?).await?)
+    let changed = sqlx::query_as(sql!("SELECT * FROM api_keys WHERE revision > $1")).bind(revision);
+    Ok(changed.fetch_all(ledger.pool()?).await?)
 }

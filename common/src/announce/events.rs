@@ -23,15 +23,15 @@ struct CouponData<'a> {
 }
 
 /// The events of one outbox entry.
-struct Telling<'a> {
+struct EntryEvents<'a> {
     source: &'a str,
     entry: String,
-    told: usize,
+    count: usize,
     events: Vec<Event>,
 }
 
-impl Telling<'_> {
-    fn tell(&mut self, kind: EventType, subject: &str, time: Time, data: impl Serialize) {
+impl EntryEvents<'_> {
+    fn push(&mut self, kind: EventType, subject: &str, time: Time, data: impl Serialize) {
         #[derive(Serialize)]
         struct CloudEvent<'a, D> {
             specversion: &'a str,
@@ -43,7 +43,7 @@ impl Telling<'_> {
             datacontenttype: &'a str,
             data: D,
         }
-        let (id, source, datacontenttype) = (format!("{}-{}", self.entry, self.told), self.source, "application/json");
+        let (id, source, datacontenttype) = (format!("{}-{}", self.entry, self.count), self.source, "application/json");
         let json = text::json(&CloudEvent {
             specversion: "1.0",
             id: &id,
@@ -55,22 +55,22 @@ impl Telling<'_> {
             data,
         });
         self.events.push(Event { id, kind, subject: subject.into(), json });
-        self.told += 1;
+        self.count += 1;
     }
 
     fn fact(&mut self, fact: &AnyFact) {
         match fact {
-            AnyFact::Notice(notice) => self.tell(notice.kind, &notice.subject, notice.at, &notice.data),
+            AnyFact::Notice(notice) => self.push(notice.kind, &notice.subject, notice.at, &notice.data),
             AnyFact::Issued(issued) => {
                 for (ticket, _, code) in &issued.coupons {
                     let data =
                         CouponData { code, campaign: &issued.campaign, user_id: &ticket.holder.user_id, step: None };
-                    self.tell(EventType::CouponIssued, code, issued.at, data);
+                    self.push(EventType::CouponIssued, code, issued.at, data);
                 }
             }
             AnyFact::Steps(steps) => {
                 for Stepped { code, campaign, user_id, step, .. } in &steps.0 {
-                    self.tell(
+                    self.push(
                         step.action.into(),
                         code,
                         step.at,
@@ -84,11 +84,11 @@ impl Telling<'_> {
                     let id = holder.claim_id(campaign).to_string();
                     let data =
                         json!({ "id": id, "campaign": campaign, "user_id": holder.user_id, "reason": refusal.reason });
-                    self.tell(EventType::ClaimRefused, &id, refused.at, data);
+                    self.push(EventType::ClaimRefused, &id, refused.at, data);
                 }
             }
             AnyFact::Traded(traded) => {
-                traded.moves.iter().for_each(|(step, hold)| self.tell((*step).into(), &hold.id, traded.at, hold));
+                traded.moves.iter().for_each(|(step, hold)| self.push((*step).into(), &hold.id, traded.at, hold));
             }
             // Only replay needs the others.
             _ => {}
@@ -124,9 +124,9 @@ impl From<Move> for EventType {
 
 /// A fact's worth at a time, which bounds the memory that they take.
 pub(super) fn events_of(entry: Entry<Vec<AnyFact>>, source: &str) -> impl Iterator<Item = Vec<Event>> {
-    let mut telling = Telling { source, entry: entry.id.simple().to_string(), told: 0, events: Vec::new() };
+    let mut of_entry = EntryEvents { source, entry: entry.id.simple().to_string(), count: 0, events: Vec::new() };
     entry.facts.into_iter().map(move |fact| {
-        telling.fact(&fact);
-        std::mem::take(&mut telling.events)
+        of_entry.fact(&fact);
+        std::mem::take(&mut of_entry.events)
     })
 }

@@ -9,6 +9,7 @@ use uuid::Uuid;
 use self::events::events_of;
 use crate::claim::offsets::{self, Settled};
 use crate::connect::kafka::{Record, Topic};
+use crate::connect::postgres::sql;
 use crate::event::Event;
 use crate::ledger::{Change, Fact, record};
 use crate::webhook::delivery;
@@ -22,11 +23,11 @@ const STINT: Duration = Duration::from_secs(10);
 
 /// Works through what has been relayed, for as long as `may_go_on`. Returns how many events there were.
 pub async fn run_once<F: Future<Output = bool>>(stores: &Stores, may_go_on: impl Fn() -> F) -> Result<usize> {
-    let waiting: Option<(Uuid, i64, i64)> = sqlx::query_as(
+    let waiting: Option<(Uuid, i64, i64)> = sqlx::query_as(sql!(
         "SELECT facts_topic, coalesce(next, 0), facts_offset
-         FROM ledger LEFT JOIN offsets ON topic = facts_topic WHERE coalesce(next, 0) < facts_offset",
-    )
-    .fetch_optional(stores.ledger.reader()?)
+         FROM ledger LEFT JOIN offsets ON topic = facts_topic WHERE coalesce(next, 0) < facts_offset"
+    ))
+    .fetch_optional(stores.ledger.pool()?)
     .await?;
     let Some((topic, mut next, end)) = waiting else { return Ok(0) };
     if !may_go_on().await || stores.kafka.describe(Topic::Facts).await?.id != topic {

@@ -3,6 +3,7 @@
 use sqlx::{PgConnection, PgExecutor};
 
 use super::{Campaign, Cancellation, Rules, Switch};
+use crate::connect::postgres::sql;
 use crate::ids::CampaignId;
 use crate::ledger::{Change, Fact, Ledger};
 use crate::page::{Page, Paging};
@@ -10,10 +11,7 @@ use crate::{Error, Result};
 
 macro_rules! select {
     ($rest:literal) => {
-        sqlx::query_as(concat!(
-            "SELECT *, coalesce(rebuilding_until > now(), false) AS rebuilding FROM campaigns ",
-            $rest
-        ))
+        sqlx::query_as(sql!("SELECT *, coalesce(rebuilding_until > now(), false) AS rebuilding FROM campaigns ", $rest))
     };
 }
 
@@ -22,7 +20,7 @@ impl Fact for Campaign {
 
     async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
         sqlx::query(
-            "WITH stored AS (
+            sql!("WITH stored AS (
                  INSERT INTO campaigns AS old (id, name, access, quantity, per_user_limit, opens_at, closes_at, switch,
                      admission, metadata, terms, codes, pooled, fingerprint, created_at, revision, epoch, oldest_open_epoch, archived,
                      cancellation)
@@ -38,7 +36,7 @@ impl Fact for Campaign {
                      gate_doubted = old.gate_doubted AND old.oldest_open_epoch = excluded.oldest_open_epoch
                  RETURNING id, epoch
              )
-             INSERT INTO epochs (campaign, id) SELECT id, epoch FROM stored ON CONFLICT DO NOTHING",
+             INSERT INTO epochs (campaign, id) SELECT id, epoch FROM stored ON CONFLICT DO NOTHING"),
         )
         .bind(sqlx::types::Json(self))
         .execute(connection)
@@ -73,7 +71,7 @@ pub(crate) async fn find(executor: impl PgExecutor<'_>, id: &CampaignId) -> Resu
 }
 
 pub async fn get(ledger: &Ledger, id: &CampaignId) -> Result<Campaign> {
-    find(ledger.reader()?, id).await?.ok_or_else(|| not_found(id))
+    find(ledger.pool()?, id).await?.ok_or_else(|| not_found(id))
 }
 
 /// Whoever holds this lock is the only one to settle, edit or fence the campaign.
@@ -104,7 +102,7 @@ async fn page(
     ledger: &Ledger,
     paging: &Paging,
 ) -> Result<Page<Campaign>> {
-    let campaigns = query.bind(paging.after::<CampaignId>()?).bind(paging.fetch()).fetch_all(ledger.reader()?).await?;
+    let campaigns = query.bind(paging.after::<CampaignId>()?).bind(paging.fetch()).fetch_all(ledger.pool()?).await?;
     Ok(paging.page(campaigns, |campaign| campaign.id.clone()))
 }
 
@@ -115,18 +113,18 @@ pub async fn rules_changed_since(ledger: &Ledger, revision: i64) -> Result<Vec<(
         #[sqlx(flatten)]
         rules: Rules,
     }
-    let rows: Vec<Row> = sqlx::query_as(
+    let rows: Vec<Row> = sqlx::query_as(sql!(
         "SELECT id, access, quantity, pooled, per_user_limit, created_at, opens_at, closes_at, switch, revision, epoch,
                 archived, admission, terms
-         FROM campaigns WHERE revision > $1",
-    )
+         FROM campaigns WHERE revision > $1"
+    ))
     .bind(revision)
-    .fetch_all(ledger.reader()?)
+    .fetch_all(ledger.pool()?)
     .await?;
     Ok(rows.into_iter().map(|row| (row.id, row.rules)).collect())
 }
 
 pub(crate) async fn doubt_gate(change: &mut Change, id: &CampaignId) -> Result<()> {
-    sqlx::query("UPDATE campaigns SET gate_doubted = true WHERE id = $1").bind(id).execute(&mut **change).await?;
+    sqlx::query(sql!("UPDATE campaigns SET gate_doubted = true WHERE id = $1")).bind(id).execute(&mut **change).await?;
     Ok(())
 }

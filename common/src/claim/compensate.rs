@@ -1,6 +1,7 @@
 //! Gives the places of refused claims back to the gate.
 
 use super::columns;
+use crate::connect::postgres::sql;
 use crate::gate::{MAX_BATCH, Ticket};
 use crate::ids::{CampaignId, RequestKey, UserId};
 use crate::ledger::{Ledger, relay};
@@ -9,11 +10,11 @@ use crate::{Result, Stores};
 /// Works from committed refusals, so any number of workers may run it, and stop anywhere.
 /// Returns how many places went back.
 pub async fn run_once(stores: &Stores) -> Result<usize> {
-    let pool = stores.ledger.reader()?;
-    let debts: Vec<(CampaignId, i64, bool)> = sqlx::query_as(
+    let pool = stores.ledger.pool()?;
+    let debts: Vec<(CampaignId, i64, bool)> = sqlx::query_as(sql!(
         "SELECT campaign, owing.epoch, archived OR owing.epoch < campaigns.epoch
-         FROM (SELECT DISTINCT campaign, epoch FROM refusals WHERE owed) owing JOIN campaigns ON id = campaign",
-    )
+         FROM (SELECT DISTINCT campaign, epoch FROM refusals WHERE owed) owing JOIN campaigns ON id = campaign"
+    ))
     .fetch_all(pool)
     .await?;
 
@@ -27,7 +28,7 @@ pub async fn run_once(stores: &Stores) -> Result<usize> {
             returned += places;
         }
         let mut change = stores.ledger.change().await?;
-        sqlx::query("UPDATE refusals SET owed = false WHERE epoch = $1 AND sequence = ANY($2) AND owed")
+        sqlx::query(sql!("UPDATE refusals SET owed = false WHERE epoch = $1 AND sequence = ANY($2) AND owed"))
             .bind(epoch)
             .bind(columns(tickets.iter()).0)
             .execute(&mut *change)
@@ -38,19 +39,19 @@ pub async fn run_once(stores: &Stores) -> Result<usize> {
 }
 
 async fn owed(ledger: &Ledger, campaign: &CampaignId, epoch: i64) -> Result<Vec<Ticket>> {
-    let rows: Vec<(i64, UserId, RequestKey)> = sqlx::query_as(
-        "SELECT sequence, user_id, request_key FROM refusals WHERE owed AND campaign = $1 AND epoch = $2 LIMIT $3",
-    )
+    let rows: Vec<(i64, UserId, RequestKey)> = sqlx::query_as(sql!(
+        "SELECT sequence, user_id, request_key FROM refusals WHERE owed AND campaign = $1 AND epoch = $2 LIMIT $3"
+    ))
     .bind(campaign)
     .bind(epoch)
     .bind(MAX_BATCH as i64)
-    .fetch_all(ledger.reader()?)
+    .fetch_all(ledger.pool()?)
     .await?;
     Ok(rows.into_iter().map(Ticket::from).collect())
 }
 
 /// How many of the campaign's places are still to go back.
 pub(crate) async fn debt(ledger: &Ledger, campaign: &CampaignId) -> Result<i64> {
-    let count = sqlx::query_scalar("SELECT count(*) FROM refusals WHERE owed AND campaign = $1").bind(campaign);
-    Ok(count.fetch_one(ledger.reader()?).await?)
+    let count = sqlx::query_scalar(sql!("SELECT count(*) FROM refusals WHERE owed AND campaign = $1")).bind(campaign);
+    Ok(count.fetch_one(ledger.pool()?).await?)
 }

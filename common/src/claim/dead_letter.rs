@@ -13,6 +13,7 @@ use uuid::Uuid;
 use super::record::{ClaimRecord, Decoded};
 use crate::campaign::store;
 use crate::connect::kafka::{Record, Topic};
+use crate::connect::postgres::sql;
 use crate::ledger::{Fact, Ledger};
 use crate::page::{Page, Paging};
 use crate::text::{json, words};
@@ -46,7 +47,7 @@ impl Fact for DeadLetter {
 
     async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
         sqlx::query(
-            r#"INSERT INTO dead_letters SELECT * FROM jsonb_populate_record(NULL::dead_letters, $1 || '{"state":"new"}')"#,
+            sql!(r#"INSERT INTO dead_letters SELECT * FROM jsonb_populate_record(NULL::dead_letters, $1::jsonb || '{"state":"new"}')"#),
         )
         .bind(sqlx::types::Json(self))
         .execute(connection)
@@ -97,7 +98,7 @@ impl Fact for DeadLetterMoved {
     const KIND: &str = "dead_letter_moved";
 
     async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
-        let update = sqlx::query("UPDATE dead_letters SET state = $2 WHERE id = $1");
+        let update = sqlx::query(sql!("UPDATE dead_letters SET state = $2 WHERE id = $1"));
         update.bind(self.id).bind(self.to).execute(connection).await?;
         Ok(())
     }
@@ -105,13 +106,13 @@ impl Fact for DeadLetterMoved {
 
 /// Copies new dead letters to their topic. Returns how many.
 pub async fn copy_new(stores: &Stores) -> Result<usize> {
-    let any = sqlx::query("SELECT FROM dead_letters WHERE state = 'new' LIMIT 1");
-    if any.fetch_optional(stores.ledger.reader()?).await?.is_none() {
+    let any = sqlx::query(sql!("SELECT FROM dead_letters WHERE state = 'new' LIMIT 1"));
+    if any.fetch_optional(stores.ledger.pool()?).await?.is_none() {
         return Ok(0);
     }
     let mut change = stores.ledger.change().await?;
     let letters: Vec<DeadLetter> =
-        sqlx::query_as("SELECT * FROM dead_letters WHERE state = 'new' LIMIT $1 FOR UPDATE SKIP LOCKED")
+        sqlx::query_as(sql!("SELECT * FROM dead_letters WHERE state = 'new' LIMIT $1 FOR UPDATE SKIP LOCKED"))
             .bind(COPY_BATCH)
             .fetch_all(&mut *change)
             .await?;
@@ -126,16 +127,16 @@ pub async fn copy_new(stores: &Stores) -> Result<usize> {
 /// Those that have not been retried, oldest first, with at most `payload_chars` of each payload.
 pub async fn list(ledger: &Ledger, paging: &Paging, payload_chars: i32) -> Result<Page<DeadLetter>> {
     let (found_at, id) = paging.after::<(GivenTime, Uuid)>()?.unwrap_or_default();
-    let letters = sqlx::query_as(
+    let letters = sqlx::query_as(sql!(
         r#"SELECT id, partition, "offset", reason, left(payload_base64, $4) AS payload_base64, found_at FROM dead_letters
-           WHERE state <> 'retried' AND (found_at, id) > ($1, $2) ORDER BY found_at, id LIMIT $3"#,
-    );
+           WHERE state <> 'retried' AND (found_at, id) > ($1, $2) ORDER BY found_at, id LIMIT $3"#
+    ));
     let letters = letters
         .bind(found_at.get())
         .bind(id)
         .bind(paging.fetch())
         .bind(payload_chars)
-        .fetch_all(ledger.reader()?)
+        .fetch_all(ledger.pool()?)
         .await?;
     Ok(paging.page(letters, |letter: &DeadLetter| (letter.found_at, letter.id)))
 }

@@ -9,10 +9,11 @@ use crate::campaign::codes::{Codes, Source};
 use crate::campaign::{Campaign, store};
 use crate::claim::columns;
 use crate::claim::refusal::{Reason, Refusal};
+use crate::connect::postgres::sql;
 use crate::coupon::pool;
 use crate::gate::Ticket;
 use crate::ids::{CampaignId, UserId};
-use crate::ledger::{Change, Fact};
+use crate::ledger::{Change, Fact, Groups};
 use crate::time::{self, Time};
 use crate::{Error, Result};
 
@@ -38,11 +39,11 @@ impl Fact for Issued {
     async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
         let (sequences, users, keys) = columns(self.coupons.iter().map(|(ticket, ..)| ticket));
         let (slots, codes): (Vec<_>, Vec<_>) = self.coupons.iter().map(|(_, slot, code)| (*slot, &**code)).collect();
-        let inserted = sqlx::query(
+        let inserted = sqlx::query(sql!(
             "INSERT INTO coupons (campaign, epoch, issued_at, sequence, user_id, request_key, slot, code)
              SELECT $1, $2, $3, unnest($4::bigint[]), unnest($5::text[]), unnest($6::text[]), unnest($7::int[]),
-                    unnest($8::text[])",
-        )
+                    unnest($8::text[])"
+        ))
         .bind(&self.campaign)
         .bind(self.epoch)
         .bind(self.at)
@@ -62,16 +63,16 @@ impl Fact for Issued {
 
 /// Issues a coupon for each ticket, and returns those that were refused. The caller holds the campaign's lock.
 ///
-/// The limits are left to the constraints. A group that fails is halved until the culprits stand alone.
+/// The limits are left to the constraints.
 pub(crate) async fn issue(
     change: &mut Change,
     campaign: &Campaign,
     epoch: i64,
     tickets: Vec<Ticket>,
 ) -> Result<Vec<Refusal>> {
-    let mut groups: Vec<&[Ticket]> = tickets.chunks(COUPONS_PER_FACT).rev().collect();
+    let mut groups = Groups::of(&tickets, COUPONS_PER_FACT);
     let (mut refusals, mut collisions, mut spare) = (Vec::new(), 0, None);
-    while let Some(group) = groups.pop() {
+    while let Some(group) = groups.next() {
         let slots = slots(change, campaign, group).await?;
         let source = if collisions < MAX_COLLISIONS { &campaign.codes } else { &Codes::default() };
         let pooled = if source.source == Source::Pool {
@@ -88,23 +89,20 @@ pub(crate) async fn issue(
         let earlier_collisions = std::mem::take(&mut collisions);
         let Err(rejection) = change.attempt(&issued).await? else { continue };
 
-        let [ticket] = group else {
-            let (first, second) = group.split_at(group.len() / 2);
-            groups.extend([second, first]);
-            continue;
-        };
+        let Some(ticket) = groups.halve(group) else { continue };
         let reason = match rejection.constraint.as_deref() {
             Some("coupons_one_per_code") => {
-                groups.push(group);
+                groups.try_again(group);
                 collisions = earlier_collisions + 1;
                 continue;
             }
             // A gate that was rolled back gives a sequence twice. That is no reason to take a claim back.
             Some("coupons_one_per_ticket") => {
                 store::doubt_gate(change, &campaign.id).await?;
-                let last = sqlx::query_scalar("SELECT greatest(max(sequence), $2) + 1 FROM coupons WHERE epoch = $1");
+                let last =
+                    sqlx::query_scalar(sql!("SELECT greatest(max(sequence), $2) + 1 FROM coupons WHERE epoch = $1"));
                 spare = Some(last.bind(epoch).bind(SPARE_SEQUENCES).fetch_one(&mut **change).await?);
-                groups.push(group);
+                groups.try_again(group);
                 collisions = earlier_collisions;
                 continue;
             }
@@ -124,9 +122,9 @@ pub(crate) async fn issue(
 
 /// Then the ticket is a redelivery, which its own sequence did not show.
 async fn has_spare_sequence(change: &mut Change, campaign: &Campaign, epoch: i64, ticket: &Ticket) -> Result<bool> {
-    let found = sqlx::query(
-        "SELECT FROM coupons WHERE (user_id, campaign, request_key) = ($1, $2, $3) AND epoch + 0 = $4 AND sequence > $5",
-    );
+    let found = sqlx::query(sql!(
+        "SELECT FROM coupons WHERE (user_id, campaign, request_key) = ($1, $2, $3) AND epoch + 0 = $4 AND sequence > $5"
+    ));
     let found = found.bind(&ticket.holder.user_id).bind(&campaign.id).bind(&ticket.holder.request_key).bind(epoch);
     Ok(found.bind(SPARE_SEQUENCES).fetch_optional(&mut **change).await?.is_some())
 }
@@ -137,12 +135,12 @@ async fn slots(connection: &mut PgConnection, campaign: &Campaign, tickets: &[Ti
         return Ok(vec![1; tickets.len()]);
     }
     let users: Vec<_> = tickets.iter().map(|ticket| &ticket.holder.user_id).collect();
-    let taken: Vec<(UserId, i32)> = sqlx::query_as(
+    let taken: Vec<(UserId, i32)> = sqlx::query_as(sql!(
         "SELECT asked, slot FROM unnest($2::text[]) asked, LATERAL (
              SELECT slot FROM coupons WHERE user_id = asked AND campaign = $1 AND request_key <> ''
              ORDER BY slot DESC LIMIT 1
-         ) last",
-    )
+         ) last"
+    ))
     .bind(&campaign.id)
     .bind(&users)
     .fetch_all(connection)

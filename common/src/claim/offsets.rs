@@ -9,6 +9,7 @@ use sqlx::PgConnection;
 use uuid::Uuid;
 
 use crate::connect::kafka::{Extent, Topic};
+use crate::connect::postgres::sql;
 use crate::ledger::{Change, Fact, Ledger};
 use crate::{Result, Stores};
 
@@ -23,12 +24,14 @@ impl Fact for Settled {
     const KIND: &str = "settled";
 
     async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
-        sqlx::query("INSERT INTO offsets VALUES ($1, $2, $3) ON CONFLICT (topic, partition) DO UPDATE SET next = $3")
-            .bind(self.topic)
-            .bind(self.partition)
-            .bind(self.next)
-            .execute(connection)
-            .await?;
+        sqlx::query(sql!(
+            "INSERT INTO offsets VALUES ($1, $2, $3) ON CONFLICT (topic, partition) DO UPDATE SET next = $3"
+        ))
+        .bind(self.topic)
+        .bind(self.partition)
+        .bind(self.next)
+        .execute(connection)
+        .await?;
         Ok(())
     }
 }
@@ -37,8 +40,8 @@ pub struct Offsets(HashMap<i32, i64>);
 
 impl Offsets {
     pub async fn read(ledger: &Ledger, topic: Uuid) -> Result<Self> {
-        let rows = sqlx::query_as("SELECT partition, next FROM offsets WHERE topic = $1").bind(topic);
-        Ok(Self(rows.fetch_all(ledger.reader()?).await?.into_iter().collect()))
+        let rows = sqlx::query_as(sql!("SELECT partition, next FROM offsets WHERE topic = $1")).bind(topic);
+        Ok(Self(rows.fetch_all(ledger.pool()?).await?.into_iter().collect()))
     }
 
     pub fn next(&self, partition: i32) -> i64 {
@@ -66,10 +69,10 @@ pub async fn unsettled_records(stores: &Stores) -> Result<i64> {
 
 /// The partition's next offset, locked: a second consumer of the same records waits here.
 pub(crate) async fn lock(change: &mut Change, topic: Uuid, partition: i32) -> Result<i64> {
-    let next = sqlx::query_scalar(
+    let next = sqlx::query_scalar(sql!(
         "INSERT INTO offsets VALUES ($1, $2, 0)
-         ON CONFLICT (topic, partition) DO UPDATE SET next = offsets.next RETURNING next",
-    );
+         ON CONFLICT (topic, partition) DO UPDATE SET next = offsets.next RETURNING next"
+    ));
     Ok(next.bind(topic).bind(partition).fetch_one(&mut **change).await?)
 }
 

@@ -8,6 +8,7 @@ use sqlx::{FromRow, PgConnection, Row};
 use super::refusal::Reason;
 use crate::Result;
 use crate::access::{Scope, within_scope};
+use crate::connect::postgres::sql;
 use crate::coupon::{self, Coupon, row_columns};
 use crate::gate::{Holder, Ticket};
 use crate::ids::{CampaignId, RequestKey, UserId};
@@ -32,15 +33,15 @@ pub(crate) async fn without_one(
     // A batch is a few unbroken runs of sequences, so this is a few index probes and not one a claim.
     let runs = tickets.chunk_by(|a, b| b.sequence.abs_diff(a.sequence) <= 1);
     let (firsts, lasts): (Vec<_>, Vec<_>) = runs.map(|run| (run[0].sequence, run[run.len() - 1].sequence)).collect();
-    let known: Vec<(i64, UserId)> = sqlx::query_as(
+    let known: Vec<(i64, UserId)> = sqlx::query_as(sql!(
         "SELECT known.* FROM unnest($2::bigint[], $3::bigint[]) AS run(first, last), LATERAL (
              (SELECT sequence, user_id FROM coupons WHERE epoch = $1 AND sequence BETWEEN first AND last
               ORDER BY sequence LIMIT last - first + 1)
              UNION ALL
              (SELECT sequence, user_id FROM refusals WHERE epoch = $1 AND sequence BETWEEN first AND last
               ORDER BY sequence)
-         ) known",
-    )
+         ) known"
+    ))
     .bind(epoch)
     .bind(firsts)
     .bind(lasts)
@@ -58,8 +59,8 @@ pub(crate) async fn without_one(
 pub async fn of(ledger: &Ledger, claims: &[(CampaignId, Holder)]) -> Result<Vec<Option<Outcome>>> {
     let (campaigns, users, keys): (Vec<_>, Vec<_>, Vec<_>) =
         claims.iter().map(|(campaign, holder)| (campaign, &holder.user_id, &holder.request_key)).collect();
-    let mut connection = ledger.reader()?.acquire().await?;
-    let rows = sqlx::query(concat!(
+    let mut connection = ledger.pool()?.acquire().await?;
+    let rows = sqlx::query(sql!(
         "SELECT coupon.*, refusal.reason
          FROM unnest($1::text[], $2::text[], $3::text[]) WITH ORDINALITY AS asked(campaign, user_id, request_key, place)
          LEFT JOIN LATERAL (
@@ -106,13 +107,13 @@ pub(crate) async fn without_coupon(
 /// For each ticket, named by epoch, sequence and user: why it was refused, once its place has gone back.
 pub async fn refusals(ledger: &Ledger, tickets: Vec<(i64, i64, UserId)>) -> Result<Vec<Option<Reason>>> {
     let (epochs, sequences, users): (Vec<_>, Vec<_>, Vec<_>) = tickets.into_iter().collect();
-    let reasons = sqlx::query_scalar(
+    let reasons = sqlx::query_scalar(sql!(
         "SELECT (SELECT reason FROM refusals
                  WHERE (epoch, sequence, user_id) = (asked.epoch, asked.sequence, asked.user_id) AND NOT owed)
          FROM unnest($1::bigint[], $2::bigint[], $3::text[]) WITH ORDINALITY AS asked(epoch, sequence, user_id, place)
-         ORDER BY place",
-    );
-    Ok(reasons.bind(epochs).bind(sequences).bind(users).fetch_all(ledger.reader()?).await?)
+         ORDER BY place"
+    ));
+    Ok(reasons.bind(epochs).bind(sequences).bind(users).fetch_all(ledger.pool()?).await?)
 }
 
 /// The claims of one user that have an outcome, in order.
@@ -127,12 +128,12 @@ pub async fn claims_of_user(
             concat!("(SELECT DISTINCT campaign, request_key FROM ", $table, within_scope!(), " ORDER BY 1, 2 LIMIT $5)")
         };
     }
-    let claims = sqlx::query_as(concat!(from!("coupons"), " UNION ", from!("refusals"), " ORDER BY 1, 2 LIMIT $5"))
+    let claims = sqlx::query_as(sql!(from!("coupons"), " UNION ", from!("refusals"), " ORDER BY 1, 2 LIMIT $5"))
         .bind(user)
         .bind(campaign)
         .bind(after.map(|(campaign, _)| campaign))
         .bind(after.map(|(_, key)| key))
         .bind(most)
         .bind(as_user);
-    Ok(claims.fetch_all(ledger.reader()?).await?)
+    Ok(claims.fetch_all(ledger.pool()?).await?)
 }

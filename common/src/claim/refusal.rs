@@ -5,6 +5,7 @@ use sqlx::PgConnection;
 
 use super::columns;
 use crate::Result;
+use crate::connect::postgres::sql;
 use crate::gate::Ticket;
 use crate::ids::CampaignId;
 use crate::ledger::{Change, Fact};
@@ -63,9 +64,9 @@ impl Fact for Refused {
             .map(|refusal| (refusal.reason.as_str(), refusal.detail.as_deref(), refusal.reason.returns_the_place()))
             .collect();
         sqlx::query(
-            "WITH counted AS (UPDATE campaigns SET refused = refused + cardinality($4::bigint[]) WHERE id = $1)
+            sql!("WITH counted AS (UPDATE campaigns SET refused = refused + cardinality($4::bigint[]) WHERE id = $1)
              INSERT INTO refusals (campaign, epoch, refused_at, sequence, user_id, request_key, reason, detail, owed)
-             SELECT $1, $2, $3, * FROM unnest($4::bigint[], $5::text[], $6::text[], $7::text[], $8::text[], $9::bool[])",
+             SELECT $1, $2, $3, * FROM unnest($4::bigint[], $5::text[], $6::text[], $7::text[], $8::text[], $9::bool[])"),
         )
         .bind(&self.campaign)
         .bind(self.epoch)

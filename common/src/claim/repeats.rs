@@ -8,6 +8,7 @@ use sqlx::PgConnection;
 use super::columns;
 use super::refusal::Refusal;
 use crate::Result;
+use crate::connect::postgres::sql;
 use crate::gate::Ticket;
 use crate::ids::CampaignId;
 
@@ -32,10 +33,10 @@ pub(super) async fn sift(
     tickets: &mut Vec<Ticket>,
 ) -> Result<Twins> {
     let (sequences, users, keys) = columns(tickets.iter());
-    let issued: Vec<i64> = sqlx::query_scalar(
+    let issued: Vec<i64> = sqlx::query_scalar(sql!(
         "SELECT ticket FROM unnest($2::bigint[], $3::text[], $4::text[]) asked(ticket, owner, key),
-             LATERAL (SELECT FROM coupons WHERE (user_id, campaign, request_key) = (owner, $1, key) LIMIT 1) coupon",
-    )
+             LATERAL (SELECT FROM coupons WHERE (user_id, campaign, request_key) = (owner, $1, key) LIMIT 1) coupon"
+    ))
     .bind(campaign)
     .bind(sequences)
     .bind(users)

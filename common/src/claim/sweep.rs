@@ -12,7 +12,7 @@ use crate::{Result, Stores};
 pub async fn run_once(stores: &Stores, campaign: &Campaign, up_to: (i64, i64)) -> Result<usize> {
     let (mut cursor, mut swept) = (0, 0);
     loop {
-        let (epoch, batches) = stores.gates.scan_outbox(&campaign.id, &mut cursor).await?;
+        let (epoch, batches) = stores.gates.scan_unpublished(&campaign.id, &mut cursor).await?;
         let is_late = |tickets: &Vec<Ticket>| epoch == up_to.0 && tickets[0].sequence <= up_to.1;
         let publishing = batches.into_iter().filter(is_late).map(|tickets| {
             swept += tickets.len();

@@ -7,14 +7,15 @@ use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
-use super::life::{Action, Cart, Objection, Price, Step, StepKind};
-use super::{Coupon, Origins, Row, row_columns, typed};
+use super::life::{Action, Cart, Denial, Price, Step, StepKind};
+use super::{Campaigns, Coupon, Row, row_columns, typed};
 use crate::Result;
 use crate::access::Access;
 use crate::alarm::warn_once_a_second;
 use crate::campaign::Cancellation;
+use crate::connect::postgres::sql;
 use crate::ids::{CampaignId, Code, OrderId, UserId};
-use crate::ledger::{Fact, Ledger, Rejection};
+use crate::ledger::{Fact, Groups, Ledger, Rejection};
 use crate::text::json;
 
 /// Keeps the largest such fact well inside a Kafka record.
@@ -46,12 +47,12 @@ impl Fact for Steps {
         let (codes, numbers, steps): (Vec<_>, Vec<_>, Vec<_>) =
             self.0.iter().map(|new| (&*new.code, new.number, json(&new.step))).collect();
         sqlx::query(
-        "WITH added AS (
+        sql!("WITH added AS (
              INSERT INTO coupon_steps SELECT unnest($1::text[]), unnest($2::int[]), unnest($3::text[])::jsonb RETURNING *
          )
          UPDATE coupons SET last_step = latest.step
          FROM (SELECT DISTINCT ON (code) code, step FROM added ORDER BY code, number DESC) latest
-         WHERE upper(coupons.code) = upper(latest.code)",
+         WHERE upper(coupons.code) = upper(latest.code)"),
     )
     .bind(codes)
     .bind(numbers)
@@ -63,37 +64,38 @@ impl Fact for Steps {
 }
 
 /// Coupons with their whole histories, by their codes in upper case.
-struct Dossiers {
+struct CouponHistories {
     by_code: HashMap<String, (Row, Vec<Step>)>,
-    origins: Origins,
+    campaigns: Campaigns,
 }
 
 macro_rules! by_code {
     ($locking:literal) => {
-        concat!("SELECT ", row_columns!(), " FROM coupons WHERE upper(code) = ANY($1) ORDER BY upper(code)", $locking)
+        sql!("SELECT ", row_columns!(), " FROM coupons WHERE upper(code) = ANY($1) ORDER BY upper(code)", $locking)
     };
 }
 
-impl Dossiers {
+impl CouponHistories {
     async fn load(connection: &mut PgConnection, query: &'static str, codes: Vec<String>) -> Result<Self> {
         let rows: Vec<Row> = sqlx::query_as(query).bind(codes).fetch_all(&mut *connection).await?;
-        let origins = Origins::of(connection, rows.iter()).await?;
+        let campaigns = Campaigns::of(connection, rows.iter()).await?;
         let used: Vec<_> = rows.iter().filter(|row| row.last_step.is_some()).map(|row| row.code.clone()).collect();
         let mut by_code: HashMap<_, _> =
             rows.into_iter().map(|row| (row.code.to_ascii_uppercase(), (row, Vec::new()))).collect();
         if !used.is_empty() {
-            let steps =
-                sqlx::query_as("SELECT upper(code), step FROM coupon_steps WHERE code = ANY($1) ORDER BY code, number");
+            let steps = sqlx::query_as(sql!(
+                "SELECT upper(code), step FROM coupon_steps WHERE code = ANY($1) ORDER BY code, number"
+            ));
             for (code, Json(step)) in steps.bind(used).fetch_all(connection).await? {
                 by_code.entry(code).and_modify(|(_, steps)| steps.push(step));
             }
         }
-        Ok(Self { by_code, origins })
+        Ok(Self { by_code, campaigns })
     }
 }
 
 /// The coupon after a request, or why not, or `None` if there is no such code.
-pub type Outcome = Option<Result<Coupon, Objection>>;
+pub type Outcome = Option<Result<Coupon, Denial>>;
 
 /// Decides the requests in turn, and then those whose codes were typed otherwise than they are stored.
 pub async fn act(ledger: &Ledger, requests: &[Request]) -> Result<Vec<Outcome>> {
@@ -109,21 +111,17 @@ pub async fn act(ledger: &Ledger, requests: &[Request]) -> Result<Vec<Outcome>> 
     Ok(outcomes)
 }
 
-/// A group that the database refuses is halved until the culprits stand alone.
 async fn act_on_stored(ledger: &Ledger, requests: &[(&str, &Request)]) -> Result<Vec<Outcome>> {
-    let (mut groups, mut outcomes) = (vec![requests], Vec::new());
-    while let Some(group) = groups.pop() {
+    let (mut groups, mut outcomes) = (Groups::of(requests, usize::MAX), Vec::new());
+    while let Some(group) = groups.next() {
         match act_together(ledger, group).await.map_err(Rejection::of) {
             Ok(more) => outcomes.extend(more),
             Err(Err(trouble)) => return Err(trouble),
-            Err(Ok(rejection)) if group.len() == 1 => {
+            Err(Ok(rejection)) if groups.halve(group).is_some() => {
                 warn_once_a_second("the database refused a change to a coupon", &rejection.message);
-                outcomes.push(Some(Err(Objection::Refused)));
+                outcomes.push(Some(Err(Denial::Refused)));
             }
-            Err(Ok(_)) => {
-                let (first, second) = group.split_at(group.len() / 2);
-                groups.extend([second, first]);
-            }
+            Err(Ok(_)) => {}
         }
     }
     Ok(outcomes)
@@ -132,18 +130,19 @@ async fn act_on_stored(ledger: &Ledger, requests: &[(&str, &Request)]) -> Result
 async fn act_together(ledger: &Ledger, requests: &[(&str, &Request)]) -> Result<Vec<Outcome>> {
     let mut change = ledger.change().await?;
     let codes = requests.iter().map(|(code, _)| code.to_ascii_uppercase()).collect();
-    let Dossiers { mut by_code, origins } = Dossiers::load(&mut change, by_code!(" FOR NO KEY UPDATE"), codes).await?;
+    let CouponHistories { mut by_code, campaigns } =
+        CouponHistories::load(&mut change, by_code!(" FOR NO KEY UPDATE"), codes).await?;
 
     let mut taken = Vec::new();
     let decide = |(code, Request { action, by, reason, .. }): &(&str, &Request)| {
         let (row, steps) = by_code.get_mut(&code.to_ascii_uppercase())?;
-        Some(origins.life(row, steps).act(action, by).map(|new| {
+        Some(campaigns.life(row, steps).act(action, by).map(|new| {
             if let Some(step) = new.map(|step| Step { reason: reason.clone(), ..step }) {
                 steps.push(step.clone());
                 let (code, campaign, user_id) = (row.code.clone(), row.campaign.clone(), row.user_id.clone());
                 taken.push(Stepped { code, campaign, user_id, number: steps.len() as i32, step });
             }
-            origins.coupon(row, steps)
+            campaigns.coupon(row, steps)
         }))
     };
     let answers = requests.iter().map(decide).collect();
@@ -155,13 +154,13 @@ async fn act_together(ledger: &Ledger, requests: &[(&str, &Request)]) -> Result<
 }
 
 /// One coupon, to read.
-pub struct Dossier {
+pub struct CouponHistory {
     row: Row,
     steps: Vec<Step>,
-    origins: Origins,
+    campaigns: Campaigns,
 }
 
-impl Dossier {
+impl CouponHistory {
     pub async fn find(ledger: &Ledger, code: &Code) -> Result<Option<Self>> {
         if let found @ Some(_) = Self::find_stored(ledger, code).await? {
             return Ok(found);
@@ -173,19 +172,19 @@ impl Dossier {
     }
 
     async fn find_stored(ledger: &Ledger, code: &str) -> Result<Option<Self>> {
-        let mut connection = ledger.reader()?.acquire().await?;
-        let Dossiers { by_code, origins } =
-            Dossiers::load(&mut connection, by_code!(""), vec![code.to_ascii_uppercase()]).await?;
-        Ok(by_code.into_values().next().map(|(row, steps)| Self { row, steps, origins }))
+        let mut connection = ledger.pool()?.acquire().await?;
+        let CouponHistories { by_code, campaigns } =
+            CouponHistories::load(&mut connection, by_code!(""), vec![code.to_ascii_uppercase()]).await?;
+        Ok(by_code.into_values().next().map(|(row, steps)| Self { row, steps, campaigns }))
     }
 
     /// With the user's own token.
     pub fn is_visible_to(&self, user: &UserId) -> bool {
-        self.row.user_id == *user && self.origins.0[&self.row.campaign].access == Access::Users
+        self.row.user_id == *user && self.campaigns.0[&self.row.campaign].access == Access::Users
     }
 
     pub fn coupon(&self) -> Coupon {
-        self.origins.coupon(&self.row, &self.steps)
+        self.campaigns.coupon(&self.row, &self.steps)
     }
 
     pub fn history(self, for_user: bool) -> Vec<Step> {
@@ -202,16 +201,17 @@ impl Dossier {
 
     /// The step that no row has: its campaign's cancellation revoked it, or did once a refund brought it back.
     fn cancelled(&self) -> Option<Step> {
-        let origin = &self.origins.0[&self.row.campaign];
+        let campaign = &self.campaigns.0[&self.row.campaign];
         let has_ended =
             self.steps.last().is_some_and(|last| [StepKind::Redeemed, StepKind::Revoked].contains(&last.action));
-        let Cancellation { at, by } = origin.cancellation.clone().unwrap_or(Cancellation::at_revision(origin.revision));
+        let Cancellation { at, by } =
+            campaign.cancellation.clone().unwrap_or(Cancellation::at_revision(campaign.revision));
         let refunds = self.steps.iter().filter(|step| step.action == StepKind::Refunded).map(|step| step.at);
         let at = refunds.fold(at.max(self.row.issued_at), Ord::max);
-        (origin.cancelled && !has_ended).then(|| Step::new(StepKind::Revoked, at, &by))
+        (campaign.cancelled && !has_ended).then(|| Step::new(StepKind::Revoked, at, &by))
     }
 
-    pub fn quote(&self, cart: &Cart, order: Option<&OrderId>) -> Result<Price, Objection> {
-        self.origins.life(&self.row, &self.steps).quote(cart, order)
+    pub fn quote(&self, cart: &Cart, order: Option<&OrderId>) -> Result<Price, Denial> {
+        self.campaigns.life(&self.row, &self.steps).quote(cart, order)
     }
 }

@@ -25,7 +25,7 @@ words!(StepKind {
 });
 words!(
     /// Why a request changed nothing. Where several apply, the first one here is given.
-    Objection {
+    Denial {
         WrongUser = "wrong_user",
         OrderRefunded = "order_refunded",
         AlreadyRedeemed = "already_redeemed",
@@ -136,40 +136,40 @@ impl Life<'_> {
 
     /// What redeeming it for this cart would come to. An order's own redemption stands, and its own lock is a
     /// ceiling: the shop may have charged the rest already.
-    pub fn quote(&self, cart: &Cart, order: Option<&OrderId>) -> Result<Price, Objection> {
+    pub fn quote(&self, cart: &Cart, order: Option<&OrderId>) -> Result<Price, Denial> {
         if cart.user != *self.holder {
-            return Err(Objection::WrongUser);
+            return Err(Denial::WrongUser);
         }
         if self.was_refunded(order) {
-            return Err(Objection::OrderRefunded);
+            return Err(Denial::OrderRefunded);
         }
         if let Some(Step { price: Some(paid), .. }) = self.own(order, StepKind::Redeemed) {
             let same = (paid.amount, &paid.currency) == (cart.amount, &cart.currency);
-            return if same { Ok(paid.clone()) } else { Err(Objection::OtherAmount) };
+            return if same { Ok(paid.clone()) } else { Err(Denial::OtherAmount) };
         }
         let locked = self.own_live_lock(order).and_then(|lock| lock.price.as_ref());
         match self.state() {
-            CouponState::Redeemed => Err(Objection::AlreadyRedeemed),
-            CouponState::Revoked => Err(Objection::Revoked),
-            CouponState::Locked if locked.is_none() => Err(Objection::Locked),
-            CouponState::Expired => Err(Objection::Expired),
+            CouponState::Redeemed => Err(Denial::AlreadyRedeemed),
+            CouponState::Revoked => Err(Denial::Revoked),
+            CouponState::Locked if locked.is_none() => Err(Denial::Locked),
+            CouponState::Expired => Err(Denial::Expired),
             CouponState::Locked | CouponState::Issued => self.price(cart, locked),
         }
     }
 
-    fn price(&self, Cart { amount, currency, .. }: &Cart, locked: Option<&Price>) -> Result<Price, Objection> {
+    fn price(&self, Cart { amount, currency, .. }: &Cart, locked: Option<&Price>) -> Result<Price, Denial> {
         if locked.map(|locked| &locked.currency).or(self.terms.currency()).is_some_and(|wanted| wanted != currency) {
-            return Err(Objection::WrongCurrency);
+            return Err(Denial::WrongCurrency);
         }
         if *amount < self.terms.min_order.unwrap_or(0) {
-            return Err(Objection::BelowMinimum);
+            return Err(Denial::BelowMinimum);
         }
         let discount = self.terms.discount_on(*amount).min(locked.map_or(i64::MAX, |locked| locked.discount));
         Ok(Price { amount: *amount, currency: currency.clone(), discount, payable: amount - discount })
     }
 
     /// The step that `action` adds, or `None` if it has already had its effect.
-    pub fn act(&self, action: &Action, by: &str) -> Result<Option<Step>, Objection> {
+    pub fn act(&self, action: &Action, by: &str) -> Result<Option<Step>, Denial> {
         let step = |kind, order: &OrderId| Step { order_id: Some(order.clone()), ..Step::new(kind, self.now, by) };
         match action {
             Action::Lock(cart, order, time) => Ok(self.lock(cart, order, *time)?.map(|price| Step {
@@ -182,7 +182,7 @@ impl Life<'_> {
                 Ok((self.state() != CouponState::Redeemed).then(|| Step { price, ..step(StepKind::Redeemed, order) }))
             }
             Action::Release(order) if self.own(Some(order), StepKind::Redeemed).is_some() => {
-                Err(Objection::AlreadyRedeemed)
+                Err(Denial::AlreadyRedeemed)
             }
             Action::Release(order) => {
                 Ok(self.own(Some(order), StepKind::Locked).map(|_| step(StepKind::Released, order)))
@@ -190,10 +190,10 @@ impl Life<'_> {
             Action::Refund(order) => match self.own(Some(order), StepKind::Redeemed) {
                 Some(redeemed) => Ok(Some(Step { price: redeemed.price.clone(), ..step(StepKind::Refunded, order) })),
                 None if self.was_refunded(Some(order)) => Ok(None),
-                None => Err(Objection::NotRedeemed),
+                None => Err(Denial::NotRedeemed),
             },
             Action::Revoke => match self.state() {
-                CouponState::Redeemed => Err(Objection::AlreadyRedeemed),
+                CouponState::Redeemed => Err(Denial::AlreadyRedeemed),
                 CouponState::Revoked => Ok(None),
                 _ => Ok(Some(Step::new(StepKind::Revoked, self.now, by))),
             },
@@ -201,7 +201,7 @@ impl Life<'_> {
     }
 
     /// An order may lock again: for a changed cart, or for more time once half has gone. Not after expiry.
-    fn lock(&self, cart: &Cart, order: &OrderId, time: TimeDelta) -> Result<Option<Price>, Objection> {
+    fn lock(&self, cart: &Cart, order: &OrderId, time: TimeDelta) -> Result<Option<Price>, Denial> {
         self.quote(cart, Some(order))?;
         let own = self.own_live_lock(Some(order));
         let same_cart = own.and_then(|lock| lock.price.as_ref()).is_some_and(|price| price.amount == cart.amount);
@@ -209,9 +209,9 @@ impl Life<'_> {
         if self.state() == CouponState::Redeemed || (same_cart && (has_time || self.is_past_expiry())) {
             Ok(None)
         } else if self.is_past_expiry() {
-            Err(Objection::Expired)
+            Err(Denial::Expired)
         } else if self.steps.len() >= MAX_STEPS_TO_LOCK {
-            Err(Objection::TooManyLocks)
+            Err(Denial::TooManyLocks)
         } else {
             self.price(cart, None).map(Some)
         }

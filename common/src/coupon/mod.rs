@@ -18,6 +18,7 @@ use crate::Result;
 use crate::access::Access;
 use crate::campaign::Cancellation;
 use crate::campaign::terms::{Discount, Terms};
+use crate::connect::postgres::sql;
 use crate::ids::{CampaignId, OrderId, UserId};
 use crate::time::Time;
 
@@ -68,7 +69,7 @@ impl sqlx::FromRow<'_, sqlx::postgres::PgRow> for Row {
 
 /// What a coupon takes from its campaign. That is how cancelling revokes every coupon without touching one.
 #[derive(sqlx::FromRow)]
-struct Origin {
+struct CampaignTerms {
     id: CampaignId,
     access: Access,
     cancelled: bool,
@@ -81,28 +82,28 @@ struct Origin {
     now: Time,
 }
 
-struct Origins(HashMap<CampaignId, Origin>);
+struct Campaigns(HashMap<CampaignId, CampaignTerms>);
 
-impl Origins {
+impl Campaigns {
     async fn of<'a>(connection: &mut PgConnection, rows: impl Iterator<Item = &'a Row>) -> Result<Self> {
         let mut ids: Vec<_> = rows.map(|row| &row.campaign).collect();
         ids.dedup();
         if ids.is_empty() {
             return Ok(Self(HashMap::new()));
         }
-        let origins: Vec<Origin> = sqlx::query_as(
+        let campaigns: Vec<CampaignTerms> = sqlx::query_as(sql!(
             "SELECT id, access, switch = 'cancelled' AS cancelled, cancellation, revision, terms,
                     date_trunc('milliseconds', clock_timestamp()) AS now
-             FROM campaigns WHERE id = ANY($1)",
-        )
+             FROM campaigns WHERE id = ANY($1)"
+        ))
         .bind(Vec::from_iter(HashSet::<_>::from_iter(ids)))
         .fetch_all(connection)
         .await?;
-        Ok(Self(origins.into_iter().map(|origin| (origin.id.clone(), origin)).collect()))
+        Ok(Self(campaigns.into_iter().map(|campaign| (campaign.id.clone(), campaign)).collect()))
     }
 
     fn life<'a>(&'a self, row: &'a Row, steps: &'a [Step]) -> Life<'a> {
-        let Origin { ref terms, cancelled, now, .. } = self.0[&row.campaign];
+        let CampaignTerms { ref terms, cancelled, now, .. } = self.0[&row.campaign];
         Life { holder: &row.user_id, terms, expires_at: terms.expiry(row.issued_at), cancelled, steps, now }
     }
 
@@ -127,8 +128,8 @@ impl Origins {
 }
 
 pub(crate) async fn present(connection: &mut PgConnection, rows: Vec<Row>) -> Result<Vec<Coupon>> {
-    let origins = Origins::of(connection, rows.iter()).await?;
+    let campaigns = Campaigns::of(connection, rows.iter()).await?;
     let coupon =
-        |row: &Row| origins.coupon(row, row.last_step.as_ref().map_or(&[], |step| std::slice::from_ref(&step.0)));
+        |row: &Row| campaigns.coupon(row, row.last_step.as_ref().map_or(&[], |step| std::slice::from_ref(&step.0)));
     Ok(rows.iter().map(coupon).collect())
 }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 
 use crate::Result;
+use crate::connect::postgres::sql;
 use crate::ids::CampaignId;
 use crate::ledger::Fact;
 
@@ -19,9 +20,9 @@ impl Fact for Pooled {
     const KIND: &str = "pooled";
 
     async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
-        sqlx::query(
-            "INSERT INTO pool_codes SELECT generate_series($2 + 1, $2 + cardinality($3)), $1, unnest($3::text[])",
-        )
+        sqlx::query(sql!(
+            "INSERT INTO pool_codes SELECT generate_series($2::bigint + 1, $2 + cardinality($3::text[])), $1, unnest($3::text[])"
+        ))
         .bind(&self.campaign)
         .bind(self.before)
         .bind(&self.codes)
@@ -39,16 +40,19 @@ impl Fact for Unpooled {
     const KIND: &str = "unpooled";
 
     async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
-        sqlx::query("DELETE FROM pool_codes WHERE upper(code) = ANY($1)").bind(&self.0).execute(connection).await?;
+        sqlx::query(sql!("DELETE FROM pool_codes WHERE upper(code) = ANY($1)"))
+            .bind(&self.0)
+            .execute(connection)
+            .await?;
         Ok(())
     }
 }
 
 /// The codes for the campaign's next `count` coupons; fewer if the pool ends. The caller holds its lock.
 pub(crate) async fn next(connection: &mut PgConnection, id: &CampaignId, count: usize) -> Result<Vec<String>> {
-    let codes = sqlx::query_scalar(
+    let codes = sqlx::query_scalar(sql!(
         "SELECT code FROM pool_codes WHERE campaign = $1 AND position > (SELECT issued FROM campaigns WHERE id = $1)
-         ORDER BY position LIMIT $2",
-    );
+         ORDER BY position LIMIT $2"
+    ));
     Ok(codes.bind(id).bind(count as i64).fetch_all(connection).await?)
 }

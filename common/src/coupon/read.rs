@@ -6,6 +6,7 @@ use sqlx::{FromRow, Row as _};
 use super::{Coupon, Row, present, row_columns};
 use crate::Result;
 use crate::access::Scope;
+use crate::connect::postgres::sql;
 use crate::ids::{CampaignId, RequestKey};
 use crate::ledger::Ledger;
 use crate::page::{Page, Paging};
@@ -13,7 +14,7 @@ use crate::page::{Page, Paging};
 /// Selects from a campaign's coupons in the order of their tickets: an index range for each epoch.
 macro_rules! in_ticket_order {
     ($columns:expr) => {
-        concat!(
+        sql!(
             "SELECT page.* FROM (SELECT id FROM epochs WHERE campaign = $1 AND id >= $2 ORDER BY id) epochs, LATERAL (
                  SELECT ",
             $columns,
@@ -44,7 +45,7 @@ pub async fn wallet(
     paging: &Paging,
 ) -> Result<Page<Coupon>> {
     let (last_campaign, last_key) = paging.after::<(CampaignId, RequestKey)>()?.unzip();
-    let query = sqlx::query(concat!(
+    let query = sqlx::query(sql!(
         "SELECT ",
         row_columns!(),
         ", request_key FROM coupons",
@@ -52,7 +53,7 @@ pub async fn wallet(
         " ORDER BY campaign, request_key LIMIT $5"
     ));
     let query = query.bind(user).bind(campaign).bind(last_campaign).bind(last_key).bind(paging.fetch()).bind(as_user);
-    let rows = query.fetch_all(ledger.reader()?).await?;
+    let rows = query.fetch_all(ledger.pool()?).await?;
     let key = |row: &PgRow| (row.get::<CampaignId, _>("campaign"), row.get::<RequestKey, _>("request_key"));
     presented(ledger, decoded(paging.page(rows, key))?).await
 }
@@ -65,7 +66,7 @@ async fn by_ticket<T: for<'row> FromRow<'row, PgRow>>(
 ) -> Result<Page<T>> {
     let (epoch, sequence) = paging.after::<(i64, i64)>()?.unwrap_or_default();
     let query = sqlx::query(query).bind(campaign).bind(epoch).bind(sequence).bind(paging.fetch());
-    let rows = query.fetch_all(ledger.reader()?).await?;
+    let rows = query.fetch_all(ledger.pool()?).await?;
     decoded(paging.page(rows, |row| (row.get::<i64, _>("epoch"), row.get::<i64, _>("sequence"))))
 }
 
@@ -74,5 +75,5 @@ fn decoded<T: for<'row> FromRow<'row, PgRow>>(Page { data, next_cursor }: Page<P
 }
 
 async fn presented(ledger: &Ledger, Page { data, next_cursor }: Page<Row>) -> Result<Page<Coupon>> {
-    Ok(Page { data: present(&mut *ledger.reader()?.acquire().await?, data).await?, next_cursor })
+    Ok(Page { data: present(&mut *ledger.pool()?.acquire().await?, data).await?, next_cursor })
 }

@@ -1,11 +1,11 @@
 -- Decides a batch of claims, and takes the caller's news along.
 --
 -- ARGV  1-8  as for `enter_gate`
---       9    for how many milliseconds the caller would like a promise that it stays sold out, or 0
---       10   how many claims the caller has turned away on such promises
+--       9    for how many milliseconds the caller would like it to stay sold out, or 0
+--       10   how many claims the caller has turned away by itself in such periods
 --       11   how many outbox entries follow: batches of that epoch that Kafka has
 --       then the holders that claim
--- Returns why the gate is closed, or {epoch, sequence, letters, denial, sequences, given, standing}. `letters` has one
+-- Returns why the gate is closed, or {epoch, sequence, letters, denial, sequences, given, sold_out_for}. `letters` has one
 -- for each claim, the first that applies:
 --   u  holds a place that Kafka may not have yet; it is the next of `sequences`
 --   h  holds a place
@@ -13,8 +13,8 @@
 --   d  is denied, for `denial`: 'cancelled', 'closed', 'paused', 'not_open' or 'sold_out'. While a block is out
 --      it is 'leased_out', as the holder may have won from it.
 --   w  won just now; the winners' sequences count up to `sequence`
--- `given` is 1 if the caller has its promise. Promises stand for `standing` more milliseconds.
-local promise_millis, turned_away = tonumber(ARGV[9]), tonumber(ARGV[10])
+-- `given` is 1 if the caller has its period. All periods are over in `sold_out_for` milliseconds.
+local period, turned_away = tonumber(ARGV[9]), tonumber(ARGV[10])
 local first_published, first_claim = 12, 12 + tonumber(ARGV[11])
 
 local gate, why = enter_gate()
@@ -59,10 +59,10 @@ end
 if #ARGV >= first_claim then decide() end
 if turned_away > 0 then redis.call('HINCRBY', meta_key, 'turned_away', turned_away) end
 
-local now, given = gate.now, promise_millis > 0 and not refusal and gate.count >= gate.quantity
+local now, given = gate.now, period > 0 and not refusal and gate.count >= gate.quantity
 if given then
-  gate.promised_until = math.max(gate.promised_until, now + promise_millis)
-  redis.call('HSET', meta_key, 'promised_until', digits(gate.promised_until))
+  gate.sold_out_until = math.max(gate.sold_out_until, now + period)
+  redis.call('HSET', meta_key, 'promised_until', digits(gate.sold_out_until))
 end
-local denial, standing = gate.leased > 0 and 'leased_out' or refusal or 'sold_out', gate.promised_until + 1 - now
-return { gate.epoch, gate.sequence, table.concat(letters), denial, sequences, given and 1 or 0, math.max(standing, 0) }
+local denial, sold_out_for = gate.leased > 0 and 'leased_out' or refusal or 'sold_out', gate.sold_out_until + 1 - now
+return { gate.epoch, gate.sequence, table.concat(letters), denial, sequences, given and 1 or 0, math.max(sold_out_for, 0) }

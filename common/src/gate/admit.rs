@@ -19,16 +19,23 @@ pub struct Call<'a> {
     /// Outbox entries of that epoch that Kafka has, to be cleared.
     pub published: &'a [i64],
     pub claims: &'a [&'a Holder],
-    /// For how long a gate that is sold out should promise to admit nobody, even if places come back.
-    pub promise: Duration,
-    /// Claims that the caller has denied on such promises.
+    /// For how long a gate that is sold out should admit nobody, even if places come back.
+    pub sold_out_period: Duration,
+    /// Claims that the caller has denied by itself in such periods.
     pub turned_away: u64,
 }
 
 impl<'a> Call<'a> {
     /// Only passes on the rules.
     pub fn new(rules: &'a Rules) -> Self {
-        Self { rules, seen: (rules.epoch, 0), published: &[], claims: &[], promise: Duration::ZERO, turned_away: 0 }
+        Self {
+            rules,
+            seen: (rules.epoch, 0),
+            published: &[],
+            claims: &[],
+            sold_out_period: Duration::ZERO,
+            turned_away: 0,
+        }
     }
 }
 
@@ -39,9 +46,9 @@ pub struct Admission {
     pub verdicts: Vec<Verdict>,
     /// The outbox entry that has the winners.
     pub entry: Option<i64>,
-    pub is_promised: bool,
-    /// What is left of the promises to all callers.
-    standing: Duration,
+    pub stays_sold_out: bool,
+    /// What is left of all callers' sold-out periods.
+    sold_out_for: Duration,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -73,7 +80,7 @@ impl Verdict {
 type Reply = (i64, i64, String, String, Vec<i64>, bool, u64);
 
 impl Admission {
-    fn read((epoch, sequence, letters, denial, unpublished, is_promised, standing): Reply) -> Result<Self> {
+    fn read((epoch, sequence, letters, denial, unpublished, stays_sold_out, sold_out_for): Reply) -> Result<Self> {
         let first = sequence + 1 - letters.bytes().filter(|letter| *letter == b'w').count() as i64;
         let (denial, mut unpublished, mut won) = (denial.parse()?, unpublished.into_iter(), first - 1);
         let verdict = |letter| match letter {
@@ -87,7 +94,7 @@ impl Admission {
             _ => Verdict::Denied(denial),
         };
         let (verdicts, entry) = (letters.bytes().map(verdict).collect(), (first <= sequence).then_some(first));
-        Ok(Self { epoch, sequence, verdicts, entry, is_promised, standing: Duration::from_millis(standing) })
+        Ok(Self { epoch, sequence, verdicts, entry, stays_sold_out, sold_out_for: Duration::from_millis(sold_out_for) })
     }
 }
 
@@ -97,7 +104,7 @@ impl Gates {
         let reply = self.run(script!("admit.lua"), campaign, |command| {
             let is_current = write_caller(command, call.rules, call.seen) == call.seen.0;
             let published = if is_current { call.published } else { &[] };
-            command.arg(call.promise.as_millis() as u64).arg(call.turned_away);
+            command.arg(call.sold_out_period.as_millis() as u64).arg(call.turned_away);
             command.arg(published.len()).arg(published).arg(call.claims);
         });
         match reply.await? {
@@ -109,12 +116,12 @@ impl Gates {
         }
     }
 
-    /// Passes on the rules, and returns when no promise made under older ones stands. A closed gate needs none.
+    /// Passes on the rules, and returns when every sold-out period under older ones is over. A closed gate needs none.
     pub async fn update(&self, campaign: &CampaignId, rules: &Rules) -> Result<()> {
-        if let Ok(Admission { standing, .. }) = self.admit(campaign, Call::new(rules)).await?
-            && !standing.is_zero()
+        if let Ok(Admission { sold_out_for, .. }) = self.admit(campaign, Call::new(rules)).await?
+            && !sold_out_for.is_zero()
         {
-            tokio::time::sleep(standing).await;
+            tokio::time::sleep(sold_out_for).await;
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 --
 -- KEYS, all in one Cluster slot:
 --   meta     hash    the stamp (epoch, history), phase, sequence, rules, leased blocks, how many
---                    were turned away, until when it has promised to stay sold out, `returned:<sequence>` marks, and
+--                    were turned away, until when it stays sold out (`promised_until`), `returned:<sequence>` marks, and
 --                    `twins:<holder>`, how many more tickets than one a holder has had from blocks
 --   count    string  places taken
 --   holders  set     who has a place
@@ -12,8 +12,8 @@
 local meta_key, count_key, holders_key, outbox_key, by_user_key = unpack(KEYS)
 
 local SENTINEL = ''
--- In milliseconds: the longest that a gateway may keep a block, and the longest promise that it asks for.
-local ABANDONED_AFTER, LONGEST_PROMISE = 4000, 1000
+-- In milliseconds: the longest that a gateway may keep a block, and the longest sold-out period that it asks for.
+local ABANDONED_AFTER, LONGEST_SOLD_OUT = 4000, 1000
 
 -- Lua would write a large number with an exponent.
 local function digits(number)
@@ -45,7 +45,8 @@ local function read_gate(wanted_phase)
     epoch = tonumber(meta[1]), sequence = tonumber(meta[4]), count = tonumber(redis.pcall('GET', count_key)),
     revision = tonumber(meta[5]), quantity = tonumber(meta[6]), limit = tonumber(meta[7]),
     opens_at = tonumber(meta[8]), closes_at = tonumber(meta[9]), switch = meta[10],
-    blocks = cjson.decode(meta[11]), leased = 0, turned_away = tonumber(meta[12]), promised_until = tonumber(meta[13]),
+    blocks = cjson.decode(meta[11]), leased = 0, turned_away = tonumber(meta[12]),
+    sold_out_until = tonumber(meta[13]),
   }
   gate.keyed, gate.now = gate.limit ~= 1, now_in_millis()
   if not gate.count
@@ -84,10 +85,10 @@ local function enter_gate()
     redis.call('HSET', meta_key, 'phase', 'rewound')
     return nil, 'inconsistent'
   end
-  if gate.promised_until > gate.now + LONGEST_PROMISE then
-    -- The clock has stepped back. Gateways time their promises themselves, so none lasts longer than this.
-    gate.promised_until = gate.now + LONGEST_PROMISE
-    redis.call('HSET', meta_key, 'promised_until', digits(gate.promised_until))
+  if gate.sold_out_until > gate.now + LONGEST_SOLD_OUT then
+    -- The clock has stepped back. Gateways time those periods themselves, so none lasts longer than this.
+    gate.sold_out_until = gate.now + LONGEST_SOLD_OUT
+    redis.call('HSET', meta_key, 'promised_until', digits(gate.sold_out_until))
   end
   -- The end follows from `valid_until` and a zone's rules, so an upgrade can move it within a revision.
   if revision < gate.revision or (revision == gate.revision and ends_at == gate.closes_at) then return gate end
@@ -102,9 +103,9 @@ local function refusal_for_all(gate)
   if gate.now < gate.opens_at then return 'not_open' end
 end
 
--- How many places may be given now. Gateways that were promised "sold out" are saying so without asking.
+-- How many places may be given now. During a sold-out period, gateways say so without asking.
 local function room_in(gate)
-  if gate.now <= gate.promised_until then return 0 end
+  if gate.now <= gate.sold_out_until then return 0 end
   return gate.quantity - gate.count - gate.leased
 end
 

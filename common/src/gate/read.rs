@@ -90,7 +90,7 @@ impl Gates {
     }
 
     /// Some batches of the outbox, with their epoch. `cursor` starts at 0, and is 0 again after the last part.
-    pub async fn scan_outbox(&self, campaign: &CampaignId, cursor: &mut u64) -> Result<(i64, Vec<Vec<Ticket>>)> {
+    pub async fn scan_unpublished(&self, campaign: &CampaignId, cursor: &mut u64) -> Result<(i64, Vec<Vec<Ticket>>)> {
         let scan = self.run_open(script!("outbox.lua", "no-writes"), campaign, |command| {
             command.arg(*cursor);
         });

@@ -8,6 +8,7 @@ use sqlx::{Executor, PgConnection};
 
 use super::{Grant, USERS_PER_PAGE};
 use crate::campaign::{Campaign, State, store};
+use crate::connect::postgres::sql;
 use crate::event::EventType;
 use crate::gate::time_at;
 use crate::ids::{CampaignId, GrantId, UserId};
@@ -28,7 +29,7 @@ impl Fact for AudiencePage {
     const KIND: &str = "audience";
 
     async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
-        let insert = sqlx::query("INSERT INTO audiences VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
+        let insert = sqlx::query(sql!("INSERT INTO audiences VALUES ($1, $2, $3) ON CONFLICT DO NOTHING"));
         insert.bind(&self.digest).bind(self.page).bind(&self.user_ids).execute(connection).await?;
         Ok(())
     }
@@ -80,14 +81,14 @@ impl<'a> Audience<'a> {
     }
 
     pub async fn forecast(&mut self) -> Result<Forecast> {
-        let counts = sqlx::query_as(
+        let counts = sqlx::query_as(sql!(
             "WITH judged AS MATERIALIZED (
                  SELECT (SELECT count(*) FROM coupons WHERE user_id = value AND campaign = $1) >= $2 AS holds,
                         value IN (SELECT user_id FROM blocked_users WHERE blocked) AS blocked
                  FROM (SELECT DISTINCT value FROM upload ORDER BY value) users
              )
-             SELECT count(*) FILTER (WHERE holds), count(*) FILTER (WHERE blocked AND holds IS NOT TRUE) FROM judged",
-        );
+             SELECT count(*) FILTER (WHERE holds), count(*) FILTER (WHERE blocked AND holds IS NOT TRUE) FROM judged"
+        ));
         let counts = counts.bind(&self.campaign.id).bind(self.campaign.rules.per_user_limit);
         let (already_holds, blocked): (i64, i64) = counts.fetch_one(&mut *self.uploaded).await?;
         let (total, repeated, remaining) = (self.total, self.repeated, self.remaining().await);
@@ -141,7 +142,8 @@ impl<'a> Audience<'a> {
 
     /// Pages without a job do nothing, and the next upload of the same users goes on after them.
     async fn store(&mut self) -> Result<()> {
-        let stored = sqlx::query_scalar("SELECT count(*)::int FROM audiences WHERE digest = $1").bind(&self.digest);
+        let stored =
+            sqlx::query_scalar(sql!("SELECT count(*)::int FROM audiences WHERE digest = $1")).bind(&self.digest);
         let mut page: i32 = stored.fetch_one(&mut *self.uploaded).await?;
         let rewind = format!("MOVE ABSOLUTE {} IN uploaded", i64::from(page) * USERS_PER_PAGE);
         self.uploaded.execute(sqlx::AssertSqlSafe(rewind)).await?;

@@ -4,15 +4,16 @@
 //! and ledger as claims, so a user has one place however often a page is run, and the ledger says who got what.
 
 pub mod audience;
-mod mark;
 pub mod page;
 pub mod read;
-pub mod turn;
+pub mod schedule;
+mod user_state;
 
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 
-pub use self::mark::{GrantOutcome, SkipReason};
+pub use self::user_state::{GrantOutcome, SkipReason};
+use crate::connect::postgres::sql;
 use crate::event::{self, EventType};
 use crate::ids::{CampaignId, GrantId};
 use crate::ledger::{Change, Fact, Ledger};
@@ -44,8 +45,8 @@ impl Fact for Grant {
 
     async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
         sqlx::query(
-            "INSERT INTO grants SELECT * FROM jsonb_populate_record(NULL::grants, $1)
-             ON CONFLICT (campaign, id) DO UPDATE SET cancelled = excluded.cancelled, finished_at = excluded.finished_at",
+            sql!("INSERT INTO grants SELECT * FROM jsonb_populate_record(NULL::grants, $1)
+             ON CONFLICT (campaign, id) DO UPDATE SET cancelled = excluded.cancelled, finished_at = excluded.finished_at"),
         )
         .bind(sqlx::types::Json(self))
         .execute(connection)
@@ -76,7 +77,7 @@ impl Grant {
 
     /// Whoever holds this lock is the only one to change the job or its pages.
     async fn lock(change: &mut Change, campaign: &CampaignId, id: &GrantId) -> Result<Option<Self>> {
-        let locked = sqlx::query_as("SELECT * FROM grants WHERE campaign = $1 AND id = $2 FOR NO KEY UPDATE");
+        let locked = sqlx::query_as(sql!("SELECT * FROM grants WHERE campaign = $1 AND id = $2 FOR NO KEY UPDATE"));
         Ok(locked.bind(campaign).bind(id).fetch_optional(&mut **change).await?)
     }
 }
@@ -101,10 +102,10 @@ pub async fn pages_left(ledger: &Ledger, Grant { campaign, id, .. }: &Grant) -> 
     let mut change = ledger.change().await?;
     let grant = Grant::lock(&mut change, campaign, id).await?.ok_or_else(|| not_found(campaign, id))?;
     // A cancelled job only concludes the pages that it had begun.
-    let left = sqlx::query_scalar(
+    let left = sqlx::query_scalar(sql!(
         "SELECT number FROM generate_series(0, $3 - 1) number
-         WHERE NOT coalesce((SELECT done FROM grant_pages WHERE (campaign, grant_id, page) = ($1, $2, number)), $4)",
-    );
+         WHERE NOT coalesce((SELECT done FROM grant_pages WHERE (campaign, grant_id, page) = ($1, $2, number)), $4)"
+    ));
     let left = left.bind(campaign).bind(id).bind(grant.pages()).bind(grant.cancelled).fetch_all(&mut *change).await?;
     if left.is_empty() && grant.finished_at.is_none() {
         let kind = (!grant.cancelled).then_some(EventType::GrantCompleted);

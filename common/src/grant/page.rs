@@ -7,12 +7,13 @@ use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 
-use super::mark::Mark;
+use super::user_state::UserState;
 use super::{Grant, GrantOutcome, SkipReason, read};
 use crate::access::block;
 use crate::campaign::{Campaign, State, store};
 use crate::claim::refusal::Reason;
 use crate::claim::sweep;
+use crate::connect::postgres::sql;
 use crate::gate::{Call, Denial, Holder, MAX_BATCH, Ticket, Verdict, time_at};
 use crate::ids::{CampaignId, GrantId, RequestKey, UserId};
 use crate::ledger::{Fact, Ledger};
@@ -38,12 +39,12 @@ impl Fact for GrantPage {
     const KIND: &str = "grant_page";
 
     async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
-        let marks = Mark::read(&self.marks);
-        let count = |outcome| marks.iter().filter(|mark| mark.outcome() == outcome).count() as i32;
-        sqlx::query(
+        let marks = UserState::read(&self.marks);
+        let count = |outcome| marks.iter().filter(|state| state.outcome() == outcome).count() as i32;
+        sqlx::query(sql!(
             "INSERT INTO grant_pages VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
-             ON CONFLICT (campaign, grant_id, page) DO UPDATE SET marks = $5, done = $6, granted = $7, skipped = $8",
-        )
+             ON CONFLICT (campaign, grant_id, page) DO UPDATE SET marks = $5, done = $6, granted = $7, skipped = $8"
+        ))
         .bind(&self.campaign)
         .bind(&self.grant_id)
         .bind(self.page)
@@ -63,8 +64,9 @@ impl GrantPage {
     async fn propose(self, ledger: &Ledger) -> Result<Option<Self>> {
         let mut change = ledger.change().await?;
         let cancelled = Grant::lock(&mut change, &self.campaign, &self.grant_id).await?.is_none_or(|job| job.cancelled);
-        let stored =
-            sqlx::query_as::<_, Self>("SELECT * FROM grant_pages WHERE (campaign, grant_id, page) = ($1, $2, $3)");
+        let stored = sqlx::query_as::<_, Self>(sql!(
+            "SELECT * FROM grant_pages WHERE (campaign, grant_id, page) = ($1, $2, $3)"
+        ));
         match stored.bind(&self.campaign).bind(&self.grant_id).bind(self.page).fetch_optional(&mut *change).await? {
             Some(stored) if stored.done || !self.done => return Ok(Some(stored)),
             None if cancelled || self.done => return Ok(None),
@@ -80,7 +82,7 @@ struct Run<'a> {
     /// The same for all its users, so that a campaign with several coupons a user gives each only one.
     key: RequestKey,
     holders: Vec<Holder>,
-    marks: Vec<Mark>,
+    states: Vec<UserState>,
     begun_at: Time,
 }
 
@@ -88,23 +90,24 @@ struct Run<'a> {
 pub async fn run(stores: &Stores, grant: &Grant, page: i32) -> Result<()> {
     let campaign = store::get(&stores.ledger, &grant.campaign).await?;
     let key = if campaign.rules.is_keyed() { format!("grant:{}", grant.id).parse()? } else { RequestKey::default() };
-    let users = sqlx::query_scalar("SELECT user_ids FROM audiences WHERE digest = $1 AND page = $2");
-    let users: Vec<UserId> = users.bind(&grant.audience).bind(page).fetch_one(stores.ledger.reader()?).await?;
+    let users = sqlx::query_scalar(sql!("SELECT user_ids FROM audiences WHERE digest = $1 AND page = $2"));
+    let users: Vec<UserId> = users.bind(&grant.audience).bind(page).fetch_one(stores.ledger.pool()?).await?;
     let holders: Vec<_> = users.into_iter().map(|user_id| Holder { user_id, request_key: key.clone() }).collect();
-    let mut run = Run { stores, grant, key, marks: vec![Mark::Open; holders.len()], holders, begun_at: time::now() };
+    let mut run =
+        Run { stores, grant, key, states: vec![UserState::Open; holders.len()], holders, begun_at: time::now() };
 
     // Who had a place is written down first. Afterwards nothing tells their coupons from the grant's.
     let placed = run.places(&campaign, &run.open()).await?;
-    run.marks = placed.into_iter().map(|placed| if placed { Mark::Placed } else { Mark::Open }).collect();
-    let (campaign, grant_id, marks) = (campaign.id, grant.id.clone(), Mark::spell(&run.marks));
+    run.states = placed.into_iter().map(|placed| if placed { UserState::Placed } else { UserState::Open }).collect();
+    let (campaign, grant_id, marks) = (campaign.id, grant.id.clone(), UserState::spell(&run.states));
     let begun = GrantPage { campaign, grant_id, page, begun_at: run.begun_at, marks, done: false };
     let Some(begun) = begun.propose(&stores.ledger).await? else { return Ok(()) };
-    (run.marks, run.begun_at) = (Mark::read(&begun.marks), begun.begun_at);
+    (run.states, run.begun_at) = (UserState::read(&begun.marks), begun.begun_at);
 
     while !run.open().is_empty() {
         run.round().await?;
     }
-    GrantPage { marks: Mark::spell(&run.marks), done: true, ..begun }.propose(&stores.ledger).await.map(drop)
+    GrantPage { marks: UserState::spell(&run.states), done: true, ..begun }.propose(&stores.ledger).await.map(drop)
 }
 
 /// What the gate says of a user: has a place, never will, or must be asked again.
@@ -112,7 +115,7 @@ type Standing = Result<bool, SkipReason>;
 
 impl Run<'_> {
     fn open(&self) -> Vec<usize> {
-        (0..self.marks.len()).filter(|index| self.marks[*index].outcome() == GrantOutcome::Pending).collect()
+        (0..self.states.len()).filter(|index| self.states[*index].outcome() == GrantOutcome::Pending).collect()
     }
 
     async fn round(&mut self) -> Result<()> {
@@ -143,12 +146,12 @@ impl Run<'_> {
             None => {}
         }
         for ((index, standing), outcome) in open.iter().zip(standings).zip(self.outcomes(&open).await?) {
-            let mark = &mut self.marks[*index];
-            *mark = match (outcome, standing) {
-                (Some(Ok(())), _) if *mark == Mark::Open => Mark::Granted,
-                (Some(Ok(())), _) => Mark::Skipped(SkipReason::AlreadyHolds),
-                (Some(Err(reason)), _) | (None, Err(reason)) => Mark::Skipped(reason),
-                (None, Ok(_)) => *mark,
+            let state = &mut self.states[*index];
+            *state = match (outcome, standing) {
+                (Some(Ok(())), _) if *state == UserState::Open => UserState::Granted,
+                (Some(Ok(())), _) => UserState::Skipped(SkipReason::AlreadyHolds),
+                (Some(Err(reason)), _) | (None, Err(reason)) => UserState::Skipped(reason),
+                (None, Ok(_)) => *state,
             };
         }
         Ok(())
@@ -169,7 +172,7 @@ impl Run<'_> {
     async fn admit(&self, campaign @ Campaign { id, rules, .. }: &Campaign, users: &[usize]) -> Result<Vec<Standing>> {
         let holders: Vec<_> = users.iter().map(|index| &self.holders[*index]).collect();
         let user_ids = holders.iter().map(|holder| &holder.user_id).collect();
-        let blocked = block::among(&mut *self.stores.ledger.reader()?.acquire().await?, user_ids).await?;
+        let blocked = block::among(&mut *self.stores.ledger.pool()?.acquire().await?, user_ids).await?;
         let mut welcome = holders.clone();
         welcome.retain(|holder| !blocked.contains(&holder.user_id));
 
@@ -211,18 +214,18 @@ impl Run<'_> {
 
     /// For each user a coupon, a refusal for good since the page began, or nothing yet.
     async fn outcomes(&self, users: &[usize]) -> Result<Vec<Option<Result<(), SkipReason>>>> {
-        let without_coupon = sqlx::query_as(
+        let without_coupon = sqlx::query_as(sql!(
             "SELECT place, (SELECT reason FROM refusals
                             WHERE (user_id, campaign, request_key) = (asked, $1, $2) AND refused_at >= $3
                             ORDER BY refused_at DESC LIMIT 1)
              FROM unnest($4::text[]) WITH ORDINALITY AS users(asked, place)
-             WHERE (SELECT true FROM coupons WHERE (user_id, campaign, request_key) = (asked, $1, $2)) IS NULL",
-        )
+             WHERE (SELECT true FROM coupons WHERE (user_id, campaign, request_key) = (asked, $1, $2)) IS NULL"
+        ))
         .bind(&self.grant.campaign)
         .bind(&self.key)
         .bind(self.begun_at)
         .bind(users.iter().map(|index| &self.holders[*index].user_id).collect::<Vec<_>>());
-        let without_coupon: Vec<(i64, Option<Reason>)> = without_coupon.fetch_all(self.stores.ledger.reader()?).await?;
+        let without_coupon: Vec<(i64, Option<Reason>)> = without_coupon.fetch_all(self.stores.ledger.pool()?).await?;
 
         let mut outcomes = vec![Some(Ok(())); users.len()];
         for (place, refusal) in without_coupon {

@@ -13,7 +13,7 @@ use crate::time::Time;
 
 /// Why a request changed nothing.
 #[derive(Debug)]
-pub enum Objection {
+pub enum Denial {
     Blocked,
     NotOpen(InventoryState),
     TooManyUnits(i64),
@@ -25,7 +25,7 @@ pub enum Objection {
 }
 
 /// The hold as it now stands, and whether the request made it.
-pub type Outcome = Result<(Hold, bool), Objection>;
+pub type Outcome = Result<(Hold, bool), Denial>;
 
 pub(super) struct Book {
     inventory: Inventory,
@@ -39,30 +39,30 @@ pub(super) struct Book {
 
 impl Inventory {
     /// What stands against a new hold, whoever asks and whatever is left.
-    pub(super) fn screen(&self, take: &Take, now: Time) -> Result<(), Objection> {
+    pub(super) fn screen(&self, take: &Take, now: Time) -> Result<(), Denial> {
         match (self.state(now), self.rules.max_units_per_hold) {
-            _ if take.blocked => Err(Objection::Blocked),
-            (InventoryState::Open, Some(most)) if units(&take.lines) > most => Err(Objection::TooManyUnits(most)),
+            _ if take.blocked => Err(Denial::Blocked),
+            (InventoryState::Open, Some(most)) if units(&take.lines) > most => Err(Denial::TooManyUnits(most)),
             (InventoryState::Open, _) => Ok(()),
-            (state, _) => Err(Objection::NotOpen(state)),
+            (state, _) => Err(Denial::NotOpen(state)),
         }
     }
 }
 
 /// Refuses lines that are unknown, and then those of which too little is `available`.
-pub(super) fn check_stock(lines: &[Line], available: impl Fn(&ItemId) -> Option<i64>) -> Result<(), Objection> {
+pub(super) fn check_stock(lines: &[Line], available: impl Fn(&ItemId) -> Option<i64>) -> Result<(), Denial> {
     let mut short = Vec::new();
     for Line { id, quantity } in lines {
-        let unknown = || Objection::Unsound(Error::Invalid(format!("the inventory has no item `{id}`")));
+        let unknown = || Denial::Unsound(Error::Invalid(format!("the inventory has no item `{id}`")));
         if available(id).ok_or_else(unknown)? < *quantity {
             short.push(id.clone());
         }
     }
-    if short.is_empty() { Ok(()) } else { Err(Objection::Short(short)) }
+    if short.is_empty() { Ok(()) } else { Err(Denial::Short(short)) }
 }
 
-fn conflict(detail: String) -> Objection {
-    Objection::Unsound(Error::Conflict(detail))
+fn conflict(detail: String) -> Denial {
+    Denial::Unsound(Error::Conflict(detail))
 }
 
 impl Book {
@@ -93,7 +93,7 @@ impl Book {
 
     /// What `take` repeats: by its key, else a sale by its order and a hold by its lines while it is live.
     /// A sale repeats only a sale, and a hold only a hold.
-    fn earlier(&self, take: &Take) -> Result<Option<&Hold>, Objection> {
+    fn earlier(&self, take: &Take) -> Result<Option<&Hold>, Denial> {
         let is_own = |hold: &Hold| hold.user_id == take.user;
         let has_lines = |hold: &Hold| is_own(hold) && hold.items == take.lines;
         let is_same =
@@ -122,16 +122,16 @@ impl Book {
     }
 
     /// Whether `take` may have its units.
-    fn check(&self, take: &Take) -> Result<(), Objection> {
+    fn check(&self, take: &Take) -> Result<(), Denial> {
         self.inventory.screen(take, self.now)?;
         let stock = check_stock(&take.lines, |id| self.items.get(id).map(Item::available));
-        if !matches!(stock, Err(Objection::Unsound(_))) {
+        if !matches!(stock, Err(Denial::Unsound(_))) {
             self.check_user(take)?;
         }
         stock
     }
 
-    fn take(&mut self, take: &Take) -> Result<Hold, Objection> {
+    fn take(&mut self, take: &Take) -> Result<Hold, Denial> {
         self.check(take)?;
         let lasts = TimeDelta::seconds(self.inventory.rules.hold_seconds);
         self.holds.push(Hold {
@@ -150,7 +150,7 @@ impl Book {
         Ok(self.shift(self.holds.len() - 1, if take.order.is_some() { Move::Sold } else { Move::Held }))
     }
 
-    fn check_user(&self, take: &Take) -> Result<(), Objection> {
+    fn check_user(&self, take: &Take) -> Result<(), Denial> {
         let rules = &self.inventory.rules;
         let own = |state| self.holds.iter().filter(move |hold| hold.state == state && hold.user_id == take.user);
         let units_in = |state| own(state).map(|hold| units(&hold.items)).sum::<i64>();
@@ -158,20 +158,20 @@ impl Book {
             && take.order.is_none()
             && own(HoldState::Held).count() as i64 >= most
         {
-            return Err(Objection::TooManyHolds(most));
+            return Err(Denial::TooManyHolds(most));
         }
         match rules.max_units_per_user {
             Some(most) if units_in(HoldState::Held) + units_in(HoldState::Confirmed) + units(&take.lines) > most => {
-                Err(Objection::UserLimit(most))
+                Err(Denial::UserLimit(most))
             }
             _ => Ok(()),
         }
     }
 
-    fn step(&mut self, id: &HoldId, step: &Step) -> Result<Hold, Objection> {
+    fn step(&mut self, id: &HoldId, step: &Step) -> Result<Hold, Denial> {
         let is_visible = |hold: &Hold| !matches!(step, Step::Release(Some(user)) if *user != hold.user_id);
         let index = self.holds.iter().position(|hold| hold.id == *id && is_visible(hold));
-        let index = index.ok_or_else(|| Objection::Unsound(id.not_found()))?;
+        let index = index.ok_or_else(|| Denial::Unsound(id.not_found()))?;
         if let (HoldState::Expired, Step::ConfirmLate(sale)) = (self.holds[index].state, step) {
             let expired = &self.holds[index];
             let replaces_it = |other: &Hold| {
@@ -214,7 +214,7 @@ impl Book {
                 return Ok(hold.clone());
             }
             (HoldState::Released, Step::Release(_)) | (HoldState::Refunded, Step::Refund(_)) => return Ok(hold.clone()),
-            (state, _) => return Err(Objection::Ended(state)),
+            (state, _) => return Err(Denial::Ended(state)),
         };
         Ok(self.shift(index, next))
     }

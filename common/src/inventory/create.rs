@@ -8,6 +8,7 @@ use super::traded::Traded;
 use super::{HoldRules, Inventory, Item, MAX_HOLD_SECONDS, MAX_ITEMS};
 use crate::access::Access;
 use crate::campaign::MAX_QUANTITY;
+use crate::connect::postgres::sql;
 use crate::digest::fingerprint;
 use crate::event::{self, EventType};
 use crate::ids::InventoryId;
@@ -81,11 +82,11 @@ pub async fn create(ledger: &Ledger, mut new: NewInventory) -> Result<(Inventory
     check_lines(&mut new.items, MAX_ITEMS as usize, 0)?;
     let fingerprint = fingerprint(&new);
     let mut change = ledger.change().await?;
-    sqlx::query("SELECT pg_advisory_xact_lock('inventories'::regclass::oid::int, hashtext($1))")
+    sqlx::query(sql!("SELECT pg_advisory_xact_lock('inventories'::regclass::oid::int, hashtext($1))"))
         .bind(&new.id)
         .execute(&mut *change)
         .await?;
-    let existing = sqlx::query_as::<_, Inventory>("SELECT * FROM inventories WHERE id = $1").bind(&new.id);
+    let existing = sqlx::query_as::<_, Inventory>(sql!("SELECT * FROM inventories WHERE id = $1")).bind(&new.id);
     match existing.fetch_optional(&mut *change).await? {
         Some(existing) if existing.fingerprint == fingerprint => return Ok((existing, false)),
         Some(_) => {

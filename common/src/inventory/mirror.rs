@@ -7,11 +7,12 @@ use futures_util::TryStreamExt;
 use sqlx::Postgres;
 use sqlx::pool::PoolConnection;
 
-use super::book::{Objection, check_stock};
+use super::book::{Denial, check_stock};
 use super::hold::Take;
 use super::store::Moment;
 use super::{InventoryState, read};
 use crate::Result;
+use crate::connect::postgres::sql;
 use crate::ids::{InventoryId, ItemId, UserId};
 use crate::ledger::{Incarnation, Ledger};
 
@@ -36,7 +37,7 @@ impl Mirror {
     }
 
     /// For each take, why it is hopeless. One whose user has had a hold here may be a repeat, and is let through.
-    pub async fn screen(&mut self, ledger: &Ledger, takes: &[Take]) -> Result<Vec<Option<Objection>>> {
+    pub async fn screen(&mut self, ledger: &Ledger, takes: &[Take]) -> Result<Vec<Option<Denial>>> {
         let (mut connection, Moment { inventory, now }) = self.catch_up(ledger).await?;
         let object = |take| {
             inventory
@@ -44,22 +45,21 @@ impl Mirror {
                 .and_then(|()| check_stock(&take.lines, |id| self.available.get(id).copied()))
                 .err()
         };
-        let mut objections: Vec<_> = takes.iter().map(object).collect();
+        let mut denials: Vec<_> = takes.iter().map(object).collect();
 
         // After the items: a hold that made them short is then seen too.
-        let users =
-            takes.iter().zip(&objections).filter(|(_, objection)| objection.is_some()).map(|(take, _)| &take.user);
-        let known = sqlx::query_scalar(
+        let users = takes.iter().zip(&denials).filter(|(_, denial)| denial.is_some()).map(|(take, _)| &take.user);
+        let known = sqlx::query_scalar(sql!(
             "SELECT asked FROM unnest($2::text[]) asked, LATERAL (
                  SELECT FROM holds WHERE user_id = asked AND inventory = $1 LIMIT 1
-             ) known",
-        );
+             ) known"
+        ));
         let known = known.bind(&self.id).bind(users.collect::<Vec<_>>());
         let known: HashSet<UserId> = known.fetch(&mut *connection).try_collect().await?;
-        for (_, objection) in takes.iter().zip(&mut objections).filter(|(take, _)| known.contains(&take.user)) {
-            *objection = None;
+        for (_, denial) in takes.iter().zip(&mut denials).filter(|(take, _)| known.contains(&take.user)) {
+            *denial = None;
         }
-        Ok(objections)
+        Ok(denials)
     }
 
     async fn catch_up(&mut self, ledger: &Ledger) -> Result<(PoolConnection<Postgres>, Moment)> {
@@ -70,7 +70,7 @@ impl Mirror {
         }
         macro_rules! items {
             ($which:literal) => {
-                concat!(
+                sql!(
                     "SELECT array_agg(id), array_agg(quantity - held - sold), (SELECT version FROM inventories WHERE id = $1)
                      FROM items WHERE inventory = $1 AND ",
                     $which

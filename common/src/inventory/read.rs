@@ -9,6 +9,7 @@ use super::hold::{Hold, HoldState};
 use super::store::{self, Moment};
 use super::{Inventory, Item, trade};
 use crate::access::Access;
+use crate::connect::postgres::sql;
 use crate::ids::{HoldId, InventoryId, ItemId, UserId};
 use crate::ledger::{Incarnation, Ledger};
 use crate::page::{Page, Paging};
@@ -27,17 +28,17 @@ pub(super) async fn up_to_date(
         overdue: bool,
     }
     let (mut connection, incarnation) = ledger.checked_connection().await?;
-    let row = sqlx::query_as(
+    let row = sqlx::query_as(sql!(
         "SELECT *, now(), (SELECT true FROM holds WHERE state = 'held' AND expires_at <= now() AND inventory = $1
                            ORDER BY expires_at LIMIT 1) IS NOT NULL AS overdue
-         FROM inventories WHERE id = $1",
-    );
+         FROM inventories WHERE id = $1"
+    ));
     let Row { mut moment, overdue } =
         row.bind(id).fetch_optional(&mut *connection).await?.ok_or_else(|| Inventory::not_found(id))?;
     if overdue {
         drop(connection);
         trade::expire(ledger, id).await?;
-        connection = ledger.reader()?.acquire().await?;
+        connection = ledger.pool()?.acquire().await?;
         // Whatever version the caller knows, there is a newer one now.
         moment.inventory.version = i64::MAX;
     }
@@ -47,22 +48,23 @@ pub(super) async fn up_to_date(
 /// An inventory with the sums of its items.
 pub async fn with_totals(ledger: &Ledger, id: &InventoryId) -> Result<(Inventory, [i64; 3])> {
     let (mut connection, _, moment) = up_to_date(ledger, id).await?;
-    let totals = sqlx::query_as(
-        "SELECT sum(quantity)::bigint, sum(held)::bigint, sum(sold)::bigint FROM items WHERE inventory = $1",
-    );
+    let totals = sqlx::query_as(sql!(
+        "SELECT sum(quantity)::bigint, sum(held)::bigint, sum(sold)::bigint FROM items WHERE inventory = $1"
+    ));
     let totals: (i64, i64, i64) = totals.bind(id).fetch_one(&mut *connection).await?;
     Ok((moment.inventory, totals.into()))
 }
 
 pub async fn list(ledger: &Ledger, paging: &Paging) -> Result<Page<Inventory>> {
-    let list = sqlx::query_as("SELECT * FROM inventories WHERE id > coalesce($1, '') ORDER BY id LIMIT $2");
-    let list = list.bind(paging.after::<InventoryId>()?).bind(paging.fetch()).fetch_all(ledger.reader()?).await?;
+    let list = sqlx::query_as(sql!("SELECT * FROM inventories WHERE id > coalesce($1, '') ORDER BY id LIMIT $2"));
+    let list = list.bind(paging.after::<InventoryId>()?).bind(paging.fetch()).fetch_all(ledger.pool()?).await?;
     Ok(paging.page(list, |inventory: &Inventory| inventory.id.clone()))
 }
 
 pub async fn created_since(ledger: &Ledger, revision: i64) -> Result<Vec<(InventoryId, Access)>> {
-    let created = sqlx::query_as("SELECT id, rules->>'access' FROM inventories WHERE revision > $1").bind(revision);
-    Ok(created.fetch_all(ledger.reader()?).await?)
+    let created =
+        sqlx::query_as(sql!("SELECT id, rules->>'access' FROM inventories WHERE revision > $1")).bind(revision);
+    Ok(created.fetch_all(ledger.pool()?).await?)
 }
 
 pub async fn item(ledger: &Ledger, inventory: &InventoryId, id: &ItemId) -> Result<Item> {
@@ -74,7 +76,7 @@ pub async fn item(ledger: &Ledger, inventory: &InventoryId, id: &ItemId) -> Resu
 pub async fn items(ledger: &Ledger, inventory: &InventoryId, paging: &Paging) -> Result<Page<Item>> {
     let (mut connection, ..) = up_to_date(ledger, inventory).await?;
     let items =
-        sqlx::query_as("SELECT * FROM items WHERE inventory = $1 AND id > coalesce($2, '') ORDER BY id LIMIT $3");
+        sqlx::query_as(sql!("SELECT * FROM items WHERE inventory = $1 AND id > coalesce($2, '') ORDER BY id LIMIT $3"));
     let items = items.bind(inventory).bind(paging.after::<ItemId>()?).bind(paging.fetch());
     Ok(paging.page(items.fetch_all(&mut *connection).await?, |item: &Item| item.id.clone()))
 }
@@ -93,8 +95,8 @@ impl From<Seen> for Hold {
 }
 
 pub async fn hold(ledger: &Ledger, id: &HoldId) -> Result<Hold> {
-    let seen = sqlx::query_as::<_, Seen>("SELECT *, now() FROM holds WHERE id = $1").bind(id);
-    seen.fetch_optional(ledger.reader()?).await?.map(Hold::from).ok_or_else(|| id.not_found())
+    let seen = sqlx::query_as::<_, Seen>(sql!("SELECT *, now() FROM holds WHERE id = $1")).bind(id);
+    seen.fetch_optional(ledger.pool()?).await?.map(Hold::from).ok_or_else(|| id.not_found())
 }
 
 /// Newest first. A user's own token sees only inventories with `"access":"users"`.
@@ -106,14 +108,14 @@ pub async fn holds_of(
     paging: &Paging,
 ) -> Result<Page<Hold>> {
     let (created_at, id) = paging.after::<(GivenTime, HoldId)>()?.map(|(time, id)| (time.get(), id)).unzip();
-    let seen = sqlx::query_as::<_, Seen>(
+    let seen = sqlx::query_as::<_, Seen>(sql!(
         "SELECT *, now() FROM holds
          WHERE user_id = $1 AND inventory BETWEEN coalesce($2, '') AND coalesce($2, '~')
-             AND (created_at, id) < (coalesce($3, 'infinity'), coalesce($4, ''))
+             AND (created_at, id) < (coalesce($3::timestamptz, 'infinity'), coalesce($4, ''))
              AND (NOT $5 OR (SELECT rules->>'access' FROM inventories WHERE id = inventory) = 'users')
-         ORDER BY created_at DESC, id DESC LIMIT $6",
-    );
+         ORDER BY created_at DESC, id DESC LIMIT $6"
+    ));
     let seen = seen.bind(user).bind(inventory).bind(created_at).bind(id).bind(as_user).bind(paging.fetch());
-    let holds = seen.fetch_all(ledger.reader()?).await?.into_iter().map(Hold::from).collect();
+    let holds = seen.fetch_all(ledger.pool()?).await?.into_iter().map(Hold::from).collect();
     Ok(paging.page(holds, |hold| (hold.created_at, hold.id.clone())))
 }

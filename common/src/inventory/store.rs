@@ -6,6 +6,7 @@ use sqlx::PgConnection;
 
 use super::hold::{Hold, HoldState, Request, Step};
 use super::{Inventory, Item};
+use crate::connect::postgres::sql;
 use crate::ids::{InventoryId, ItemId};
 use crate::ledger::{Change, Fact};
 use crate::text::json;
@@ -16,10 +17,10 @@ impl Fact for Inventory {
     const KIND: &str = "inventory";
 
     async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
-        sqlx::query(
+        sqlx::query(sql!(
             "INSERT INTO inventories SELECT * FROM jsonb_populate_record(NULL::inventories, $1)
-             ON CONFLICT (id) DO UPDATE SET paused = excluded.paused",
-        )
+             ON CONFLICT (id) DO UPDATE SET paused = excluded.paused"
+        ))
         .bind(sqlx::types::Json(self))
         .execute(connection)
         .await?;
@@ -42,10 +43,10 @@ pub struct Moment {
 }
 
 pub(super) async fn lock(change: &mut Change, id: &InventoryId) -> Result<Moment> {
-    let locked = sqlx::query_as(
+    let locked = sqlx::query_as(sql!(
         "SELECT *, date_trunc('milliseconds', clock_timestamp()) AS now
-         FROM (SELECT * FROM inventories WHERE id = $1 FOR NO KEY UPDATE) locked",
-    );
+         FROM (SELECT * FROM inventories WHERE id = $1 FOR NO KEY UPDATE) locked"
+    ));
     locked.bind(id).fetch_optional(&mut **change).await?.ok_or_else(|| Inventory::not_found(id))
 }
 
@@ -55,17 +56,17 @@ pub(super) async fn items(
     inventory: &InventoryId,
     ids: HashSet<&ItemId>,
 ) -> Result<Vec<Item>> {
-    let items = sqlx::query_as(
+    let items = sqlx::query_as(sql!(
         "SELECT item.* FROM unnest($2::text[]) asked,
-             LATERAL (SELECT id, quantity, held, sold FROM items WHERE inventory = $1 AND id = asked LIMIT 1) item",
-    );
+             LATERAL (SELECT id, quantity, held, sold FROM items WHERE inventory = $1 AND id = asked LIMIT 1) item"
+    ));
     Ok(items.bind(inventory).bind(Vec::from_iter(ids)).fetch_all(connection).await?)
 }
 
 pub(super) async fn overdue(connection: &mut PgConnection, moment: &Moment, most: usize) -> Result<Vec<Hold>> {
-    let holds = sqlx::query_as(
-        "SELECT * FROM holds WHERE state = 'held' AND expires_at <= $2 AND inventory = $1 ORDER BY expires_at LIMIT $3",
-    );
+    let holds = sqlx::query_as(sql!(
+        "SELECT * FROM holds WHERE state = 'held' AND expires_at <= $2 AND inventory = $1 ORDER BY expires_at LIMIT $3"
+    ));
     Ok(holds.bind(&moment.inventory.id).bind(moment.now).bind(most as i64).fetch_all(connection).await?)
 }
 
@@ -93,7 +94,7 @@ pub(super) async fn holds_for(
     let (users, states): (Vec<_>, Vec<_>) = users.into_iter().unzip();
     // A LIMIT keeps each subquery a probe of its index.
     let holds = sqlx::query_as(
-        "SELECT DISTINCT ON (id) * FROM (
+        sql!("SELECT DISTINCT ON (id) * FROM (
              SELECT hold.* FROM unnest($2::text[]) asked, LATERAL (SELECT * FROM holds WHERE id = asked LIMIT 1) hold
              UNION ALL SELECT hold.* FROM unnest($3::text[]) asked,
                  LATERAL (SELECT * FROM holds WHERE order_id = asked AND inventory = $1 ORDER BY order_id LIMIT 1e9) hold
@@ -102,7 +103,7 @@ pub(super) async fn holds_for(
              ) hold
              UNION ALL SELECT hold.* FROM unnest($6::text[], $7::text[]) asked(owner, wanted),
                  LATERAL (SELECT * FROM holds WHERE (user_id, inventory, state) = (owner, $1, wanted) LIMIT 1e9) hold
-         ) found WHERE inventory = $1",
+         ) found WHERE inventory = $1"),
     );
     let holds = holds.bind(id).bind(ids).bind(orders).bind(key_users).bind(keys).bind(users).bind(states);
     let mut holds = holds.fetch_all(&mut *connection).await?;
@@ -125,9 +126,9 @@ async fn paid_late(
         return Ok(Vec::new());
     }
     let expired = sqlx::query_as(
-        "SELECT DISTINCT ON (id) hold.* FROM unnest($2::text[], $3::text[]) asked(owner, lines), LATERAL (
+        sql!("SELECT DISTINCT ON (id) hold.* FROM unnest($2::text[], $3::text[]) asked(owner, lines), LATERAL (
              SELECT * FROM holds WHERE (user_id, inventory, state) = (owner, $1, 'expired') AND items::text = lines LIMIT 1
-         ) hold WHERE id <> ALL($4)",
+         ) hold WHERE id <> ALL($4)"),
     );
     let known: Vec<_> = known.iter().map(|hold| &hold.id).collect();
     Ok(expired.bind(inventory).bind(users).bind(lines).bind(known).fetch_all(connection).await?)

@@ -8,6 +8,7 @@ use sqlx::PgConnection;
 use super::Item;
 use super::hold::{Hold, HoldState};
 use crate::Result;
+use crate::connect::postgres::sql;
 use crate::ids::InventoryId;
 use crate::ledger::Fact;
 use crate::text::{json, words};
@@ -48,7 +49,7 @@ pub struct Traded {
 
 macro_rules! insert_holds {
     ($on_conflict:literal) => {
-        concat!(
+        sql!(
             "INSERT INTO holds
                  (inventory, id, created_at, expires_at, user_id, request_key, order_id, state, items, extension_keys)
              SELECT $1, unnest($2::text[]), unnest($3::timestamptz[]), unnest($4::timestamptz[]), unnest($5::text[]),
@@ -65,12 +66,12 @@ impl Fact for Traded {
     async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
         let (ids, quantities, held, sold): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
             self.items.iter().map(|item| (&item.id, item.quantity, item.held, item.sold)).collect();
-        sqlx::query(
+        sqlx::query(sql!(
             "WITH stamped AS (UPDATE inventories SET version = $2, item_count = $3 WHERE id = $1)
              INSERT INTO items SELECT $1, *, $2 FROM unnest($4::text[], $5::bigint[], $6::bigint[], $7::bigint[])
              ON CONFLICT (inventory, id) DO UPDATE
-             SET quantity = excluded.quantity, held = excluded.held, sold = excluded.sold, version = $2",
-        )
+             SET quantity = excluded.quantity, held = excluded.held, sold = excluded.sold, version = $2"
+        ))
         .bind(&self.inventory)
         .bind(self.version)
         .bind(self.item_count)

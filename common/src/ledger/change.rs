@@ -7,6 +7,7 @@ use sqlx::{Executor, PgConnection, Postgres, Transaction};
 
 use super::{Fact, Rejection, outbox};
 use crate::Result;
+use crate::connect::postgres::sql;
 use crate::text::json;
 
 /// Writes go through [`Change::record`], which both applies a fact and queues it, so that live
@@ -49,7 +50,7 @@ impl Change {
 
     /// Holds a lock that all edits share until the commit, so take it after any other lock.
     pub async fn next_revision(&mut self) -> Result<i64> {
-        Ok(sqlx::query_scalar("SELECT next_revision()").fetch_one(&mut *self.transaction).await?)
+        Ok(sqlx::query_scalar(sql!("SELECT next_revision()")).fetch_one(&mut *self.transaction).await?)
     }
 
     /// After an error the transaction may have committed all the same.

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use sqlx::PgConnection;
 
 use crate::connect::kafka::{Kafka, Topic};
+use crate::connect::postgres::sql;
 use crate::ledger::outbox::Bookmark;
 use crate::ledger::record;
 use crate::{Error, Result, time};
@@ -41,11 +42,11 @@ impl Guard {
     /// One small query, unless something changed; only then is Kafka asked. It also keeps [`time::now`] right.
     pub async fn check(&self, connection: &mut PgConnection) -> Result<Incarnation> {
         let asked_at = Instant::now();
-        let (incarnation, position, its_time): (Incarnation, i64, _) = sqlx::query_as(
+        let (incarnation, position, its_time): (Incarnation, i64, _) = sqlx::query_as(sql!(
             "SELECT concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()), pg_relation_filepath(tableoid)),
                     position, clock_timestamp()
-             FROM ledger WHERE NOT pg_is_in_recovery()",
-        )
+             FROM ledger WHERE NOT pg_is_in_recovery()"
+        ))
         .fetch_optional(&mut *connection)
         .await?
         .ok_or_else(|| Error::NotReady("PostgreSQL is a standby, or is being restored".into()))?;
@@ -97,9 +98,9 @@ impl Guard {
 
 /// A restore loads the rows first, then the indexes, and the triggers and foreign keys last.
 pub(crate) async fn require_whole(connection: &mut PgConnection) -> Result<()> {
-    let whole: bool = sqlx::query_scalar(
-        "SELECT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = to_regclass('coupons') AND tgname = 'coupons_count')",
-    )
+    let whole: bool = sqlx::query_scalar(sql!(
+        "SELECT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = to_regclass('coupons') AND tgname = 'coupons_count')"
+    ))
     .fetch_one(connection)
     .await?;
     if whole { Ok(()) } else { Err(Error::NotReady("the database is being restored".into())) }

@@ -3,6 +3,7 @@
 mod change;
 mod fact;
 mod guard;
+pub mod job_lease;
 pub(crate) mod outbox;
 pub(crate) mod record;
 mod rejection;
@@ -21,9 +22,10 @@ pub(crate) use self::fact::Fact;
 use self::guard::Guard;
 pub use self::guard::Incarnation;
 pub(crate) use self::guard::require_whole;
+pub(crate) use self::rejection::Groups;
 pub use self::rejection::Rejection;
 use crate::connect::kafka::Kafka;
-use crate::connect::postgres::{connect_once, options, pool};
+use crate::connect::postgres::{connect_once, options, pool, sql};
 use crate::{Error, Result, ServerSettings};
 
 const MAX_CONNECTIONS: u32 = 10;
@@ -62,7 +64,7 @@ impl Ledger {
 
     /// For reads, and bookkeeping that is no fact. Refuses if the last check found the ledger behind, as its
     /// answers would be old.
-    pub fn reader(&self) -> Result<&PgPool> {
+    pub fn pool(&self) -> Result<&PgPool> {
         if self.is_behind() { Err(Error::Behind) } else { Ok(&self.pool) }
     }
 
@@ -83,7 +85,7 @@ impl Ledger {
 
     /// The newest revision of any campaign, inventory, key or block.
     pub async fn revision(&self) -> Result<i64> {
-        Ok(sqlx::query_scalar("SELECT latest FROM revision").fetch_one(self.reader()?).await?)
+        Ok(sqlx::query_scalar(sql!("SELECT latest FROM revision")).fetch_one(self.pool()?).await?)
     }
 
     /// Only replay may write to a ledger that is behind.

@@ -7,6 +7,7 @@ use uuid::Uuid;
 
 use crate::Result;
 use crate::connect::kafka::Extent;
+use crate::connect::postgres::sql;
 
 /// An entry, and a record of several, stays near this size. One large fact may take it past.
 pub(crate) const ENTRY_BYTES: usize = 512 << 10;
@@ -20,7 +21,7 @@ pub(crate) async fn enqueue(connection: &mut PgConnection, mut facts: &[String])
             bytes <= ENTRY_BYTES
         });
         let (entry, rest) = facts.split_at(fitting.count().max(1));
-        sqlx::query("INSERT INTO outbox (entry, bytes, facts) VALUES ($1, octet_length($2), $2)")
+        sqlx::query(sql!("INSERT INTO outbox (entry, bytes, facts) VALUES ($1, octet_length($2), $2)"))
             .bind(Uuid::new_v4())
             .bind(entry.join(","))
             .execute(&mut *connection)
@@ -39,11 +40,11 @@ pub(crate) struct Bookmark {
 
 impl Bookmark {
     pub async fn read(connection: &mut PgConnection) -> Result<Self> {
-        Ok(sqlx::query_as("SELECT * FROM ledger").fetch_one(connection).await?)
+        Ok(sqlx::query_as(sql!("SELECT * FROM ledger")).fetch_one(connection).await?)
     }
 
     pub async fn lock(connection: &mut PgConnection) -> Result<Self> {
-        Ok(sqlx::query_as("SELECT * FROM ledger FOR UPDATE").fetch_one(connection).await?)
+        Ok(sqlx::query_as(sql!("SELECT * FROM ledger FOR UPDATE")).fetch_one(connection).await?)
     }
 
     /// The records of the facts topic that the ledger may not know. `None` if Kafka has dropped them all.
@@ -55,10 +56,10 @@ impl Bookmark {
 
     /// Notes that the topic has every entry up to `position`, and nothing else before `offset`.
     pub async fn advance(connection: &mut PgConnection, topic: Uuid, offset: i64, position: i64) -> Result<()> {
-        sqlx::query(
+        sqlx::query(sql!(
             "WITH published AS (DELETE FROM outbox WHERE position <= $3)
-             UPDATE ledger SET facts_topic = $1, facts_offset = $2, position = greatest(position, $3)",
-        )
+             UPDATE ledger SET facts_topic = $1, facts_offset = $2, position = greatest(position, $3)"
+        ))
         .bind(topic)
         .bind(offset)
         .bind(position)

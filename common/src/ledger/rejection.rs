@@ -31,3 +31,31 @@ fn is_about_a_row(error: &sqlx::postgres::PgDatabaseError) -> bool {
     is_in(&["22", "23", "54000", "P0"])
         || (error.routine() == Some("exec_stmt_raise") && !is_in(&["08", "40", "53", "55", "57", "58", "XX"]))
 }
+
+/// The groups of a batch that are still to be written, in order. One that is rejected is halved until the
+/// culprits stand alone.
+pub(crate) struct Groups<'a, T>(Vec<&'a [T]>);
+
+impl<'a, T> Groups<'a, T> {
+    pub fn of(batch: &'a [T], most: usize) -> Self {
+        Self(batch.chunks(most).rev().collect())
+    }
+
+    pub fn next(&mut self) -> Option<&'a [T]> {
+        self.0.pop()
+    }
+
+    pub fn try_again(&mut self, group: &'a [T]) {
+        self.0.push(group);
+    }
+
+    /// Returns the culprit if it stood alone. Otherwise the halves come next.
+    pub fn halve(&mut self, rejected: &'a [T]) -> Option<&'a T> {
+        let (first, second) = rejected.split_at(rejected.len() / 2);
+        if first.is_empty() {
+            return second.first();
+        }
+        self.0.extend([second, first]);
+        None
+    }
+}

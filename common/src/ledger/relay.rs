@@ -10,6 +10,7 @@ use uuid::Uuid;
 use super::outbox::{Bookmark, ENTRY_BYTES};
 use super::{Change, Ledger, record};
 use crate::connect::kafka::Topic;
+use crate::connect::postgres::sql;
 use crate::{Error, Result, Server};
 
 /// Below the time for which a transaction may sit idle, as this one waits for Kafka under a lock.
@@ -19,15 +20,15 @@ const MAX_ENTRIES: i64 = 1000;
 
 /// Returns once Kafka has every fact that was committed before the call.
 pub async fn flush(ledger: &Ledger) -> Result<()> {
-    let pool = ledger.reader()?;
-    let Some(last): Option<i64> = sqlx::query_scalar("SELECT max(id) FROM outbox").fetch_one(pool).await? else {
+    let pool = ledger.pool()?;
+    let Some(last): Option<i64> = sqlx::query_scalar(sql!("SELECT max(id) FROM outbox")).fetch_one(pool).await? else {
         return Ok(());
     };
     loop {
         if run_once(ledger).await? == 0 {
             tokio::time::sleep(WAIT_FOR_OTHER_RELAY).await;
         }
-        let first: Option<i64> = sqlx::query_scalar("SELECT min(id) FROM outbox").fetch_one(pool).await?;
+        let first: Option<i64> = sqlx::query_scalar(sql!("SELECT min(id) FROM outbox")).fetch_one(pool).await?;
         if first.is_none_or(|first| first > last) {
             return Ok(());
         }
@@ -37,12 +38,12 @@ pub async fn flush(ledger: &Ledger) -> Result<()> {
 /// Publishes one record. Returns how many entries it held: none while another process relays.
 async fn run_once(ledger: &Ledger) -> Result<usize> {
     let topic = ledger.guard.kafka.describe(Topic::Facts).await?.id;
-    let Some(numbering) = take_turn(ledger).await? else { return Ok(0) };
+    let Some(numbering) = try_lock(ledger).await? else { return Ok(0) };
     number(numbering).await?;
 
-    let Some(mut change) = take_turn(ledger).await? else { return Ok(0) };
+    let Some(mut change) = try_lock(ledger).await? else { return Ok(0) };
     let entries: Vec<(i64, Uuid, String)> =
-        sqlx::query_as("SELECT position, entry, facts FROM outbox WHERE position IS NOT NULL ORDER BY position")
+        sqlx::query_as(sql!("SELECT position, entry, facts FROM outbox WHERE position IS NOT NULL ORDER BY position"))
             .fetch_all(&mut *change)
             .await?;
     let Some(&(last, ..)) = entries.last() else { return Ok(0) };
@@ -53,15 +54,15 @@ async fn run_once(ledger: &Ledger) -> Result<usize> {
     Ok(entries.len())
 }
 
-async fn take_turn(ledger: &Ledger) -> Result<Option<Change>> {
+async fn try_lock(ledger: &Ledger) -> Result<Option<Change>> {
     let mut change = ledger.change().await?;
-    let turn = sqlx::query("SELECT FROM ledger FOR UPDATE SKIP LOCKED").fetch_optional(&mut *change).await?;
-    Ok(turn.map(|_| change))
+    let locked = sqlx::query(sql!("SELECT FROM ledger FOR UPDATE SKIP LOCKED")).fetch_optional(&mut *change).await?;
+    Ok(locked.map(|_| change))
 }
 
 /// Numbers one record's worth of entries, unless the last such group is still unpublished.
 async fn number(mut change: Change) -> Result<()> {
-    sqlx::query(
+    sqlx::query(sql!(
         "WITH waiting AS (
              SELECT id, row_number() OVER earlier AS place, sum(bytes) OVER earlier AS total
              FROM (SELECT id, bytes FROM outbox ORDER BY id LIMIT $1) oldest
@@ -72,8 +73,8 @@ async fn number(mut change: Change) -> Result<()> {
              FROM waiting WHERE outbox.id = waiting.id AND (place = 1 OR total <= $2)
              RETURNING 1
          )
-         UPDATE ledger SET position = position + (SELECT count(*) FROM numbered)",
-    )
+         UPDATE ledger SET position = position + (SELECT count(*) FROM numbered)"
+    ))
     .bind(MAX_ENTRIES)
     .bind(ENTRY_BYTES as i64)
     .execute(&mut *change)

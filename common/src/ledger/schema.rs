@@ -4,7 +4,7 @@ use sqlx::migrate::Migrator;
 use sqlx::{Connection, PgConnection};
 
 use crate::connect::kafka::Kafka;
-use crate::connect::postgres::connect_once;
+use crate::connect::postgres::{connect_once, sql};
 use crate::ids::Namespace;
 use crate::{Error, Result, Server, ServerSettings};
 
@@ -24,7 +24,7 @@ pub async fn migrate(settings: &ServerSettings, partitions: i32) -> Result<()> {
     // Its own connection, because the migrator keeps its lock after an error.
     let mut connection = connect_once(settings).await?;
     migrator().run(&mut connection).await.map_err(|error| Server::Postgres.unusable(error))?;
-    sqlx::query("INSERT INTO ledger (namespace) VALUES ($1) ON CONFLICT DO NOTHING")
+    sqlx::query(sql!("INSERT INTO ledger (namespace) VALUES ($1) ON CONFLICT DO NOTHING"))
         .bind(&settings.namespace)
         .execute(&mut connection)
         .await?;
@@ -36,14 +36,15 @@ pub async fn migrate(settings: &ServerSettings, partitions: i32) -> Result<()> {
 /// The schema's version, if this program can use it under `namespace`.
 pub async fn check(connection: &mut PgConnection, namespace: &Namespace) -> Result<i64> {
     let needed = migrator().iter().map(|migration| migration.version).max().unwrap_or(0);
-    let found: Option<(Option<i64>, Namespace)> =
-        match sqlx::query_as("SELECT (SELECT max(version) FROM _sqlx_migrations WHERE success), namespace FROM ledger")
-            .fetch_optional(connection)
-            .await
-        {
-            Err(sqlx::Error::Database(error)) if error.code().as_deref() == Some(UNDEFINED_TABLE) => None,
-            found => found?,
-        };
+    let found: Option<(Option<i64>, Namespace)> = match sqlx::query_as(sql!(
+        "SELECT (SELECT max(version) FROM _sqlx_migrations WHERE success), namespace FROM ledger"
+    ))
+    .fetch_optional(connection)
+    .await
+    {
+        Err(sqlx::Error::Database(error)) if error.code().as_deref() == Some(UNDEFINED_TABLE) => None,
+        found => found?,
+    };
     match found {
         // Two namespaces would mean two gates for each campaign.
         Some((_, owner)) if owner != *namespace => Err(Error::NotReady(format!(

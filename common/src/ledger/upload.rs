@@ -6,6 +6,7 @@ use sqlx::{AssertSqlSafe, Decode, Encode, Executor, Postgres, Type};
 
 use super::Change;
 use crate::Result;
+use crate::connect::postgres::sql;
 
 /// Fills the table `upload (value)`, which goes with the transaction, and lifts the limits that are meant
 /// for short ones. Returns how many rows it has.
@@ -24,7 +25,7 @@ where
     let (mut batches, mut rows) = (std::pin::pin!(batches), 0);
     while let Some(values) = batches.try_next().await? {
         rows += values.len() as i64;
-        let insert = sqlx::query("INSERT INTO upload SELECT unnest($1::text[])").bind(values);
+        let insert = sqlx::query(sql!("INSERT INTO upload SELECT unnest($1::text[])")).bind(values);
         insert.execute(&mut **change).await?;
     }
     change.execute("ANALYZE upload").await?;

@@ -7,6 +7,7 @@ use super::catch_up;
 use crate::campaign::{Campaign, store};
 use crate::claim::{outcome, sweep};
 use crate::connect::kafka::Topic;
+use crate::connect::postgres::sql;
 use crate::gate::{MAX_BATCH, OpenGate};
 use crate::ids::CampaignId;
 use crate::{Result, Stores};
@@ -40,10 +41,10 @@ pub(super) async fn rescue(stores: &Stores, campaign: &Campaign) -> Result<()> {
 }
 
 async fn requeue_holders(stores: &Stores, campaign: &CampaignId, gate: OpenGate, also_refused: bool) -> Result<usize> {
-    let settled = sqlx::query_scalar(
-        "SELECT (SELECT count(*) FROM coupons WHERE epoch = $1) + (SELECT count(*) FROM refusals WHERE epoch = $1)",
-    );
-    let settled: i64 = settled.bind(gate.epoch).fetch_one(stores.ledger.reader()?).await?;
+    let settled = sqlx::query_scalar(sql!(
+        "SELECT (SELECT count(*) FROM coupons WHERE epoch = $1) + (SELECT count(*) FROM refusals WHERE epoch = $1)"
+    ));
+    let settled: i64 = settled.bind(gate.epoch).fetch_one(stores.ledger.pool()?).await?;
     if settled >= gate.sequence {
         return Ok(0);
     }

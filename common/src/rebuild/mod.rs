@@ -20,20 +20,18 @@ use sqlx::PgExecutor;
 
 use crate::campaign::{Campaign, Edit, store};
 use crate::connect::kafka::Topic;
+use crate::connect::postgres::sql;
 use crate::gate::{Holder, LOAD_BATCH};
 use crate::ids::CampaignId;
-use crate::ledger::{Change, relay};
+use crate::ledger::{Change, job_lease, relay};
 use crate::{Error, Result, Stores, coupon, page};
 
 /// A gateway may say `accepted` for this long after it asked the ledger which epoch is the newest.
 pub const EPOCH_LEASE: Duration = Duration::from_secs(2);
 /// For clocks that run at different rates.
 const LEASE_MARGIN: Duration = Duration::from_millis(200);
-/// Workers leave a rebuild alone for this long after its last sign of life. Safety does not rest on it.
-const TURN: Duration = Duration::from_secs(3);
-const TURN_RENEWAL: Duration = Duration::from_secs(1);
 
-/// A step that hangs must end the rebuild, which would otherwise keep its turn.
+/// A step that hangs must end the rebuild, which would otherwise keep its job lease.
 async fn step<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     crate::Server::Postgres.within(Duration::from_secs(60), work).await
 }
@@ -59,7 +57,7 @@ pub async fn with_edit(stores: &Stores, id: &CampaignId, edit: Edit) -> Result<C
 async fn run(stores: &Stores, mut change: Change, mut campaign: Campaign, edit: Edit) -> Result<Campaign> {
     campaign.rules.archived = false;
     campaign.save_in_new_epoch(&mut change).await?;
-    renew_turn(&mut *change, &campaign).await?;
+    renew_job_lease(&mut *change, &campaign).await?;
     change.commit().await?;
 
     let steps = async {
@@ -73,10 +71,7 @@ async fn run(stores: &Stores, mut change: Change, mut campaign: Campaign, edit: 
         let armed = arm(stores, &campaign).await?;
         edited.map(|()| armed)
     };
-    tokio::select! {
-        rebuilt = steps => rebuilt,
-        never = keep_turn(stores, &campaign) => match never {},
-    }
+    job_lease::keep(|| async { renew_job_lease(stores.ledger.pool()?, &campaign).await }, steps).await
 }
 
 /// The inner result is the edit's.
@@ -118,7 +113,7 @@ async fn open(stores: &Stores, mine: &Campaign, loaded: i64) -> Result<Campaign>
         tracing::error!(campaign = %mine.id, counted, rows = loaded, "coupons were deleted by hand; going by the rows");
     }
     stores.gates.open(&mine.id, &campaign.rules, loaded).await?;
-    let finish = sqlx::query("UPDATE campaigns SET rebuilding_until = NULL, issued = $2 WHERE id = $1");
+    let finish = sqlx::query(sql!("UPDATE campaigns SET rebuilding_until = NULL, issued = $2 WHERE id = $1"));
     finish.bind(&mine.id).bind(loaded).execute(&mut *change).await?;
     change.commit().await?;
     Ok(campaign)
@@ -133,22 +128,12 @@ async fn lock_if_newest(stores: &Stores, mine: &Campaign) -> Result<(Change, Cam
     Ok((change, campaign))
 }
 
-pub(crate) async fn renew_turn(executor: impl PgExecutor<'_>, mine: &Campaign) -> Result<()> {
-    sqlx::query("UPDATE campaigns SET rebuilding_until = clock_timestamp() + $3 WHERE id = $1 AND epoch = $2")
+pub(crate) async fn renew_job_lease(executor: impl PgExecutor<'_>, mine: &Campaign) -> Result<()> {
+    sqlx::query(sql!("UPDATE campaigns SET rebuilding_until = clock_timestamp() + $3 WHERE id = $1 AND epoch = $2"))
         .bind(&mine.id)
         .bind(mine.rules.epoch)
-        .bind(TURN)
+        .bind(job_lease::DURATION)
         .execute(executor)
         .await?;
     Ok(())
-}
-
-async fn keep_turn(stores: &Stores, mine: &Campaign) -> std::convert::Infallible {
-    loop {
-        tokio::time::sleep(TURN_RENEWAL).await;
-        if let Ok(pool) = stores.ledger.reader() {
-            // At worst another worker takes over.
-            let _ = renew_turn(pool, mine).await;
-        }
-    }
 }

@@ -7,6 +7,7 @@ use uuid::Uuid;
 use crate::claim::offsets::Offsets;
 use crate::claim::settle::Tally;
 use crate::connect::kafka::{Reader, Record, Topic};
+use crate::connect::postgres::sql;
 use crate::facts::AnyFact;
 use crate::ledger::outbox::Bookmark;
 use crate::ledger::record::{self, Entry};
@@ -81,12 +82,12 @@ impl<'a> Replay<'a> {
 
         // An entry that was still in the outbox at the time of the backup is in its tables too.
         let ids: Vec<_> = entries.iter().map(|entry| entry.id).collect();
-        let known: Vec<Uuid> = sqlx::query_scalar("DELETE FROM outbox WHERE entry = ANY($1) RETURNING entry")
+        let known: Vec<Uuid> = sqlx::query_scalar(sql!("DELETE FROM outbox WHERE entry = ANY($1) RETURNING entry"))
             .bind(ids)
             .fetch_all(&mut *transaction)
             .await?;
         // Deliveries are no facts. So that none is lost, the events since the backup are announced again.
-        let has_webhooks = sqlx::query("SELECT FROM webhooks").fetch_optional(&mut *transaction).await?.is_some();
+        let has_webhooks = sqlx::query(sql!("SELECT FROM webhooks")).fetch_optional(&mut *transaction).await?.is_some();
         let is_announcement = |fact: &AnyFact| matches!(fact, AnyFact::Settled(settled) if settled.topic == self.topic);
         for entry in entries.iter().filter(|entry| !known.contains(&entry.id)) {
             for fact in entry.facts.iter().filter(|fact| !(has_webhooks && is_announcement(fact))) {
@@ -95,11 +96,11 @@ impl<'a> Replay<'a> {
             total.count(&entry.facts);
         }
         // Even if this server's clock is behind the last one's.
-        sqlx::query(
+        sqlx::query(sql!(
             "UPDATE revision SET latest = greatest(
                  latest, (SELECT max(revision) FROM campaigns), (SELECT max(revision) FROM inventories),
-                 (SELECT max(revision) FROM api_keys), (SELECT max(revision) FROM blocked_users))",
-        )
+                 (SELECT max(revision) FROM api_keys), (SELECT max(revision) FROM blocked_users))"
+        ))
         .execute(&mut *transaction)
         .await?;
         Bookmark::advance(&mut transaction, self.topic, last.offset + 1, position).await?;

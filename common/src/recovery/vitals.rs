@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::claim::offsets;
+use crate::connect::postgres::sql;
 use crate::{Result, Stores};
 
 #[derive(Debug, Serialize, JsonSchema, sqlx::FromRow)]
@@ -22,13 +23,13 @@ pub struct Vitals {
 
 pub async fn read(stores: &Stores) -> Result<Vitals> {
     let vitals = sqlx::query_as(
-        "SELECT (SELECT count(*) FROM outbox) AS unrelayed_entries,
+        sql!("SELECT (SELECT count(*) FROM outbox) AS unrelayed_entries,
                 facts_offset - coalesce(next, 0) AS unannounced_records,
                 (SELECT count(*) FROM dead_letters WHERE state <> 'retried') AS dead_letters,
                 (SELECT count(*) FROM (SELECT FROM deliveries WHERE state = 'pending' AND next_try_at <= now() LIMIT 100000) due)
                     AS due_deliveries
-         FROM ledger LEFT JOIN offsets ON topic = facts_topic",
+         FROM ledger LEFT JOIN offsets ON topic = facts_topic"),
     );
-    let vitals = vitals.fetch_one(stores.ledger.reader()?).await?;
+    let vitals = vitals.fetch_one(stores.ledger.pool()?).await?;
     Ok(Vitals { unsettled_records: offsets::unsettled_records(stores).await?, ..vitals })
 }

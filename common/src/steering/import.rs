@@ -6,6 +6,7 @@ use serde::Serialize;
 use sqlx::Executor;
 
 use crate::campaign::{Campaign, Switch, store};
+use crate::connect::postgres::sql;
 use crate::coupon::pool::{Pooled, Unpooled};
 use crate::gate::Closed;
 use crate::ids::{CampaignId, Code};
@@ -66,11 +67,11 @@ async fn free_unissued(stores: &Stores, change: &mut Change) -> Result<()> {
     if ended.is_empty() {
         return Ok(());
     }
-    let spare = sqlx::query(
+    let spare = sqlx::query(sql!(
         "DECLARE uploaded CURSOR FOR
          SELECT upper(code) FROM pool_codes JOIN unnest($1::text[], $2::bigint[]) ended(id, needed) ON campaign = id
-         WHERE position > needed AND upper(code) IN (SELECT upper(value) FROM upload)",
-    );
+         WHERE position > needed AND upper(code) IN (SELECT upper(value) FROM upload)"
+    ));
     spare.bind(ended).bind(needed).persistent(false).execute(&mut **change).await?;
     while let Some(codes) = upload::fetch(change, CODES_PER_FACT).await? {
         change.record(&Unpooled(codes)).await?;
@@ -90,7 +91,8 @@ async fn codes_needed(stores: &Stores, Campaign { id, rules, progress, .. }: &Ca
 
 /// Also returns the size of the pool.
 async fn add_new(change: &mut Change, id: &CampaignId) -> Result<(Imported, i64)> {
-    let size = sqlx::query_scalar("SELECT coalesce(max(position), 0) FROM pool_codes WHERE campaign = $1").bind(id);
+    let size =
+        sqlx::query_scalar(sql!("SELECT coalesce(max(position), 0) FROM pool_codes WHERE campaign = $1")).bind(id);
     let before: i64 = size.fetch_one(&mut **change).await?;
     change
         .execute(

@@ -8,6 +8,7 @@ use sqlx::PgConnection;
 use uuid::Uuid;
 
 use super::Webhook;
+use crate::connect::postgres::sql;
 use crate::event::Event;
 use crate::ids::EventId;
 use crate::ledger::Ledger;
@@ -52,19 +53,19 @@ pub struct Delivery {
 
 pub(crate) async fn queue(connection: &mut PgConnection, events: &[Event]) -> Result<()> {
     let wanted: Vec<String> =
-        sqlx::query_scalar("SELECT DISTINCT unnest(events) FROM webhooks").fetch_all(&mut *connection).await?;
+        sqlx::query_scalar(sql!("SELECT DISTINCT unnest(events) FROM webhooks")).fetch_all(&mut *connection).await?;
     let events = events.iter().filter(|event| wanted.iter().any(|kind| kind == event.kind.as_str()));
     let (ids, kinds, payloads): (Vec<_>, Vec<_>, Vec<_>) =
         events.map(|event| (&*event.id, event.kind.as_str(), &*event.json)).collect();
     if ids.is_empty() {
         return Ok(());
     }
-    sqlx::query(
+    sqlx::query(sql!(
         "INSERT INTO deliveries (webhook, event_id, event_type, payload)
          SELECT webhooks.id, event.id, kind, payload
          FROM unnest($1::text[], $2::text[], $3::text[]) WITH ORDINALITY AS event(id, kind, payload, place)
-         JOIN webhooks ON kind = ANY(events) ORDER BY place ON CONFLICT DO NOTHING",
-    )
+         JOIN webhooks ON kind = ANY(events) ORDER BY place ON CONFLICT DO NOTHING"
+    ))
     .bind(ids)
     .bind(kinds)
     .bind(payloads)
@@ -74,20 +75,22 @@ pub(crate) async fn queue(connection: &mut PgConnection, events: &[Event]) -> Re
 }
 
 pub async fn webhooks_with_work(ledger: &Ledger) -> Result<Vec<Webhook>> {
-    let query = "SELECT * FROM webhooks WHERE
-        (SELECT min(next_try_at) FROM deliveries WHERE webhook = webhooks.id AND state = 'pending') <= now()";
-    Ok(sqlx::query_as(query).fetch_all(ledger.reader()?).await?)
+    let query = sql!(
+        "SELECT * FROM webhooks WHERE
+        (SELECT min(next_try_at) FROM deliveries WHERE webhook = webhooks.id AND state = 'pending') <= now()"
+    );
+    Ok(sqlx::query_as(query).fetch_all(ledger.pool()?).await?)
 }
 
 /// Takes due deliveries for `lease`. If the taker dies, they fall due again after it.
 pub async fn take(ledger: &Ledger, webhook: Uuid, most: usize, lease: Duration) -> Result<Vec<Delivery>> {
     let mut change = ledger.change().await?;
-    let taken = sqlx::query_as(
+    let taken = sqlx::query_as(sql!(
         "UPDATE deliveries SET next_try_at = now() + $3 WHERE id = ANY(ARRAY(
              SELECT id FROM deliveries WHERE webhook = $1 AND state = 'pending' AND next_try_at <= now()
              ORDER BY next_try_at LIMIT $2 FOR UPDATE SKIP LOCKED
-         )) RETURNING *",
-    );
+         )) RETURNING *"
+    ));
     let taken = taken.bind(webhook).bind(most as i64).bind(lease).fetch_all(&mut *change).await?;
     change.commit().await.map(|()| taken)
 }
@@ -101,11 +104,11 @@ pub async fn record(ledger: &Ledger, attempts: &[(Delivery, Attempt)]) -> Result
     let (ids, logs, delivered, pauses): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) = attempts.iter().map(outcome).collect();
     let mut change = ledger.change().await?;
     sqlx::query(
-        "UPDATE deliveries SET attempts = attempts || log::jsonb, failures = failures + (NOT delivered)::int,
+        sql!("UPDATE deliveries SET attempts = attempts || log::jsonb, failures = failures + (NOT delivered)::int,
              state = CASE WHEN delivered THEN 'delivered' WHEN now() < queued_at + $5 THEN 'pending' ELSE 'failed' END,
              next_try_at = CASE WHEN NOT delivered AND now() < queued_at + $5 THEN now() + make_interval(secs => pause) END
          FROM unnest($1::bigint[], $2::text[], $3::bool[], $4::float8[]) AS outcome(id, log, delivered, pause)
-         WHERE deliveries.id = outcome.id AND deliveries.id = ANY($1)",
+         WHERE deliveries.id = outcome.id AND deliveries.id = ANY($1)"),
     )
     .bind(ids)
     .bind(logs)
@@ -128,18 +131,19 @@ fn retry_pause(earlier_failures: i32) -> Duration {
 /// Newest first.
 pub async fn list(ledger: &Ledger, webhook: Uuid, paging: &Paging) -> Result<Page<Delivery>> {
     super::get(ledger, webhook).await?;
-    let query = sqlx::query_as("SELECT * FROM deliveries WHERE webhook = $1 AND id < $2 ORDER BY id DESC LIMIT $3");
+    let query =
+        sqlx::query_as(sql!("SELECT * FROM deliveries WHERE webhook = $1 AND id < $2 ORDER BY id DESC LIMIT $3"));
     let query = query.bind(webhook).bind(paging.after::<i64>()?.unwrap_or(i64::MAX)).bind(paging.fetch());
-    Ok(paging.page(query.fetch_all(ledger.reader()?).await?, |delivery: &Delivery| delivery.id))
+    Ok(paging.page(query.fetch_all(ledger.pool()?).await?, |delivery: &Delivery| delivery.id))
 }
 
 /// Queues it again under the same id, with a new day of retries.
 pub async fn resend(ledger: &Ledger, webhook: Uuid, event_id: &EventId) -> Result<Delivery> {
     let mut change = ledger.change().await?;
-    let update = sqlx::query_as(
+    let update = sqlx::query_as(sql!(
         "UPDATE deliveries SET state = 'pending', failures = 0, queued_at = now(), next_try_at = now()
-         WHERE webhook = $1 AND event_id = $2 RETURNING *",
-    );
+         WHERE webhook = $1 AND event_id = $2 RETURNING *"
+    ));
     let delivery = update.bind(webhook).bind(event_id).fetch_optional(&mut *change).await?;
     change.commit().await?;
     delivery.ok_or_else(|| Error::NotFound(format!("the webhook {webhook} has no delivery `{event_id}`")))
@@ -148,9 +152,9 @@ pub async fn resend(ledger: &Ledger, webhook: Uuid, event_id: &EventId) -> Resul
 /// Forgets a batch of old, finished deliveries. Returns how many.
 pub async fn prune(ledger: &Ledger) -> Result<u64> {
     let delete = sqlx::query(
-        "DELETE FROM deliveries WHERE id = ANY(ARRAY(
-             SELECT id FROM deliveries WHERE state <> 'pending' AND queued_at < now() - $1 LIMIT $2 FOR UPDATE SKIP LOCKED
-         ))",
+        sql!("DELETE FROM deliveries WHERE id = ANY(ARRAY(
+             SELECT id FROM deliveries WHERE state <> 'pending' AND queued_at < now() - $1::interval LIMIT $2 FOR UPDATE SKIP LOCKED
+         ))"),
     );
-    Ok(delete.bind(KEEP_FOR).bind(PRUNE_BATCH).execute(ledger.reader()?).await?.rows_affected())
+    Ok(delete.bind(KEEP_FOR).bind(PRUNE_BATCH).execute(ledger.pool()?).await?.rows_affected())
 }

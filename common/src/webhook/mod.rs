@@ -12,6 +12,7 @@ use sqlx::PgConnection;
 use uuid::Uuid;
 
 use self::destination::Destinations;
+use crate::connect::postgres::sql;
 use crate::event::EventType;
 use crate::ledger::{Fact, Ledger};
 use crate::page::{Page, Paging};
@@ -57,9 +58,9 @@ pub async fn create(ledger: &Ledger, destinations: &Destinations, new: NewWebhoo
     let url = destinations.admit(&new.url).await?;
     let events: std::collections::BTreeSet<_> = new.events.iter().map(|event| event.as_str()).collect();
     let mut change = ledger.change().await?;
-    let webhook = sqlx::query_as(
-        "INSERT INTO webhooks SELECT $1, $2, $3, $4, now() WHERE (SELECT count(*) FROM webhooks) < $5 RETURNING *",
-    )
+    let webhook = sqlx::query_as(sql!(
+        "INSERT INTO webhooks SELECT $1, $2, $3, $4, now() WHERE (SELECT count(*) FROM webhooks) < $5 RETURNING *"
+    ))
     .bind(Uuid::new_v4())
     .bind(url.as_str())
     .bind(Vec::from_iter(events))
@@ -73,14 +74,14 @@ pub async fn create(ledger: &Ledger, destinations: &Destinations, new: NewWebhoo
 
 pub async fn get(ledger: &Ledger, id: Uuid) -> Result<Webhook> {
     let found =
-        sqlx::query_as("SELECT * FROM webhooks WHERE id = $1").bind(id).fetch_optional(ledger.reader()?).await?;
+        sqlx::query_as(sql!("SELECT * FROM webhooks WHERE id = $1")).bind(id).fetch_optional(ledger.pool()?).await?;
     found.ok_or_else(|| Error::NotFound(format!("there is no webhook {id}")))
 }
 
 pub async fn list(ledger: &Ledger, paging: &Paging) -> Result<Page<Webhook>> {
-    let query = sqlx::query_as("SELECT * FROM webhooks WHERE id > $1 ORDER BY id LIMIT $2");
+    let query = sqlx::query_as(sql!("SELECT * FROM webhooks WHERE id > $1 ORDER BY id LIMIT $2"));
     let query = query.bind(paging.after::<Uuid>()?.unwrap_or_default()).bind(paging.fetch());
-    Ok(paging.page(query.fetch_all(ledger.reader()?).await?, |webhook: &Webhook| webhook.id))
+    Ok(paging.page(query.fetch_all(ledger.pool()?).await?, |webhook: &Webhook| webhook.id))
 }
 
 /// Its deliveries go with it.
@@ -99,7 +100,7 @@ impl Fact for WebhookDeleted {
     const KIND: &str = "webhook_deleted";
 
     async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
-        sqlx::query("DELETE FROM webhooks WHERE id = $1").bind(self.0).execute(connection).await?;
+        sqlx::query(sql!("DELETE FROM webhooks WHERE id = $1")).bind(self.0).execute(connection).await?;
         Ok(())
     }
 }

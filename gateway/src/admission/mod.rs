@@ -2,7 +2,7 @@
 //!
 //! All of it runs in tasks of its own, so a client that hangs up stops nothing.
 
-mod lane;
+mod campaign_queue;
 mod publish;
 mod sold_out;
 
@@ -17,7 +17,7 @@ use firstcome_common::ids::CampaignId;
 use parking_lot::RwLock;
 use tokio::sync::{Semaphore, SemaphorePermit, mpsc, oneshot};
 
-use self::lane::Lane;
+use self::campaign_queue::CampaignQueue;
 use self::sold_out::{HolderList, SoldOut};
 use crate::App;
 use crate::batcher::overloaded;
@@ -36,7 +36,7 @@ pub struct Placed {
 }
 
 enum Work {
-    Claim(Holder, Asker),
+    Claim(Holder, Waiter),
     /// Kafka has a record, with the claims of these outbox entries.
     Published {
         epoch: i64,
@@ -47,32 +47,36 @@ enum Work {
     Refused(i64),
 }
 
-struct Asker {
+struct Waiter {
     reply: oneshot::Sender<Result<Placed>>,
     trace: Option<Box<Trace>>,
     _room: SemaphorePermit<'static>,
 }
 
-impl Asker {
+impl Waiter {
     fn answer(self, answer: Result<Placed>) {
         // A client that has gone will ask again.
         let _ = self.reply.send(answer);
     }
 }
 
-/// The way into a lane, and what it knows that spares a claim the way.
-type Entrance = (mpsc::UnboundedSender<Work>, Arc<SoldOut>);
+/// The way into a queue, and what it knows that spares a claim the way.
+type QueueHandle = (mpsc::UnboundedSender<Work>, Arc<SoldOut>);
 
 pub struct Admissions {
-    lanes: RwLock<HashMap<CampaignId, Entrance>>,
-    /// Bounds the lanes' queues, all together.
+    queues: RwLock<HashMap<CampaignId, QueueHandle>>,
+    /// Bounds the queues' queues, all together.
     room: Semaphore,
     overdue_publishes: AtomicUsize,
 }
 
 impl Admissions {
     pub fn new(max_waiting: NonZeroU32) -> Self {
-        Self { lanes: RwLock::default(), room: Semaphore::new(max_waiting.get() as usize), overdue_publishes: 0.into() }
+        Self {
+            queues: RwLock::default(),
+            room: Semaphore::new(max_waiting.get() as usize),
+            overdue_publishes: 0.into(),
+        }
     }
 
     pub fn is_stalled(&self) -> bool {
@@ -85,14 +89,14 @@ pub async fn claim(app: App, campaign: &CampaignId, holder: &Holder, trace: Opti
     if app.admissions.is_stalled() {
         return Err(Problem::unavailable("Kafka is not taking claims; repeat the request"));
     }
-    if app.admissions.lanes.read().get(campaign).is_some_and(|(_, sold_out)| sold_out.turns_away(holder)) {
+    if app.admissions.queues.read().get(campaign).is_some_and(|(_, sold_out)| sold_out.turns_away(holder)) {
         // Answers then leave in bursts, and the kernel need not wake their receiver for each one.
         tokio::task::yield_now().await;
         return Err(Denial::SoldOut.into());
     }
     let room = app.admissions.room.try_acquire().map_err(|_| overloaded())?;
     let (reply, answer) = oneshot::channel();
-    send(app, campaign, Work::Claim(holder.clone(), Asker { reply, trace, _room: room }));
+    send(app, campaign, Work::Claim(holder.clone(), Waiter { reply, trace, _room: room }));
     answer.await.map_err(|_| overloaded())?
 }
 
@@ -101,12 +105,12 @@ pub fn note_refused(app: App, campaign: &CampaignId, placed: Placed) {
     placed.sequence.into_iter().for_each(|sequence| send(app, campaign, Work::Refused(sequence)));
 }
 
-/// A lane ends only under the write lock and with an empty queue, so nothing sent here is lost.
+/// A queue ends only under the write lock and with an empty queue, so nothing sent here is lost.
 fn send(app: App, campaign: &CampaignId, work: Work) {
-    if let Some((lane, _)) = app.admissions.lanes.read().get(campaign) {
-        let _ = lane.send(work);
+    if let Some((queue, _)) = app.admissions.queues.read().get(campaign) {
+        let _ = queue.send(work);
         return;
     }
-    let mut lanes = app.admissions.lanes.write();
-    let _ = lanes.entry(campaign.clone()).or_insert_with(|| Lane::spawn(app, campaign.clone())).0.send(work);
+    let mut queues = app.admissions.queues.write();
+    let _ = queues.entry(campaign.clone()).or_insert_with(|| CampaignQueue::spawn(app, campaign.clone())).0.send(work);
 }

@@ -8,14 +8,14 @@ use std::time::Duration;
 use firstcome_common::alarm::warn_once_a_second;
 use firstcome_common::claim::record::ClaimRecord;
 
-use super::{Asker, Placed, Work};
+use super::{Placed, Waiter, Work};
 use crate::App;
 
 /// After this its claims are answered `pending`, and new ones are turned away until it is through.
 const OVERDUE_AFTER: Duration = Duration::from_secs(2);
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
-pub(super) fn spawn(app: App, record: ClaimRecord, entries: Vec<i64>, askers: Vec<(Asker, Placed)>) {
+pub(super) fn spawn(app: App, record: ClaimRecord, entries: Vec<i64>, waiters: Vec<(Waiter, Placed)>) {
     let first_try = record.publish(&app.stores.kafka);
     app.tasks.spawn(async move {
         let epoch = record.epoch;
@@ -31,7 +31,7 @@ pub(super) fn spawn(app: App, record: ClaimRecord, entries: Vec<i64>, askers: Ve
         let published = tokio::time::timeout(OVERDUE_AFTER, &mut publishing).await.is_ok();
         let overdue = &app.admissions.overdue_publishes;
         overdue.fetch_add(usize::from(!published), Ordering::Relaxed);
-        askers.into_iter().for_each(|(asker, placed)| asker.answer(Ok(Placed { published, ..placed })));
+        waiters.into_iter().for_each(|(waiter, placed)| waiter.answer(Ok(Placed { published, ..placed })));
         if !published {
             (&mut publishing).await;
             overdue.fetch_sub(1, Ordering::Relaxed);

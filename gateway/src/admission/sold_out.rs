@@ -1,6 +1,6 @@
 //! Turns a crowd away without Redis.
 //!
-//! A gate that is sold out promises to admit nobody for a moment. With that, and the list of its holders, the
+//! A gate that is sold out agrees to admit nobody for a short period. With that, and the list of its holders, the
 //! gateway knows the gate's answer to everybody else. Whoever may be on the list is still sent to the gate.
 
 use std::hash::{BuildHasher, RandomState};
@@ -14,9 +14,9 @@ use parking_lot::Mutex;
 /// Four bytes each.
 const MAX_HOLDERS: i64 = 5_000_000;
 
-/// A promise must outlast the call that renews it, which is slow in a gateway that is overloaded. The gate
+/// A sold-out period must outlast the call that renews it, which is slow in a gateway that is overloaded. The gate
 /// relies on none being longer than a second.
-pub(super) fn promise_for(call_took: Duration) -> Duration {
+pub(super) fn sold_out_period(call_took: Duration) -> Duration {
     (call_took * 8).clamp(Duration::from_millis(50), Duration::from_secs(1))
 }
 
@@ -65,9 +65,9 @@ pub(super) struct SoldOut(Mutex<Option<Knowledge>>);
 
 struct Knowledge {
     holders: HolderList,
-    /// The last promise counts from when its call was sent.
-    promised_at: Instant,
-    promise: Duration,
+    /// The last period counts from when its call was sent.
+    asked_at: Instant,
+    period: Duration,
     is_renewing: bool,
     turned_away: u64,
 }
@@ -76,31 +76,31 @@ impl SoldOut {
     pub fn turns_away(&self, holder: &Holder) -> bool {
         let mut known = self.0.lock();
         let Some(known) = &mut *known else { return false };
-        let age = known.promised_at.elapsed();
-        // One claim goes on to the gate early, and so brings the next promise before this one ends.
-        let renews = age >= known.promise / 2 && !std::mem::replace(&mut known.is_renewing, true);
-        let turns_away = age < known.promise && !renews && !known.holders.may_have(holder);
+        let age = known.asked_at.elapsed();
+        // One claim goes on to the gate early, and so brings the next period before this one ends.
+        let renews = age >= known.period / 2 && !std::mem::replace(&mut known.is_renewing, true);
+        let turns_away = age < known.period && !renews && !known.holders.may_have(holder);
         known.turned_away += u64::from(turns_away);
         turns_away
     }
 
     pub fn learn(&self, holders: HolderList) {
-        let (promised_at, promise) = (Instant::now(), Duration::ZERO);
-        *self.0.lock() = Some(Knowledge { holders, promised_at, promise, is_renewing: false, turned_away: 0 });
+        let (asked_at, period) = (Instant::now(), Duration::ZERO);
+        *self.0.lock() = Some(Knowledge { holders, asked_at, period, is_renewing: false, turned_away: 0 });
     }
 
     pub fn forget(&self) {
         *self.0.lock() = None;
     }
 
-    /// How many were turned away since the last call, if a promise would be of use.
-    pub fn wants_promise(&self) -> Option<u64> {
+    /// How many were turned away since the last call, if a sold-out period would be of use.
+    pub fn take_turned_away(&self) -> Option<u64> {
         self.0.lock().as_mut().map(|known| std::mem::take(&mut known.turned_away))
     }
 
-    pub fn note_promise(&self, stamp: (i64, i64), asked_at: Instant, promise: Duration) {
+    pub fn note_sold_out(&self, stamp: (i64, i64), asked_at: Instant, period: Duration) {
         if let Some(known) = self.0.lock().as_mut().filter(|known| known.holders.stamp == stamp) {
-            (known.promised_at, known.promise, known.is_renewing) = (asked_at, promise, false);
+            (known.asked_at, known.period, known.is_renewing) = (asked_at, period, false);
         }
     }
 }

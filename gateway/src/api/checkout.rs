@@ -7,8 +7,8 @@ use firstcome_common::Stores;
 use firstcome_common::access::key::Role;
 use firstcome_common::campaign::terms::{Currency, MAX_AMOUNT};
 use firstcome_common::coupon::Coupon;
-use firstcome_common::coupon::checkout::{self, Dossier, Request};
-use firstcome_common::coupon::life::{Action, Cart, Objection, Price, Step};
+use firstcome_common::coupon::checkout::{self, CouponHistory, Request};
+use firstcome_common::coupon::life::{Action, Cart, Denial, Price, Step};
 use firstcome_common::ids::{Code, OrderId, UserId};
 use firstcome_common::text::{LINE_PATTERN, check_line, check_range};
 use schemars::JsonSchema;
@@ -25,9 +25,9 @@ const MAX_LOCK_SECONDS: i64 = 7 * 24 * 3600;
 const MAX_REASON_BYTES: usize = 600;
 
 /// Decides all waiting requests in one transaction.
-pub type Till = Batcher<Request, checkout::Outcome>;
+pub type CheckoutBatcher = Batcher<Request, checkout::Outcome>;
 
-pub fn till(stores: &Stores) -> Till {
+pub fn checkout_batcher(stores: &Stores) -> CheckoutBatcher {
     Batcher::on(
         stores.ledger.clone(),
         |ledger, requests: Vec<_>| async move { checkout::act(&ledger, &requests).await },
@@ -86,16 +86,16 @@ pub struct CouponWithHistory {
 }
 
 /// Counts a wrong code against `user`, who typed it.
-fn judged<T>(app: App, user: Option<&UserId>, outcome: Option<Result<T, Objection>>) -> Result<Json<T>> {
-    if let (Some(user), None | Some(Err(Objection::WrongUser))) = (user, &outcome) {
+fn judged<T>(app: App, user: Option<&UserId>, outcome: Option<Result<T, Denial>>) -> Result<Json<T>> {
+    if let (Some(user), None | Some(Err(Denial::WrongUser))) = (user, &outcome) {
         app.authenticator.guesses.note_miss(user)?;
     }
     Ok(Json(outcome.ok_or_else(|| Problem::not_found("there is no coupon with this code"))??))
 }
 
 /// To a user's token, somebody else's coupon does not exist.
-async fn find(app: App, caller: &Caller, code: &Code) -> Result<Option<Dossier>> {
-    Ok(Dossier::find(&app.stores.ledger, code)
+async fn find(app: App, caller: &Caller, code: &Code) -> Result<Option<CouponHistory>> {
+    Ok(CouponHistory::find(&app.stores.ledger, code)
         .await?
         .filter(|found| caller.user().is_none_or(|user| found.is_visible_to(user))))
 }
@@ -136,7 +136,7 @@ async fn act(app: App, caller: Caller, code: Code, action: Action, reason: Optio
         Action::Lock(cart, ..) | Action::Redeem(cart, _) => Some(cart.user.clone()),
         _ => None,
     };
-    judged(app, user.as_ref(), app.till.ask(Request { code, action, by: caller.name(), reason }).await?)
+    judged(app, user.as_ref(), app.checkout.ask(Request { code, action, by: caller.name(), reason }).await?)
 }
 
 pub async fn lock(
@@ -180,28 +180,28 @@ pub async fn revoke(
     act(app, caller, code, Action::Revoke, Some(body.reason)).await
 }
 
-impl From<Objection> for Problem {
-    fn from(objection: Objection) -> Self {
-        let detail = match objection {
-            Objection::WrongUser => "the coupon belongs to another user",
-            Objection::OrderRefunded => "this order was refunded, and cannot use the coupon again",
-            Objection::AlreadyRedeemed => "the coupon has been redeemed; only a refund undoes that",
-            Objection::Revoked => "the coupon was revoked",
-            Objection::Locked => "the coupon is locked for another order",
-            Objection::Expired => "the coupon has expired",
-            Objection::WrongCurrency => "the coupon is for another currency",
-            Objection::BelowMinimum => "the amount is below the coupon's minimum order",
-            Objection::Refused => "a constraint or a trigger of the shop's database refused the change",
-            Objection::OtherAmount => {
+impl From<Denial> for Problem {
+    fn from(denial: Denial) -> Self {
+        let detail = match denial {
+            Denial::WrongUser => "the coupon belongs to another user",
+            Denial::OrderRefunded => "this order was refunded, and cannot use the coupon again",
+            Denial::AlreadyRedeemed => "the coupon has been redeemed; only a refund undoes that",
+            Denial::Revoked => "the coupon was revoked",
+            Denial::Locked => "the coupon is locked for another order",
+            Denial::Expired => "the coupon has expired",
+            Denial::WrongCurrency => "the coupon is for another currency",
+            Denial::BelowMinimum => "the amount is below the coupon's minimum order",
+            Denial::Refused => "a constraint or a trigger of the shop's database refused the change",
+            Denial::OtherAmount => {
                 return Self::conflict("this order redeemed the coupon for another amount or currency");
             }
-            Objection::NotRedeemed => {
+            Denial::NotRedeemed => {
                 return Self::conflict("this order has not redeemed the coupon, so there is nothing to refund");
             }
-            Objection::TooManyLocks => {
+            Denial::TooManyLocks => {
                 return Self::conflict("the coupon has been locked too often; it can still be redeemed");
             }
         };
-        Self::refusal(objection.as_str(), detail)
+        Self::refusal(denial.as_str(), detail)
     }
 }

@@ -3,7 +3,7 @@ use axum::extract::State;
 use chrono::TimeDelta;
 use firstcome_common::access::key::Role;
 use firstcome_common::ids::{HoldId, InventoryId, OrderId, UserId};
-use firstcome_common::inventory::book::Objection;
+use firstcome_common::inventory::book::Denial;
 use firstcome_common::inventory::hold::{Hold, HoldState, Line, MAX_LINES, Request, Step, Take};
 use firstcome_common::inventory::{InventoryState, MAX_HOLD_SECONDS, read};
 use firstcome_common::page::{Page, Paging};
@@ -67,7 +67,7 @@ async fn take(
 ) -> Result<Ensured<Hold>> {
     caller.check_access(app.view.inventory_access(inventory).await?)?;
     (take.key, take.blocked) = (key.0, app.view.is_blocked(&take.user).await);
-    let (hold, is_new) = app.shelves.of(&app.stores.ledger, inventory).decide(Request::Take(take)).await??;
+    let (hold, is_new) = app.inventories.of(&app.stores.ledger, inventory).decide(Request::Take(take)).await??;
     Ok(Ensured(hold, is_new))
 }
 
@@ -78,8 +78,8 @@ async fn inventory_of(app: App, caller: &Caller, id: &HoldId) -> Result<Inventor
 }
 
 async fn step(app: App, caller: &Caller, id: HoldId, step: Step) -> Result<Json<Hold>> {
-    let shelf = app.shelves.of(&app.stores.ledger, &inventory_of(app, caller, &id).await?);
-    Ok(Json(shelf.decide(Request::Step(id, step)).await??.0))
+    let queue = app.inventories.of(&app.stores.ledger, &inventory_of(app, caller, &id).await?);
+    Ok(Json(queue.decide(Request::Step(id, step)).await??.0))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -167,30 +167,30 @@ pub async fn of_user(
     Ok(Json(read::holds_of(&app.stores.ledger, &user, inventory.as_ref(), caller.is_user(), &paging).await?))
 }
 
-impl From<Objection> for Problem {
-    fn from(objection: Objection) -> Self {
-        match objection {
-            Objection::Blocked => Self::blocked("this user is blocked"),
-            Objection::NotOpen(InventoryState::Closed) => Self::refusal("closed", "the inventory has closed"),
-            Objection::NotOpen(InventoryState::Paused) => Self::refusal("paused", "the inventory is paused"),
-            Objection::NotOpen(_) => Self::refusal("not_open", "the inventory has not opened yet"),
-            Objection::TooManyUnits(most) => Self::refusal("hold_limit", format!("a hold has at most {most} units")),
-            Objection::TooManyHolds(most) => {
+impl From<Denial> for Problem {
+    fn from(denial: Denial) -> Self {
+        match denial {
+            Denial::Blocked => Self::blocked("this user is blocked"),
+            Denial::NotOpen(InventoryState::Closed) => Self::refusal("closed", "the inventory has closed"),
+            Denial::NotOpen(InventoryState::Paused) => Self::refusal("paused", "the inventory is paused"),
+            Denial::NotOpen(_) => Self::refusal("not_open", "the inventory has not opened yet"),
+            Denial::TooManyUnits(most) => Self::refusal("hold_limit", format!("a hold has at most {most} units")),
+            Denial::TooManyHolds(most) => {
                 Self::refusal("hold_limit", format!("the user has {most} live holds; confirm or release one first"))
             }
-            Objection::UserLimit(most) => {
+            Denial::UserLimit(most) => {
                 Self::refusal("user_limit", format!("a user may have at most {most} units, held and sold"))
             }
-            Objection::Short(items) => {
+            Denial::Short(items) => {
                 Self::refusal("insufficient_stock", format!("too little is left of: {}", items.join(", ")))
                     .naming(items)
             }
-            Objection::Ended(HoldState::Expired) => Self::refusal(
+            Denial::Ended(HoldState::Expired) => Self::refusal(
                 "hold_expired",
                 r#"the hold has expired, and its units were freed; "late":true confirms it if they still are free"#,
             ),
-            Objection::Ended(state) => Self::refusal("hold_ended", format!("the hold was {state}")),
-            Objection::Unsound(error) => error.into(),
+            Denial::Ended(state) => Self::refusal("hold_ended", format!("the hold was {state}")),
+            Denial::Unsound(error) => error.into(),
         }
     }
 }

@@ -13,13 +13,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::App;
-use crate::auth::{Admin, Onlooker, Reader};
+use crate::auth::{Admin, OptionalCaller, Reader};
 use crate::export::{self, Listing, Wanted};
 use crate::extract::{Body, Paged, Path};
+use crate::inventory_queues::{Availability, SeatMap};
 use crate::openapi::{Describe, Operation};
 use crate::problem::Result;
 use crate::reply::Ensured;
-use crate::shelves::{Availability, SeatMap};
 
 const MAX_DEFINITION_BYTES: usize = 32 << 20;
 
@@ -161,13 +161,13 @@ pub struct MapAnswer {
 pub async fn availability(
     State(app): State<App>,
     Path(id): Path<InventoryId>,
-    onlooker: Onlooker,
+    caller: OptionalCaller,
 ) -> Result<MapAnswer> {
-    let access = onlooker.found(app, app.view.inventory_access(&id).await).await?;
-    let caching = onlooker.admit(app, access, || Inventory::not_found(&id)).await?;
-    let map = app.shelves.of(&app.stores.ledger, &id).map().await?;
+    let found = app.view.inventory_access(&id).await;
+    let (_, caching) = caller.admit(app, found, |access| *access, || Inventory::not_found(&id)).await?;
+    let map = app.inventories.of(&app.stores.ledger, &id).map().await?;
     // A proxy that compresses marks the tag as weak.
-    let mut known_tags = onlooker.headers().get_all(IF_NONE_MATCH).iter().filter_map(|tags| tags.to_str().ok());
+    let mut known_tags = caller.headers().get_all(IF_NONE_MATCH).iter().filter_map(|tags| tags.to_str().ok());
     Ok(MapAnswer { is_known: known_tags.any(|tags| tags.contains(&map.tag)), map, caching })
 }
 

@@ -26,12 +26,12 @@ use axum::routing::get;
 use firstcome_common::campaign::Switch;
 use firstcome_common::coupon::life::Action;
 
-pub use self::checkout::{Till, till};
+pub use self::checkout::{CheckoutBatcher, checkout_batcher};
 pub use self::health::faults;
 pub use self::status::{GateReadings, gate_readings};
 use crate::openapi::Routes;
-use crate::pace::Pace::{Definition, Long, Quick};
 use crate::problem::Problem;
+use crate::route_kind::RouteKind::{Definition, Long, Quick};
 use crate::{App, embedded_page};
 
 pub fn router(app: App) -> Router {

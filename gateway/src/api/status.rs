@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::App;
-use crate::auth::Onlooker;
+use crate::auth::OptionalCaller;
 use crate::batcher::Batcher;
 use crate::extract::Path;
 use crate::problem::{Problem, Result};
@@ -48,10 +48,10 @@ pub struct CampaignStatus {
 pub async fn read(
     State(app): State<App>,
     Path(id): Path<CampaignId>,
-    onlooker: Onlooker,
+    caller: OptionalCaller,
 ) -> Result<Cached<CampaignStatus>> {
-    let rules = onlooker.found(app, app.view.rules(&id).await).await?;
-    let caching = onlooker.admit(app, rules.access, || store::not_found(&id)).await?;
+    let (rules, caching) =
+        caller.admit(app, app.view.rules(&id).await, |rules| rules.access, || store::not_found(&id)).await?;
     let gate = if rules.archived { None } else { app.gate_readings.ask((id.clone(), rules.epoch)).await? };
     // An archived campaign is closed or sold out.
     let admitted = if rules.archived { Some(rules.quantity) } else { gate.map(|gate| gate.admitted) };

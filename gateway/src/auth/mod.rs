@@ -13,7 +13,7 @@ use firstcome_common::access::Access;
 use firstcome_common::access::key::{KEY_PREFIX, Role};
 use firstcome_common::ids::UserId;
 
-pub use self::permits::{Admin, Onlooker, Reader, Shop};
+pub use self::permits::{Admin, OptionalCaller, Reader, Shop};
 use self::rates::UserRates;
 use self::token::Tokens;
 use crate::problem::{Problem, Result};

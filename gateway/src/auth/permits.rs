@@ -28,24 +28,24 @@ impl Describe for Caller {
 }
 
 /// For what anybody may read where access is `users`.
-pub struct Onlooker(HeaderMap);
+pub struct OptionalCaller(HeaderMap);
 
-impl Onlooker {
-    /// A wrong key gets the same answer whether or not there is anything private to find.
-    pub async fn found<T>(&self, app: App, looked_up: Result<T>) -> Result<T> {
-        if looked_up.is_err() && self.0.contains_key(AUTHORIZATION) {
-            Caller::identify(app, self.0.text(AUTHORIZATION)).await?;
-        }
-        looked_up
-    }
-
-    /// Returns how the answer may be cached. The public is not told that anything else exists.
-    pub async fn admit(&self, app: App, access: Access, unknown: impl FnOnce() -> Error) -> Result<&'static str> {
-        match access {
-            Access::Users => Ok("public, max-age=1"),
-            Access::Server if !self.0.contains_key(AUTHORIZATION) => Err(unknown().into()),
-            Access::Server => {
-                Caller::identify(app, self.0.text(AUTHORIZATION)).await?.check_access(access).map(|()| "no-store")
+impl OptionalCaller {
+    /// Also returns how the answer may be cached. The public is not told that anything else exists, and a wrong key
+    /// gets the same answer whether or not there is anything private to find.
+    pub async fn admit<T>(
+        &self,
+        app: App,
+        found: Result<T>,
+        access: fn(&T) -> Access,
+        unknown: impl FnOnce() -> Error,
+    ) -> Result<(T, &'static str)> {
+        match found {
+            Ok(public) if access(&public) == Access::Users => Ok((public, "public, max-age=1")),
+            found if !self.0.contains_key(AUTHORIZATION) => found.and(Err(unknown().into())),
+            found => {
+                let caller = Caller::identify(app, self.0.text(AUTHORIZATION)).await?;
+                found.and_then(|private| caller.check_access(Access::Server).map(|()| (private, "no-store")))
             }
         }
     }
@@ -55,7 +55,7 @@ impl Onlooker {
     }
 }
 
-impl FromRequestParts<App> for Onlooker {
+impl FromRequestParts<App> for OptionalCaller {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self> {
@@ -63,7 +63,7 @@ impl FromRequestParts<App> for Onlooker {
     }
 }
 
-impl Describe for Onlooker {
+impl Describe for OptionalCaller {
     fn describe(operation: &mut Operation) {
         operation.secured("Public and cacheable where `access` is `users`. Otherwise for a key.", true);
     }

@@ -17,8 +17,8 @@ use serde_json::{Value, json};
 
 pub use self::operation::{Describe, Operation};
 use crate::App;
-use crate::pace::Pace;
 use crate::problem::Problem;
+use crate::route_kind::RouteKind;
 
 pub struct Routes {
     app: App,
@@ -65,7 +65,7 @@ impl Routes {
     /// `route` is a method and a path. `refusals` are the codes of its 409s, separated by spaces.
     pub fn add<H, T: 'static>(
         &mut self,
-        pace: Pace,
+        kind: RouteKind,
         route: &'static str,
         handler: H,
         summary: &str,
@@ -86,7 +86,7 @@ impl Routes {
         let (app, meter) = (self.app, self.app.metrics.meter(route));
         let see_to = move |request: Request, next: Next| async move {
             let began = Instant::now();
-            let response = pace.run(app, next.run(request)).await;
+            let response = kind.run(app, next.run(request)).await;
             meter.record(began, response.status());
             response
         };

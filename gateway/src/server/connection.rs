@@ -1,6 +1,6 @@
 //! Gives each of a connection's requests to what answers it most cheaply.
 //!
-//! A plain claim goes to [`express`](super::express), and any other plain request to hyper, alone. At a request
+//! A plain claim goes to [`fast_path`](super::fast_path), and any other plain request to hyper, alone. At a request
 //! that is not plain, hyper gets the connection for good. So a connection at rest holds one small buffer.
 
 use std::pin::pin;
@@ -18,7 +18,7 @@ use tokio::time::timeout;
 
 use super::Front;
 use super::activity::{Activity, Watched};
-use super::express::Claim;
+use super::fast_path::Claim;
 use super::plain::{self, Found};
 
 const FIRST_BUFFER_BYTES: usize = 1 << 10;

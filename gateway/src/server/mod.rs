@@ -4,7 +4,7 @@ mod activity;
 mod connection;
 mod cors;
 mod date;
-mod express;
+mod fast_path;
 mod front;
 mod plain;
 mod trace;

@@ -25,9 +25,10 @@ pub fn spawn(stores: Stores, stopping: CancellationToken) -> oneshot::Receiver<(
     std::thread::spawn(move || {
         let _pools_need_it = runtime.enter();
         // Outlives a session, so that a batch that was too much for the ledger is not tried again whole.
-        let mut pace = session::BATCH_RECORDS;
+        let mut batch_limit = session::BATCH_RECORDS;
         while !stopping.is_cancelled() {
-            if let Err(error) = Session::start(&stores, &runtime).and_then(|session| session.run(&mut pace, &stopping))
+            if let Err(error) =
+                Session::start(&stores, &runtime).and_then(|session| session.run(&mut batch_limit, &stopping))
             {
                 note_failure("waiting to settle claims", &error);
                 std::thread::sleep(RESTART_PAUSE);

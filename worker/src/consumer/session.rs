@@ -62,18 +62,18 @@ impl<'a> Session<'a> {
         Ok(Self { stores, runtime, consumer, topic_name, paused: HashMap::new() })
     }
 
-    /// `pace` is the most records in a batch.
-    pub fn run(mut self, pace: &mut usize, stopping: &CancellationToken) -> Result<()> {
+    /// `batch_limit` is the most records in a batch.
+    pub fn run(mut self, batch_limit: &mut usize, stopping: &CancellationToken) -> Result<()> {
         let mut checked_at = Instant::now();
         while !stopping.is_cancelled() {
-            let batch = self.gather(*pace)?;
+            let batch = self.gather(*batch_limit)?;
             if !batch.is_empty() {
                 self.require_same_topic()?;
             }
             for (partition, records) in batch {
-                let usual = std::mem::replace(pace, 1);
+                let usual = std::mem::replace(batch_limit, 1);
                 let tally @ Tally { refused, dead_letters, .. } = self.settle(partition, records)?;
-                *pace = (usual * 2).min(BATCH_RECORDS);
+                *batch_limit = (usual * 2).min(BATCH_RECORDS);
                 count_settled(tally);
                 if refused + dead_letters > 0 {
                     tracing::warn!(partition, refused, dead_letters, "not every claim became a coupon");

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Verdict;
 use crate::Result;
+use crate::connect::postgres::sql;
 use crate::ids::{InventoryId, ItemId};
 use crate::inventory::Inventory;
 use crate::ledger::Ledger;
@@ -22,7 +23,7 @@ pub struct InventoryReport {
 
 /// One report for each inventory, or for the one named. One statement sees one instant, so there is no lag.
 pub async fn audit(ledger: &Ledger, only: Option<&InventoryId>) -> Result<Vec<InventoryReport>> {
-    let reports = sqlx::query_as(
+    let reports = sqlx::query_as(sql!(
         r#"WITH taken AS (
                SELECT inventory, line.id COLLATE "C" AS id,
                       sum(line.quantity) FILTER (WHERE state = 'held') AS held,
@@ -38,9 +39,9 @@ pub async fn audit(ledger: &Ledger, only: Option<&InventoryId>) -> Result<Vec<In
                   coalesce(sum(quantity), 0)::bigint AS quantity, coalesce(sum(held), 0)::bigint AS held,
                   coalesce(sum(sold), 0)::bigint AS sold,
                   coalesce((array_agg(id) FILTER (WHERE wrong))[:100], '{}') AS wrong_items
-           FROM compared GROUP BY inventory ORDER BY inventory"#,
-    );
-    match (reports.bind(only).fetch_all(ledger.reader()?).await?, only) {
+           FROM compared GROUP BY inventory ORDER BY inventory"#
+    ));
+    match (reports.bind(only).fetch_all(ledger.pool()?).await?, only) {
         (reports, Some(id)) if reports.is_empty() => Err(Inventory::not_found(id)),
         (reports, _) => Ok(reports),
     }

@@ -176,7 +176,7 @@ impl Audit {
             return Ok(());
         }
         loop {
-            for ticket in stores.gates.scan_outbox(id, &mut cursor).await?.1.concat() {
+            for ticket in stores.gates.scan_unpublished(id, &mut cursor).await?.1.concat() {
                 if self.suspects.remove(&ticket.holder) {
                     self.report.note(Finding::Unpublished, &ticket.holder);
                 }
@@ -195,7 +195,7 @@ impl Audit {
                 let holders: Vec<_> = tickets.iter().map(|ticket| ticket.holder.clone()).collect();
                 let held = stores.gates.holds(id, &holders).await?;
                 let held: HashMap<_, _> = holders.iter().zip(held).collect();
-                let mut connection = stores.ledger.reader()?.acquire().await?;
+                let mut connection = stores.ledger.pool()?.acquire().await?;
                 for Ticket { holder, .. } in outcome::without_one(&mut connection, epoch, tickets.to_vec()).await? {
                     let known = held[&holder] || self.campaign.rules.archived;
                     self.suspects.remove(&holder);

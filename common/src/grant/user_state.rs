@@ -17,7 +17,7 @@ words!(SkipReason {
 });
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Mark {
+pub(super) enum UserState {
     Open,
     /// Open, and had a place before the page began.
     Placed,
@@ -25,19 +25,19 @@ pub(super) enum Mark {
     Skipped(SkipReason),
 }
 
-const LETTERS: [(char, Mark); 9] = [
-    ('.', Mark::Open),
-    ('p', Mark::Placed),
-    ('g', Mark::Granted),
-    ('h', Mark::Skipped(SkipReason::AlreadyHolds)),
-    ('b', Mark::Skipped(SkipReason::Blocked)),
-    ('s', Mark::Skipped(SkipReason::OutOfStock)),
-    ('r', Mark::Skipped(SkipReason::Rejected)),
-    ('c', Mark::Skipped(SkipReason::Closed)),
-    ('x', Mark::Skipped(SkipReason::Cancelled)),
+const LETTERS: [(char, UserState); 9] = [
+    ('.', UserState::Open),
+    ('p', UserState::Placed),
+    ('g', UserState::Granted),
+    ('h', UserState::Skipped(SkipReason::AlreadyHolds)),
+    ('b', UserState::Skipped(SkipReason::Blocked)),
+    ('s', UserState::Skipped(SkipReason::OutOfStock)),
+    ('r', UserState::Skipped(SkipReason::Rejected)),
+    ('c', UserState::Skipped(SkipReason::Closed)),
+    ('x', UserState::Skipped(SkipReason::Cancelled)),
 ];
 
-impl Mark {
+impl UserState {
     pub fn outcome(self) -> GrantOutcome {
         match self {
             Self::Open | Self::Placed => GrantOutcome::Pending,
@@ -54,6 +54,6 @@ impl Mark {
     }
 
     pub fn spell(marks: &[Self]) -> String {
-        marks.iter().map(|mark| LETTERS.iter().find(|pair| pair.1 == *mark).expect("each has a letter").0).collect()
+        marks.iter().map(|state| LETTERS.iter().find(|pair| pair.1 == *state).expect("each has a letter").0).collect()
     }
 }

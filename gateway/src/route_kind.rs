@@ -15,7 +15,7 @@ const LONG_TIMEOUT: Duration = Duration::from_secs(900);
 const RELAY_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Pace {
+pub enum RouteKind {
     Quick,
     Long,
     /// Long. It finishes even if its client hangs up, is in force on this gateway when it is answered, and
@@ -23,7 +23,7 @@ pub enum Pace {
     Definition,
 }
 
-impl Pace {
+impl RouteKind {
     pub async fn run(self, app: App, answer: impl Future<Output = Response> + Send + 'static) -> Response {
         let late = |_| Problem::unavailable("the servers did not answer in time; repeat the request").into_response();
         let answer = tokio::time::timeout(if self == Self::Quick { REQUEST_TIMEOUT } else { LONG_TIMEOUT }, answer);

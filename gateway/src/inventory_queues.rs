@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use axum::body::Bytes;
 use firstcome_common::ids::{InventoryId, ItemId};
-use firstcome_common::inventory::book::{Objection, Outcome};
+use firstcome_common::inventory::book::{Denial, Outcome};
 use firstcome_common::inventory::hold::{Request, Take};
 use firstcome_common::inventory::mirror::Mirror;
 use firstcome_common::inventory::{InventoryState, trade};
@@ -50,27 +50,28 @@ pub struct SeatMap {
 }
 
 #[derive(Default)]
-pub struct Shelves(Mutex<HashMap<InventoryId, (Instant, Arc<Shelf>)>>);
+pub struct InventoryQueues(Mutex<HashMap<InventoryId, (Instant, Arc<InventoryQueue>)>>);
 
-pub struct Shelf {
+pub struct InventoryQueue {
     trades: Batcher<Request, Outcome>,
-    screen: Batcher<Take, Result<Take, Objection>>,
+    screen: Batcher<Take, Result<Take, Denial>>,
     maps: Batcher<(), SeatMap>,
     short_at: Mutex<Option<Instant>>,
 }
 
-struct Backroom {
+struct Inventory {
     ledger: Ledger,
     id: InventoryId,
     mirror: tokio::sync::Mutex<(Mirror, SeatMap)>,
 }
 
-impl Shelves {
-    pub fn of(&self, ledger: &Ledger, id: &InventoryId) -> Arc<Shelf> {
-        let mut shelves = self.0.lock();
-        let (used_at, shelf) = shelves.entry(id.clone()).or_insert_with(|| (Instant::now(), Shelf::new(ledger, id)));
+impl InventoryQueues {
+    pub fn of(&self, ledger: &Ledger, id: &InventoryId) -> Arc<InventoryQueue> {
+        let mut queues = self.0.lock();
+        let (used_at, queue) =
+            queues.entry(id.clone()).or_insert_with(|| (Instant::now(), InventoryQueue::new(ledger, id)));
         *used_at = Instant::now();
-        shelf.clone()
+        queue.clone()
     }
 
     pub async fn forget_idle(&self) {
@@ -81,14 +82,14 @@ impl Shelves {
     }
 }
 
-impl Shelf {
+impl InventoryQueue {
     fn new(ledger: &Ledger, id: &InventoryId) -> Arc<Self> {
         let mirror = (Mirror::new(id.clone()), SeatMap::default()).into();
-        let backroom = Arc::new(Backroom { ledger: ledger.clone(), id: id.clone(), mirror });
+        let inventory = Arc::new(Inventory { ledger: ledger.clone(), id: id.clone(), mirror });
         Arc::new(Self {
-            trades: Batcher::on(backroom.clone(), Backroom::trade),
-            screen: Batcher::on(backroom.clone(), Backroom::screen),
-            maps: Batcher::on(backroom, Backroom::draw),
+            trades: Batcher::on(inventory.clone(), Inventory::trade),
+            screen: Batcher::on(inventory.clone(), Inventory::screen),
+            maps: Batcher::on(inventory, Inventory::draw),
             short_at: Mutex::default(),
         })
     }
@@ -101,9 +102,9 @@ impl Shelf {
         };
         let outcome = match hopeful {
             Ok(request) => self.trades.ask(request).await?,
-            Err(objection) => Err(objection),
+            Err(denial) => Err(denial),
         };
-        if matches!(outcome, Err(Objection::Short(_) | Objection::NotOpen(_))) {
+        if matches!(outcome, Err(Denial::Short(_) | Denial::NotOpen(_))) {
             *self.short_at.lock() = Some(Instant::now());
         }
         Ok(outcome)
@@ -114,20 +115,20 @@ impl Shelf {
     }
 }
 
-impl Backroom {
+impl Inventory {
     async fn trade(self: Arc<Self>, requests: Vec<Request>) -> firstcome_common::Result<Vec<Outcome>> {
         trade::decide(&self.ledger, &self.id, &requests).await
     }
 
-    async fn screen(self: Arc<Self>, takes: Vec<Take>) -> firstcome_common::Result<Vec<Result<Take, Objection>>> {
-        let objections = self.mirror.lock().await.0.screen(&self.ledger, &takes).await?;
-        Ok(takes.into_iter().zip(objections).map(|(take, objection)| objection.map_or(Ok(take), Err)).collect())
+    async fn screen(self: Arc<Self>, takes: Vec<Take>) -> firstcome_common::Result<Vec<Result<Take, Denial>>> {
+        let denials = self.mirror.lock().await.0.screen(&self.ledger, &takes).await?;
+        Ok(takes.into_iter().zip(denials).map(|(take, denial)| denial.map_or(Ok(take), Err)).collect())
     }
 
-    async fn draw(self: Arc<Self>, askers: Vec<()>) -> firstcome_common::Result<Vec<SeatMap>> {
+    async fn draw(self: Arc<Self>, waiters: Vec<()>) -> firstcome_common::Result<Vec<SeatMap>> {
         let (mirror, map) = &mut *self.mirror.lock().await;
         if map.good_until.is_some_and(|good_until| Instant::now() < good_until) {
-            return Ok(vec![map.clone(); askers.len()]);
+            return Ok(vec![map.clone(); waiters.len()]);
         }
         let (state, version) = mirror.refresh(&self.ledger).await?;
         let tag = format!(r#""{version:x}-{state}""#);
@@ -137,6 +138,6 @@ impl Backroom {
             let good_until = Some(Instant::now() + REUSE_PER_ITEM * mirror.available.len() as u32);
             *map = SeatMap { tag, json: json(&Availability { id: &self.id, state, items }).into(), good_until };
         }
-        Ok(vec![map.clone(); askers.len()])
+        Ok(vec![map.clone(); waiters.len()])
     }
 }

@@ -6,10 +6,10 @@ use firstcome_common::campaign::Rules;
 use firstcome_common::gate::{BLOCK_LIFETIME, Verdict};
 use tokio::time::Instant;
 
-use super::Lane;
+use super::CampaignQueue;
 use crate::problem::Result;
 
-impl Lane {
+impl CampaignQueue {
     /// Leaves the claims for which no block can be had.
     pub(super) async fn admit_from_blocks(&mut self, rules: &Rules) -> Result<()> {
         let mut is_good = self.block.as_ref().is_some_and(|(block, _)| {

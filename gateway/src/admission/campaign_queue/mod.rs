@@ -14,8 +14,8 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use super::sold_out::{HolderList, SoldOut, is_worth_listing, promise_for};
-use super::{Asker, Entrance, Placed, Work, publish};
+use super::sold_out::{HolderList, SoldOut, is_worth_listing, sold_out_period};
+use super::{Placed, QueueHandle, Waiter, Work, publish};
 use crate::App;
 use crate::problem::Result;
 
@@ -25,11 +25,11 @@ const CLEARING_DELAY: Duration = Duration::from_millis(20);
 const PUBLISH_PATIENCE: Duration = Duration::from_millis(2);
 const IDLE_CHECK: Duration = Duration::from_secs(60);
 
-pub(super) struct Lane {
+pub(super) struct CampaignQueue {
     app: App,
     campaign: CampaignId,
     queue: mpsc::UnboundedReceiver<Work>,
-    claims: Vec<(Holder, Asker)>,
+    claims: Vec<(Holder, Waiter)>,
     /// The epoch and the sequence of the gate's last answer.
     seen: (i64, i64),
     /// Outbox entries of that epoch.
@@ -46,10 +46,10 @@ pub(super) struct Lane {
     dry_until: Instant,
 }
 
-impl Lane {
-    pub fn spawn(app: App, campaign: CampaignId) -> Entrance {
+impl CampaignQueue {
+    pub fn spawn(app: App, campaign: CampaignId) -> QueueHandle {
         let ((sender, queue), sold_out) = (mpsc::unbounded_channel(), Arc::<SoldOut>::default());
-        let lane = Self {
+        let queue = Self {
             app,
             campaign,
             queue,
@@ -63,7 +63,7 @@ impl Lane {
             block: None,
             dry_until: Instant::now(),
         };
-        tokio::spawn(lane.run());
+        tokio::spawn(queue.run());
         (sender, sold_out)
     }
 
@@ -79,7 +79,7 @@ impl Lane {
             if let Err(problem) = self.serve().await {
                 // Those behind would only wait for the same failure.
                 self.take_queued();
-                self.claims.drain(..).for_each(|(_, asker)| asker.answer(Err(problem.clone())));
+                self.claims.drain(..).for_each(|(_, waiter)| waiter.answer(Err(problem.clone())));
             }
         }
     }
@@ -118,7 +118,7 @@ impl Lane {
 
     fn take(&mut self, work: Work) {
         match work {
-            Work::Claim(holder, asker) => self.claims.push((holder, asker)),
+            Work::Claim(holder, waiter) => self.claims.push((holder, waiter)),
             Work::Published { epoch, mut entries } => {
                 self.publishing_since = None;
                 if epoch == self.seen.0 {
@@ -132,13 +132,13 @@ impl Lane {
         }
     }
 
-    /// A live campaign keeps its lane, because `seen` guards against a gate that goes back.
+    /// A live campaign keeps its queue, because `seen` guards against a gate that goes back.
     fn retire(&mut self) -> bool {
-        let mut lanes = self.app.admissions.lanes.write();
+        let mut queues = self.app.admissions.queues.write();
         let finished = self.app.view.known_rules(&self.campaign).is_none_or(|rules| rules.archived);
         self.claims.shrink_to_fit();
         self.forget_sell_out();
-        finished && self.queue.is_empty() && lanes.remove(&self.campaign).is_some()
+        finished && self.queue.is_empty() && queues.remove(&self.campaign).is_some()
     }
 
     async fn serve(&mut self) -> Result<()> {
@@ -156,13 +156,13 @@ impl Lane {
         // If the call fails these stay in the outbox, and the sweeper publishes a harmless copy.
         let published: Vec<_> = self.published.drain(..self.published.len().min(MAX_BATCH)).collect();
         let claims: Vec<_> = self.claims.iter().map(|(holder, _)| holder).collect();
-        let turned_away = self.sold_out.wants_promise();
-        let promise = turned_away.map_or(Duration::ZERO, |_| promise_for(self.call_took));
+        let turned_away = self.sold_out.take_turned_away();
+        let sold_out_period = turned_away.map_or(Duration::ZERO, |_| sold_out_period(self.call_took));
 
         // All at once: in an overloaded gateway each wait for Redis is a wait for every connection's turn.
         let (mut batches, seen, asked_at) = (claims.chunks(MAX_BATCH), self.seen, std::time::Instant::now());
         let (claims, turned_away) = (batches.next().unwrap_or_default(), turned_away.unwrap_or(0));
-        let first = Call { rules, seen, published: &published, claims, promise, turned_away };
+        let first = Call { rules, seen, published: &published, claims, sold_out_period, turned_away };
         let mut calls = vec![self.app.stores.gates.admit(&self.campaign, first)];
         for claims in batches {
             calls.push(self.app.stores.gates.admit(&self.campaign, Call { seen, claims, ..Call::new(rules) }));
@@ -172,11 +172,11 @@ impl Lane {
         self.call_took = asked_at.elapsed();
 
         for admission in admissions {
-            let Admission { epoch, sequence, verdicts, entry, is_promised, .. } =
+            let Admission { epoch, sequence, verdicts, entry, stays_sold_out, .. } =
                 admission?.map_err(|closed| closed.error(&self.campaign))?;
             self.note_seen(epoch, sequence);
-            if is_promised {
-                self.sold_out.note_promise(self.seen, asked_at, promise);
+            if stays_sold_out {
+                self.sold_out.note_sold_out(self.seen, asked_at, sold_out_period);
             }
             self.note_denials(&verdicts, rules);
             self.answer(Vec::from_iter(entry), verdicts);
@@ -215,24 +215,24 @@ impl Lane {
 
     /// Answers as many claims as there are verdicts. `entries` are their winners' in the outbox.
     fn answer(&mut self, entries: Vec<i64>, verdicts: Vec<Verdict>) {
-        let (epoch, mut askers) = (self.seen.0, Vec::new());
+        let (epoch, mut waiters) = (self.seen.0, Vec::new());
         let mut record = ClaimRecord::new(self.campaign.clone(), epoch, Vec::new());
-        for ((holder, mut asker), verdict) in self.claims.drain(..verdicts.len()).zip(verdicts) {
+        for ((holder, mut waiter), verdict) in self.claims.drain(..verdicts.len()).zip(verdicts) {
             match verdict {
-                Verdict::Denied(denial) => asker.answer(Err(denial.into())),
+                Verdict::Denied(denial) => waiter.answer(Err(denial.into())),
                 Verdict::Held { sequence } => {
-                    asker.answer(Ok(Placed { epoch, sequence, repeat: true, published: true }))
+                    waiter.answer(Ok(Placed { epoch, sequence, repeat: true, published: true }))
                 }
                 Verdict::Won { sequence } | Verdict::Unpublished { sequence } => {
                     record.tickets.push(Ticket { sequence, holder });
-                    record.traces.extend(asker.trace.take().map(|trace| *trace));
+                    record.traces.extend(waiter.trace.take().map(|trace| *trace));
                     let repeat = verdict != Verdict::Won { sequence };
-                    askers.push((asker, Placed { epoch, sequence: Some(sequence), repeat, published: false }));
+                    waiters.push((waiter, Placed { epoch, sequence: Some(sequence), repeat, published: false }));
                 }
             }
         }
-        if !askers.is_empty() {
-            publish::spawn(self.app, record, entries, askers);
+        if !waiters.is_empty() {
+            publish::spawn(self.app, record, entries, waiters);
             self.publishing_since = Some(Instant::now());
         }
     }

@@ -1,11 +1,16 @@
 //! Connections to PostgreSQL.
 
+mod statements;
+
 use std::str::FromStr;
 use std::time::Duration;
 
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{ConnectOptions, Connection, Executor, PgConnection, PgPool};
 
+#[cfg(test)]
+pub(crate) use self::statements::STATEMENTS;
+pub(crate) use self::statements::sql;
 use super::ServerSettings;
 use crate::{Error, Result, Server};
 

@@ -1,4 +1,4 @@
-//! Each module imports only from the floors below its own, as the table in `lib.rs` has them.
+//! Rules for this crate's source that the compiler does not know.
 #![allow(clippy::unwrap_used)]
 
 use std::collections::HashMap;
@@ -22,6 +22,7 @@ fn imported(source: &str) -> impl Iterator<Item = &str> {
     paths.map(|path| path.trim().split(|sign: char| !sign.is_alphanumeric() && sign != '_').next().unwrap())
 }
 
+/// The table in `lib.rs` has the floors.
 #[test]
 fn no_import_leads_upward_or_sideways() {
     let rows =
@@ -47,4 +48,17 @@ fn no_import_leads_upward_or_sideways() {
     }
 
     assert!(downward > 0 && others.is_empty(), "{others:#?}");
+}
+
+#[test]
+fn no_statement_escapes_the_check_against_the_schema() {
+    for file in files_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src")) {
+        let source = std::fs::read_to_string(&file).unwrap();
+        for argument in
+            source.split("sqlx::query").skip(1).filter_map(|call| Some(call.split_once('(')?.1.trim_start()))
+        {
+            let is_bare = ["\"", "r#", "concat!"].iter().any(|start| argument.starts_with(start));
+            assert!(!is_bare, "{}: wrap it in `sql!`: {argument:.80}", file.display());
+        }
+    }
 }
