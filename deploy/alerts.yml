@@ -38,7 +38,7 @@ groups:
           summary: More than 5% of requests are answered 503.
 
       - alert: FirstcomeFactsWaiting
-        expr: max(firstcome_backlog{of="unrelayed_entries"}) > 1000
+        expr: max(firstcome_unrelayed_seconds) > 10
         for: 2m
         labels: { severity: page }
         annotations:

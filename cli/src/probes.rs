@@ -2,13 +2,14 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use axum::Router;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
-use firstcome_common::ledger::Ledger;
+use firstcome_common::ledger::{Ledger, relay};
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
@@ -38,11 +39,16 @@ impl Probes {
         let (ready, behind) = (Gauge::<i64>::default(), Gauge::<i64>::default());
         registry.register("ready", "1 if /readyz finds no fault", ready.clone());
         registry.register("ledger_behind", "1 if the database awaits a replay", behind.clone());
+        let unrelayed = Gauge::<i64>::default();
+        registry.register("unrelayed_seconds", "The age of the oldest fact that Kafka lacks", unrelayed.clone());
 
         let (registry, watched) = (Arc::new(registry), faults.clone());
         let metrics = async move || {
             ready.set(watched().await.is_empty().into());
             behind.set(ledger.is_behind().into());
+            if let Ok(Ok(delay)) = tokio::time::timeout(Duration::from_secs(2), relay::delay(&ledger)).await {
+                unrelayed.set(delay.as_secs() as i64);
+            }
             let mut text = String::new();
             prometheus_client::encoding::text::encode(&mut text, &registry).expect("writing to memory cannot fail");
             ([(CONTENT_TYPE, OPEN_METRICS)], text)

@@ -30,10 +30,9 @@ impl Stores {
     /// What keeps the servers from being used right now, in words that name no host.
     pub async fn faults(&self) -> Vec<String> {
         const LIMIT: Duration = Duration::from_secs(2);
-        let ping = redis::cmd("PING");
         let (postgres, redis, kafka) = tokio::join!(
-            Server::Postgres.within(LIMIT, self.ledger.check()),
-            Server::Redis.within(LIMIT, self.gates.redis().query::<redis::Value>(&ping)),
+            Server::Postgres.within(LIMIT, self.ledger.check_writable()),
+            Server::Redis.within(LIMIT, self.gates.check_writable()),
             Server::Kafka.within(LIMIT, self.kafka.describe(Topic::Claims)),
         );
         [postgres.err(), redis.err(), kafka.err()].into_iter().flatten().map(|error| error.in_public()).collect()

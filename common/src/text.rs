@@ -40,6 +40,9 @@ pub fn check_range(what: &str, number: i64, allowed: std::ops::RangeInclusive<i6
     Err(Error::Invalid(format!("{what} must be between {} and {}, not {number}", allowed.start(), allowed.end())))
 }
 
+/// serde_json cannot read an object that begins with this key.
+pub(crate) const RESERVED_KEY: &str = "$serde_json::private::RawValue";
+
 /// For our own types, which have no map keys or floats that JSON could refuse.
 pub fn json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("our types serialize")

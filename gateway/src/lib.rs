@@ -16,13 +16,13 @@ mod parse_errors;
 mod problem;
 mod reply;
 mod route_kind;
-mod rush;
 mod server;
 mod settings;
+mod standby_relay;
 mod upload;
 mod view;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use firstcome_common::Stores;
@@ -43,8 +43,8 @@ use crate::server::{Cors, Front};
 pub use crate::settings::Settings;
 use crate::view::View;
 
-/// Inside the 10 s that Docker allows between SIGTERM and SIGKILL.
-const DRAIN_LIMIT: Duration = Duration::from_secs(8);
+/// With the default delay before it, inside the 10 s that Docker allows between SIGTERM and SIGKILL.
+const DRAIN_LIMIT: Duration = Duration::from_secs(7);
 
 /// Lives as long as the process, which spares every request a reference count.
 type App = &'static Gateway;
@@ -63,6 +63,11 @@ struct Gateway {
     destinations: Destinations,
     /// Work that must finish even if its client hangs up.
     tasks: TaskTracker,
+    started_at: Instant,
+    stop_delay: Duration,
+    idle_timeout: Duration,
+    /// It still serves, but tells balancers and clients to go elsewhere.
+    leaving: CancellationToken,
     stopping: CancellationToken,
 }
 
@@ -87,6 +92,10 @@ pub async fn start(
         metrics: Metrics::new(registry),
         destinations,
         tasks: TaskTracker::new(),
+        started_at: Instant::now(),
+        stop_delay: Duration::from_secs(settings.stop_delay.into()),
+        idle_timeout: Duration::from_secs(settings.idle_timeout.get().into()),
+        leaving: CancellationToken::new(),
         stopping: CancellationToken::new(),
         stores,
     }));
@@ -94,7 +103,7 @@ pub async fn start(
     tokio::spawn(app.view.follow(&app.stores.ledger));
     tokio::spawn(app.authenticator.upkeep());
     tokio::spawn(app.inventories.forget_idle());
-    tokio::spawn(rush::report(app));
+    tokio::spawn(standby_relay::run(&app.stores.ledger));
     app.view.first_poll().await;
     Ok(Started(front))
 }
@@ -114,7 +123,15 @@ impl Started {
     /// Serves until `stop` is cancelled, then finishes the requests that it has.
     pub async fn until(self, stop: CancellationToken, listener: TcpListener) {
         let app = self.0.app;
-        stop.run_until_cancelled(server::serve(listener, Box::leak(Box::new(self.0)))).await;
+        let leave = async {
+            stop.cancelled().await;
+            app.leaving.cancel();
+            tokio::time::sleep(app.stop_delay).await;
+        };
+        tokio::select! {
+            () = server::serve(listener, Box::leak(Box::new(self.0))) => {}
+            () = leave => {}
+        }
         app.stopping.cancel();
         app.tasks.close();
         if tokio::time::timeout(DRAIN_LIMIT, app.tasks.wait()).await.is_err() {

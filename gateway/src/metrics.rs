@@ -24,7 +24,6 @@ pub struct Metrics {
     claims: Labelled<Counter>,
     pub gate_calls: Counter,
     pub connections: Gauge,
-    pub answered: Counter,
 }
 
 /// Counts and times one route.
@@ -42,7 +41,6 @@ impl Metrics {
             claims: Family::default(),
             gate_calls: Counter::default(),
             connections: Gauge::default(),
-            answered: Counter::default(),
         };
         registry.register("http_requests", "Requests answered", metrics.requests.clone());
         registry.register("http_request_duration_seconds", "Time to the answer", metrics.durations.clone());
@@ -66,6 +64,5 @@ impl Meter {
         let Self { metrics, route } = self;
         metrics.requests.get_or_create(&Answered { route, status: status.as_u16() }).inc();
         metrics.durations.get_or_create(&[("route", route)]).observe(began.elapsed().as_secs_f64());
-        metrics.answered.inc();
     }
 }

@@ -35,4 +35,12 @@ pub struct Settings {
     /// Claims that may wait for Redis and Kafka at once; more are answered 503
     #[arg(long, env = "FIRSTCOME_MAX_WAITING_CLAIMS", default_value = "8192")]
     pub max_waiting_claims: NonZeroU32,
+
+    /// Seconds for which it goes on serving after SIGTERM, while /healthz tells the load balancer to move on
+    #[arg(long, env = "FIRSTCOME_STOP_DELAY", default_value = "2")]
+    pub stop_delay: u16,
+
+    /// Seconds after which an idle connection is closed; keep it above the load balancer's own
+    #[arg(long, env = "FIRSTCOME_IDLE_TIMEOUT", default_value = "75")]
+    pub idle_timeout: NonZeroU32,
 }

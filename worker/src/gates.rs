@@ -15,6 +15,8 @@ use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
+use crate::backlog::Backlog;
+
 /// With more live campaigns than this, a round takes several steps and the load stays the same.
 const CAMPAIGNS_PER_STEP: i64 = 250;
 const GATES_AT_ONCE: usize = 16;
@@ -26,6 +28,7 @@ const GRACE: Duration = Duration::from_secs(1);
 
 pub struct GateWatch {
     stores: Stores,
+    backlog: Arc<Backlog>,
     cursor: Mutex<Option<String>>,
     /// Gates that were ahead of the ledger, as they were then.
     ahead: Mutex<HashMap<CampaignId, (Instant, OpenGate)>>,
@@ -33,9 +36,10 @@ pub struct GateWatch {
 }
 
 impl GateWatch {
-    pub fn new(stores: Stores) -> Self {
+    pub fn new(stores: Stores, backlog: Arc<Backlog>) -> Self {
         Self {
             stores,
+            backlog,
             cursor: Mutex::default(),
             ahead: Mutex::default(),
             rebuilds: Arc::new(Semaphore::new(REBUILDS_AT_ONCE)),
@@ -64,6 +68,7 @@ impl GateWatch {
                 return Ok(());
             }
         };
+        self.backlog.note(gate.admitted - campaign.progress.issued);
         if gate.revision < campaign.rules.revision {
             // An edit was cut short between the ledger and the gate.
             stores.gates.update(&campaign.id, &campaign.rules).await?;

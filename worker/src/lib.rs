@@ -1,29 +1,30 @@
 //! Firstcome's worker: it settles claims into the ledger, and keeps the three stores together.
 //! Any number may run, and any may be killed at any point.
 
+mod backlog;
 mod consumer;
 mod gates;
 mod grants;
 mod metrics;
 mod periodic;
-mod rush;
 mod webhooks;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use firstcome_common::claim::{compensate, dead_letter};
 use firstcome_common::inventory::trade;
-use firstcome_common::ledger::relay;
+use firstcome_common::ledger::{heartbeat, relay};
 use firstcome_common::webhook::delivery;
 use firstcome_common::webhook::destination::Destinations;
 use firstcome_common::{Stores, announce};
 use tokio_util::sync::CancellationToken;
 
+use crate::backlog::Backlog;
 use crate::gates::GateWatch;
 use crate::grants::Granter;
 pub use crate::metrics::register as register_metrics;
 use crate::periodic::every;
-use crate::rush::Rush;
 use crate::webhooks::Dispatcher;
 
 const RELAY_EVERY: Duration = Duration::from_millis(200);
@@ -31,6 +32,8 @@ const COMPENSATE_EVERY: Duration = Duration::from_millis(200);
 const WATCH_GATES_EVERY: Duration = Duration::from_millis(400);
 const COPY_DEAD_LETTERS_EVERY: Duration = Duration::from_secs(1);
 const ANNOUNCE_EVERY: Duration = Duration::from_millis(500);
+/// At most, for a backlog of claims.
+const EVENTS_WAIT: Duration = Duration::from_secs(10);
 const DISPATCH_EVERY: Duration = Duration::from_millis(250);
 const EXPIRE_EVERY: Duration = Duration::from_secs(1);
 const TAKE_GRANTS_EVERY: Duration = Duration::from_millis(250);
@@ -42,17 +45,21 @@ const DRAIN_LIMIT: Duration = Duration::from_secs(8);
 /// Runs until `stopping` is cancelled, then finishes its batch and leaves the consumer group.
 pub async fn run(stores: Stores, destinations: Destinations, stopping: CancellationToken) -> anyhow::Result<()> {
     let dispatcher = Dispatcher::new(stores.ledger.clone(), destinations)?;
-    let (rush, granter) = (Rush::default(), Granter::new(stores.clone()));
+    let backlog = Arc::<Backlog>::default();
+    let granter = Granter::new(stores.clone(), backlog.clone());
     let consuming = consumer::spawn(stores.clone(), stopping.clone());
-    let watch = GateWatch::new(stores.clone());
+    let watch = GateWatch::new(stores.clone(), backlog.clone());
     let upkeep = async {
         tokio::join!(
             every(RELAY_EVERY, "relaying facts", || relay::flush(&stores.ledger)),
             every(COMPENSATE_EVERY, "compensating", || compensate::run_once(&stores)),
             every(WATCH_GATES_EVERY, "watching the gates", || watch.run_once()),
             every(COPY_DEAD_LETTERS_EVERY, "copying dead letters", || dead_letter::copy_new(&stores)),
-            every(ANNOUNCE_EVERY, "publishing events", || announce::run_once(&stores, || rush
-                .leaves_room(&stores.gates))),
+            every(ANNOUNCE_EVERY, "publishing events", || async {
+                backlog.wait(EVENTS_WAIT).await;
+                announce::run_once(&stores).await
+            }),
+            every(heartbeat::BEAT_EVERY, "giving a sign of life", || heartbeat::beat(&stores.ledger)),
             every(DISPATCH_EVERY, "dispatching webhooks", || dispatcher.run_once()),
             every(PRUNE_EVERY, "pruning deliveries", || delivery::prune(&stores.ledger)),
             every(EXPIRE_EVERY, "expiring holds", || trade::expire_everywhere(&stores.ledger)),

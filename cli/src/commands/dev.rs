@@ -65,6 +65,8 @@ pub async fn run(mut arguments: Arguments) -> Result<Exit> {
     let _ = fs::remove_file(&env_file);
     let listener = listen(arguments.gateway.listen, "--listen")?;
     let settings = &mut arguments.gateway.settings;
+    // No balancer stands in front of it.
+    settings.stop_delay = 0;
     for (secret, file) in [(&mut settings.admin_key, "admin-key"), (&mut settings.jwt_secret, "jwt-secret")] {
         if secret.is_none() {
             *secret = Some(lasting_secret(&dir.join(file))?);
@@ -101,7 +103,7 @@ async fn serve(
         namespace: arguments.namespace.clone(),
     };
     stack.broker.prepare(&settings.namespace)?;
-    schema::migrate(&settings, schema::DEFAULT_PARTITIONS).await?;
+    schema::migrate(&settings, Default::default()).await?;
     let (stores, mut registry) = (Stores::connect(&settings).await?, probes::registry());
     let Gateway { settings: own, probes, webhooks, .. } = &arguments.gateway;
     let mut gateway = firstcome_gateway::start(stores.clone(), own, webhooks.destinations(), &mut registry).await?;

@@ -1,6 +1,6 @@
 use anyhow::Result;
 use firstcome_common::claim::offsets;
-use firstcome_common::recovery::replay::Replay;
+use firstcome_common::recovery::replay::{Replay, Replayed};
 
 use crate::output::{Consent, Exit, Format, progress_bar, say};
 use crate::servers::Servers;
@@ -29,6 +29,7 @@ pub async fn run(Arguments { consent, servers }: Arguments) -> Result<Exit> {
     let plan = if consent.dry_run {
         let found = replay.survey(|records| bar.inc(records)).await?;
         bar.finish_and_clear();
+        report(found);
         let records = offsets::unsettled_records(&stores).await?;
         format!(
             "apply {} transactions with {} coupons, then settle what they leave of {records} records of claims",
@@ -50,6 +51,19 @@ pub async fn run(Arguments { consent, servers }: Arguments) -> Result<Exit> {
             rest.issued,
             rest.refused
         );
+        report(applied);
+        if applied.rivals > 0 {
+            return Ok(Exit::Failure);
+        }
     }
     Ok(Exit::Success)
+}
+
+fn report(Replayed { strays, rivals, .. }: Replayed) {
+    if strays > 0 {
+        say!("Set aside {strays} stray records of the facts topic, which Firstcome did not write.");
+    }
+    if rivals > 0 {
+        say!("The facts fork: two databases wrote this topic. {rivals} transactions of the later one are left out.");
+    }
 }

@@ -1,5 +1,6 @@
 //! The gateway's limits, and how it stops.
 
+use firstcome_rig::api::ADMIN_KEY;
 use firstcome_rig::proxy::{Link, Proxy};
 use firstcome_rig::wait;
 use firstcome_stack::Signal;
@@ -8,6 +9,7 @@ use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
+use crate::grants::{ended, grant, users};
 use crate::shop::{Shop, race};
 
 /// All that the gateway says before it hangs up.
@@ -52,20 +54,20 @@ async fn beyond_its_queue_a_gateway_sheds_claims_and_takes_nothing_for_them() {
     shop.holders("spring", taken.len()).await;
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn readiness_names_the_server_that_is_away() {
-    let mut shop = Shop::with(0, 0).await;
-    let proxy = Proxy::to(shop.servers.stack.redis.port).await;
-    let redis_url = proxy.in_url(&shop.settings.redis_url);
-    let api = shop.add_gateway(&[("REDIS_URL", &redis_url)]).as_nobody();
-    api.get("/readyz").await.expect("200 ready");
+/// A proxy that speaks HTTP/1.0 takes a closed connection for the end of the file.
+#[tokio::test]
+async fn an_export_that_breaks_off_does_not_look_whole() {
+    let shop = Shop::with(1, 1).await;
+    shop.api(0).campaign("sorry", 16_000, json!({})).await;
+    grant(&shop.api(0), "march", &users(0..16_000)).await.expect("202");
+    ended(&shop.api(0), "march").await;
+    shop.execute("UPDATE coupons SET last_step = '7' WHERE sequence = 16000").await;
+    let mut proxy = TcpStream::connect(("127.0.0.1", shop.gateways[0].port)).await.unwrap();
+    let head = format!("Authorization: Bearer {ADMIN_KEY}\r\nAccept: text/csv\r\n\r\n");
 
-    proxy.set(Link::Cut);
-    api.get("/readyz").await.expect_problem("503 unavailable", "Redis");
-    api.get("/healthz").await.expect("200 alive");
+    proxy.write_all(format!("GET /v1/campaigns/sorry/coupons HTTP/1.0\r\n{head}").as_bytes()).await.unwrap();
 
-    proxy.set(Link::Sound);
-    wait::until("readiness", async || api.get("/readyz").await.status == 200).await;
+    assert_eq!(proxy.read_to_end(&mut Vec::new()).await.unwrap_err().kind(), std::io::ErrorKind::ConnectionReset);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -23,6 +23,7 @@ mod late_payments;
 mod leases;
 mod money;
 mod observing;
+mod readiness;
 mod real_kafka;
 mod settling;
 mod shop;

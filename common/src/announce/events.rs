@@ -123,10 +123,13 @@ impl From<Move> for EventType {
 }
 
 /// A fact's worth at a time, which bounds the memory that they take.
-pub(super) fn events_of(entry: Entry<Vec<AnyFact>>, source: &str) -> impl Iterator<Item = Vec<Event>> {
+pub(super) fn events_of<'a>(
+    entry: &Entry,
+    source: &'a str,
+) -> crate::Result<impl Iterator<Item = Vec<Event>> + use<'a>> {
     let mut of_entry = EntryEvents { source, entry: entry.id.simple().to_string(), count: 0, events: Vec::new() };
-    entry.facts.into_iter().map(move |fact| {
+    Ok(entry.facts()?.into_iter().map(move |fact| {
         of_entry.fact(&fact);
         std::mem::take(&mut of_entry.events)
-    })
+    }))
 }

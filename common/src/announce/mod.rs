@@ -7,11 +7,13 @@ use std::time::{Duration, Instant};
 use uuid::Uuid;
 
 use self::events::events_of;
+use crate::claim::dead_letter::DeadLetter;
 use crate::claim::offsets::{self, Settled};
-use crate::connect::kafka::{Record, Topic};
+use crate::connect::kafka::Topic;
 use crate::connect::postgres::sql;
 use crate::event::Event;
-use crate::ledger::{Change, Fact, record};
+use crate::ledger::record::{FactReader, Stretch};
+use crate::ledger::{Change, Fact};
 use crate::webhook::delivery;
 use crate::{Error, Result, Server, Stores};
 
@@ -21,8 +23,8 @@ const EVENTS_AT_ONCE: usize = 1000;
 /// A long backlog takes several calls, so that none looks stuck.
 const STINT: Duration = Duration::from_secs(10);
 
-/// Works through what has been relayed, for as long as `may_go_on`. Returns how many events there were.
-pub async fn run_once<F: Future<Output = bool>>(stores: &Stores, may_go_on: impl Fn() -> F) -> Result<usize> {
+/// Works through what has been relayed. Returns how many events there were.
+pub async fn run_once(stores: &Stores) -> Result<usize> {
     let waiting: Option<(Uuid, i64, i64)> = sqlx::query_as(sql!(
         "SELECT facts_topic, coalesce(next, 0), facts_offset
          FROM ledger LEFT JOIN offsets ON topic = facts_topic WHERE coalesce(next, 0) < facts_offset"
@@ -30,40 +32,43 @@ pub async fn run_once<F: Future<Output = bool>>(stores: &Stores, may_go_on: impl
     .fetch_optional(stores.ledger.pool()?)
     .await?;
     let Some((topic, mut next, end)) = waiting else { return Ok(0) };
-    if !may_go_on().await || stores.kafka.describe(Topic::Facts).await?.id != topic {
+    if stores.kafka.describe(Topic::Facts).await?.id != topic {
         return Ok(0);
     }
 
-    let (mut reader, mut announced) = (stores.kafka.read(Topic::Facts, 0, next..end), 0);
+    let (mut reader, mut announced) = (FactReader::new(&stores.kafka, next..end), 0);
     let began = Instant::now();
     while began.elapsed() < STINT
-        && let Some(records) = reader.next().await?
-        && may_go_on().await
+        && let Some(stretch) = reader.next().await?
     {
-        let Some(events) = announce(stores, topic, &mut next, &records).await? else { break };
+        let Some(events) = announce(stores, topic, &mut next, stretch).await? else { break };
         announced += events;
     }
     Ok(announced)
 }
 
 /// `None` if another worker has got there first.
-async fn announce(stores: &Stores, topic: Uuid, next: &mut i64, records: &[Record]) -> Result<Option<usize>> {
+async fn announce(stores: &Stores, topic: Uuid, next: &mut i64, stretch: Stretch) -> Result<Option<usize>> {
     let mut change = stores.ledger.change().await?;
     if offsets::lock(&mut change, topic, 0).await? != *next {
         return Ok(None);
     }
     let (source, mut announced) = (format!("urn:firstcome:{}", stores.kafka.namespace()), 0);
-    for record in records {
-        let mut events = Vec::new();
-        for more in record::decode(&record.payload)?.into_iter().flat_map(|entry| events_of(entry, &source)) {
+    let mut events = Vec::new();
+    for entry in &stretch.entries {
+        for more in events_of(entry, &source)? {
             events.extend(more);
             if events.len() >= EVENTS_AT_ONCE {
                 announced += send(stores, &mut change, std::mem::take(&mut events)).await?;
             }
         }
-        announced += send(stores, &mut change, events).await?;
-        *next = record.offset + 1;
     }
+    announced += send(stores, &mut change, events).await?;
+    for (record, why) in &stretch.strays {
+        tracing::error!(offset = record.offset, "setting aside a record of the facts topic: {why}");
+        change.record(&DeadLetter::new((topic, 0), record, why)).await?;
+    }
+    *next = stretch.resume_at;
     // As a fact, so that a replay need not send every event again. That fact has no events, which ends the chain.
     let settled = Settled { topic, partition: 0, next: *next };
     match announced {

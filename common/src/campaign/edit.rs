@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::metadata::Fields;
 use super::{Campaign, Cancellation, Metadata, Switch};
 use crate::event::EventType;
 use crate::text::present;
@@ -20,7 +21,7 @@ pub struct Edit {
     /// `null` takes the closing time away.
     #[serde(default, deserialize_with = "present")]
     closes_at: Option<Option<GivenTime>>,
-    metadata: Option<Metadata>,
+    metadata: Option<Fields>,
 }
 
 impl Edit {
@@ -28,7 +29,7 @@ impl Edit {
     pub(crate) fn applied_to(&self, campaign: &Campaign, out: i64) -> Result<Campaign> {
         let mut edited = campaign.clone();
         edited.name = self.name.clone().unwrap_or(edited.name);
-        edited.metadata = self.metadata.clone().unwrap_or(edited.metadata);
+        edited.metadata = self.metadata.as_ref().map_or(Ok(edited.metadata), Metadata::new)?;
         let rules = &mut edited.rules;
         rules.quantity = self.quantity.unwrap_or(rules.quantity);
         rules.opens_at = self.opens_at.map_or(rules.opens_at, GivenTime::get);

@@ -2,30 +2,30 @@
 
 pub mod codes;
 mod edit;
+mod metadata;
 mod new;
 pub mod percent;
 pub mod store;
 pub mod terms;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 use sqlx::types::Json;
 
 pub use self::edit::Edit;
 pub(crate) use self::edit::changes_supply;
+pub use self::metadata::Metadata;
 pub use self::new::NewCampaign;
 use crate::access::Access;
 use crate::campaign::codes::Codes;
 use crate::campaign::terms::Terms;
 use crate::event::{self, EventType};
 use crate::ids::CampaignId;
-use crate::text::{MAX_NAME_BYTES, check_line, check_range, json, words};
+use crate::text::{MAX_NAME_BYTES, check_line, check_range, words};
 use crate::time::Time;
 use crate::{Error, Result};
 
 pub const MAX_QUANTITY: i64 = 1_000_000_000;
 pub const MAX_PER_USER_LIMIT: i64 = 1_000_000;
-pub const MAX_METADATA_BYTES: usize = 8 << 10;
 
 words!(
     /// Whether each gateway may take a block of places from the gate, and admit from it by itself.
@@ -48,8 +48,6 @@ words!(
         Open = "open",
     }
 );
-
-pub type Metadata = Map<String, Value>;
 
 #[derive(Debug, Clone, Serialize, Deserialize, sqlx::FromRow)]
 pub struct Campaign {
@@ -190,30 +188,6 @@ impl Campaign {
             return Err(Error::Invalid(r#""admission":"leased" needs "per_user_limit":null"#.into()));
         }
         crate::time::check_window(self.rules.opens_at, "closes_at", self.rules.closes_at)?;
-        self.codes.check(self.rules.quantity)?;
-        check_metadata(&self.metadata)
+        self.codes.check(self.rules.quantity)
     }
-}
-
-fn check_metadata(metadata: &Metadata) -> Result<()> {
-    const MAX_DEPTH: usize = 16;
-    fn problem(value: &Value, depth: usize) -> Option<&'static str> {
-        let nul = |text: &String| text.contains('\0').then_some("contains a NUL character");
-        match value {
-            _ if depth > MAX_DEPTH => Some("is nested more than 16 levels deep"),
-            Value::String(text) => nul(text),
-            // PostgreSQL writes it back in full, and that could no longer be read.
-            Value::Number(number) if number.as_f64().is_none_or(|number| number.abs() > 1e300) => {
-                Some("has a number beyond 1e300")
-            }
-            Value::Array(items) => items.iter().find_map(|item| problem(item, depth + 1)),
-            Value::Object(fields) => fields.iter().find_map(|(key, value)| nul(key).or(problem(value, depth + 1))),
-            _ => None,
-        }
-    }
-    if json(metadata).len() > MAX_METADATA_BYTES {
-        return Err(Error::Invalid(format!("metadata is larger than {MAX_METADATA_BYTES} bytes")));
-    }
-    problem(&Value::Object(metadata.clone()), 0)
-        .map_or(Ok(()), |problem| Err(Error::Invalid(format!("metadata {problem}"))))
 }

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::metadata::Fields;
 use super::{AdmissionMode, Campaign, MAX_PER_USER_LIMIT, MAX_QUANTITY, Metadata, Progress, Rules, Switch, ValidUntil};
 use crate::access::Access;
 use crate::campaign::codes::{Codes, Source};
@@ -30,7 +31,7 @@ pub struct NewCampaign {
     admission: AdmissionMode,
     opens_at: Option<GivenTime>,
     closes_at: Option<GivenTime>,
-    metadata: Option<Metadata>,
+    metadata: Option<Fields>,
     discount: Option<Discount>,
     min_order: Option<i64>,
     valid_until: Option<Deadline>,
@@ -80,7 +81,7 @@ impl NewCampaign {
             cancellation: None,
             id: self.id,
             name: self.name,
-            metadata: self.metadata.unwrap_or_default(),
+            metadata: Metadata::new(&self.metadata.unwrap_or_default())?,
             terms,
             codes: self.codes,
             rules,

@@ -1,4 +1,4 @@
-//! Records of the claims topic that could not be used.
+//! Records of the claims topic and the facts topic that could not be used.
 //!
 //! Each is stored with the offset that passes it, so a redelivery cannot list it twice, and is then
 //! copied to the dead-letter topic.
@@ -23,6 +23,8 @@ use crate::{Error, Result, Stores};
 /// Above the largest claim record, so that only garbage is ever cut.
 const MAX_PAYLOAD_BYTES: usize = 1 << 20;
 const MAX_REASON_CHARS: usize = 300;
+/// A copy must fit Kafka's default limit. The row has the rest.
+const MAX_COPIED_CHARS: usize = 900 << 10;
 const COPY_BATCH: i64 = 20;
 
 words!(LetterState {
@@ -47,7 +49,8 @@ impl Fact for DeadLetter {
 
     async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
         sqlx::query(
-            sql!(r#"INSERT INTO dead_letters SELECT * FROM jsonb_populate_record(NULL::dead_letters, $1::jsonb || '{"state":"new"}')"#),
+            sql!(r#"INSERT INTO dead_letters SELECT * FROM jsonb_populate_record(NULL::dead_letters, $1::jsonb || '{"state":"new"}')
+               ON CONFLICT DO NOTHING"#),
         )
         .bind(sqlx::types::Json(self))
         .execute(connection)
@@ -57,10 +60,12 @@ impl Fact for DeadLetter {
 }
 
 impl DeadLetter {
-    pub(super) fn new(partition: i32, record: &Record, reason: &str) -> Self {
+    pub(crate) fn new((topic, partition): (Uuid, i32), record: &Record, reason: &str) -> Self {
         let kept = &record.payload[..record.payload.len().min(MAX_PAYLOAD_BYTES)];
+        let digest = crate::sha256([crate::text::json(&(topic, partition, record.offset)).as_bytes(), kept].concat());
         Self {
-            id: Uuid::new_v4(),
+            // The same if the record is read again after a replay.
+            id: Uuid::from_bytes(*digest.first_chunk().expect("it has 32 bytes")),
             partition,
             offset: record.offset,
             reason: reason.chars().filter(|character| !character.is_control()).take(MAX_REASON_CHARS).collect(),
@@ -111,12 +116,13 @@ pub async fn copy_new(stores: &Stores) -> Result<usize> {
         return Ok(0);
     }
     let mut change = stores.ledger.change().await?;
-    let letters: Vec<DeadLetter> =
+    let mut letters: Vec<DeadLetter> =
         sqlx::query_as(sql!("SELECT * FROM dead_letters WHERE state = 'new' LIMIT $1 FOR UPDATE SKIP LOCKED"))
             .bind(COPY_BATCH)
             .fetch_all(&mut *change)
             .await?;
-    for letter in &letters {
+    for letter in &mut letters {
+        letter.payload_base64.truncate(MAX_COPIED_CHARS);
         stores.kafka.publish(Topic::DeadLetters, &letter.id.to_string(), json(letter).as_bytes()).await?;
         change.record(&DeadLetterMoved { id: letter.id, to: LetterState::Parked }).await?;
     }

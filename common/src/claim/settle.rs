@@ -89,7 +89,7 @@ pub async fn settle(ledger: &Ledger, span: &Span) -> Result<Settlement> {
         tally += settle_tickets(&mut change, campaigns[id], epoch, tickets).await?;
     }
     for (record, reason) in garbage {
-        change.record(&DeadLetter::new(partition, record, &reason)).await?;
+        change.record(&DeadLetter::new((topic, partition), record, &reason)).await?;
     }
     if end > next {
         change.record(&Settled { topic, partition, next: end }).await?;

@@ -8,7 +8,6 @@ mod arm;
 mod holder;
 mod lease;
 mod read;
-mod rush;
 
 use redis::{Cmd, FromRedisValue, RedisError, Value};
 
@@ -67,16 +66,29 @@ impl Gates {
     /// Refuses a Redis on which loss could go unnoticed.
     pub async fn connect(settings: &ServerSettings) -> Result<Self> {
         let gates = Self { redis: Redis::connect(&settings.redis_url).await?, namespace: settings.namespace.clone() };
-        let probe = Script::new("#!lua flags=no-writes\nreturn redis.call('INFO', 'replication')".into());
-        match gates.redis.run::<String>(&probe, &gates.keys("probe")[..1], |_| ()).await {
-            Ok(info) if info.contains("role:master") && info.contains("master_replid:") => Ok(gates),
+        match gates.redis.run::<(String, i64)>(script!("probe.lua", "no-writes"), &gates.keys("probe"), |_| ()).await {
+            Ok((info, _)) if info.contains("role:master") && info.contains("master_replid:") => Ok(gates),
             Ok(_) => Err(Server::Redis.unusable("it is a replica, or its INFO has no master_replid")),
             Err(Error::Redis(error)) if error.code().is_some() && !error.is_cluster_error() => Err(Server::Redis
                 .unusable(format!(
-                    "Firstcome notices lost writes by calling INFO in a script, which needs Redis 7 or Valkey, \
-                     and a user with `+info +@scripting`; Redis Cloud and Redis Software bar it. Redis said: {error}"
+                    "a gate calls INFO and TIME in its scripts, which needs Redis 7 or Valkey, and a user with \
+                     `+info +time +@scripting`; Redis Cloud, Redis Software and ElastiCache Serverless bar that. \
+                     Redis said: {error}"
                 ))),
             Err(error) => Err(Server::Redis.unusable(error)),
+        }
+    }
+
+    /// Runs a script that may write, which Redis refuses whenever it would refuse a claim's.
+    pub async fn check_writable(&self) -> Result<()> {
+        let refused = |why: &str| Error::NotReady(format!("Redis {why}"));
+        match self.redis.run::<Value>(script!("probe.lua"), &self.keys("probe"), |_| ()).await {
+            Err(Error::Redis(error)) if error.code() == Some("OOM") => Err(refused("is out of memory")),
+            Err(Error::Redis(error)) if error.code() == Some("MISCONF") => {
+                Err(refused("cannot save, and refuses writes"))
+            }
+            Err(Error::Redis(error)) if error.code() == Some("READONLY") => Err(refused("is read-only")),
+            reply => reply.map(drop),
         }
     }
 

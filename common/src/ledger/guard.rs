@@ -9,7 +9,7 @@ use sqlx::PgConnection;
 use crate::connect::kafka::{Kafka, Topic};
 use crate::connect::postgres::sql;
 use crate::ledger::outbox::Bookmark;
-use crate::ledger::record;
+use crate::ledger::record::FactReader;
 use crate::{Error, Result, time};
 
 /// Changes whenever the data may have been swapped: a restart, another server, a recreated table.
@@ -84,12 +84,10 @@ impl Guard {
         let bookmark = Bookmark::read(connection).await?;
 
         let Some(unread) = bookmark.unread(&extent) else { return Ok(true) };
-        let mut reader = self.kafka.read(Topic::Facts, 0, unread);
-        while let Some(records) = reader.next().await? {
-            for record in records {
-                if record::positions(&record.payload)?.any(|position| position > bookmark.position) {
-                    return Ok(true);
-                }
+        let mut reader = FactReader::new(&self.kafka, unread);
+        while let Some(stretch) = reader.next().await? {
+            if stretch.entries.iter().any(|entry| entry.position > bookmark.position) {
+                return Ok(true);
             }
         }
         Ok(false)

@@ -3,6 +3,7 @@
 mod change;
 mod fact;
 mod guard;
+pub mod heartbeat;
 pub mod job_lease;
 pub(crate) mod outbox;
 pub(crate) mod record;
@@ -25,10 +26,12 @@ pub(crate) use self::guard::require_whole;
 pub(crate) use self::rejection::Groups;
 pub use self::rejection::Rejection;
 use crate::connect::kafka::Kafka;
-use crate::connect::postgres::{connect_once, options, pool, sql};
+use crate::connect::postgres::{connect_once, is_writable, options, pool, sql};
 use crate::{Error, Result, ServerSettings};
 
-const MAX_CONNECTIONS: u32 = 10;
+/// Apart, so that reads which wait for a lock never keep a hold or a pause from its connection.
+const READ_CONNECTIONS: u32 = 4;
+const CHANGE_CONNECTIONS: u32 = 8;
 
 /// The limits are local so that a pooler may share the connection. A frozen process loses its locks
 /// after the idle limit. An operator's deferred constraint must fail at its row, not at the commit.
@@ -39,6 +42,7 @@ const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_t
 #[derive(Clone)]
 pub struct Ledger {
     pool: PgPool,
+    changes: PgPool,
     guard: Arc<Guard>,
 }
 
@@ -47,12 +51,15 @@ impl Ledger {
         let mut connection = connect_once(settings).await?;
         schema::check(&mut connection, &settings.namespace).await?;
         connection.close().await?;
-        Ok(Self { pool: pool(options(settings)?, MAX_CONNECTIONS), guard: Arc::new(Guard::new(kafka)) })
+        let (pool, changes) =
+            (pool(options(settings)?, READ_CONNECTIONS), pool(options(settings)?, CHANGE_CONNECTIONS));
+        Ok(Self { pool, changes, guard: Arc::new(Guard::new(kafka)) })
     }
 
     /// The same ledger through a connection that nothing else can keep busy.
     pub fn with_own_connection(&self) -> Self {
-        Self { pool: pool(PgConnectOptions::clone(&self.pool.connect_options()), 1), guard: self.guard.clone() }
+        let pool = pool(PgConnectOptions::clone(&self.pool.connect_options()), 1);
+        Self { changes: pool.clone(), pool, guard: self.guard.clone() }
     }
 
     /// Starts a transaction, unless the ledger is behind the facts in Kafka.
@@ -77,8 +84,15 @@ impl Ledger {
         Ok(self.checked_connection().await?.1)
     }
 
+    /// Like [`Ledger::check`], and that it takes writes.
+    pub async fn check_writable(&self) -> Result<()> {
+        let (mut connection, _) = self.checked_connection().await?;
+        let read_only = || Error::NotReady("PostgreSQL is read-only".into());
+        is_writable(&mut connection).await?.then_some(()).ok_or_else(read_only)
+    }
+
     pub(crate) async fn checked_connection(&self) -> Result<(PoolConnection<Postgres>, Incarnation)> {
-        let mut connection = self.pool.acquire().await?;
+        let mut connection = self.changes.acquire().await?;
         let incarnation = self.guard.check(&mut connection).await?;
         Ok((connection, incarnation))
     }
@@ -90,6 +104,6 @@ impl Ledger {
 
     /// Only replay may write to a ledger that is behind.
     pub(crate) async fn begin_unguarded(&self) -> Result<Transaction<'static, Postgres>> {
-        Ok(self.pool.begin_with(BEGIN).await?)
+        Ok(self.changes.begin_with(BEGIN).await?)
     }
 }

@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use futures_util::future::try_join_all;
 use uuid::Uuid;
 
 use super::outbox::{Bookmark, ENTRY_BYTES};
@@ -35,6 +36,15 @@ pub async fn flush(ledger: &Ledger) -> Result<()> {
     }
 }
 
+/// For how long the oldest fact has been waiting.
+pub async fn delay(ledger: &Ledger) -> Result<Duration> {
+    let oldest = sqlx::query_scalar(sql!(
+        "SELECT extract(epoch FROM now() - queued_at)::float8 FROM outbox ORDER BY id LIMIT 1"
+    ));
+    let seconds: Option<f64> = oldest.fetch_optional(ledger.pool()?).await?;
+    Ok(Duration::from_secs_f64(seconds.unwrap_or(0.0).max(0.0)))
+}
+
 /// Publishes one record. Returns how many entries it held: none while another process relays.
 async fn run_once(ledger: &Ledger) -> Result<usize> {
     let topic = ledger.guard.kafka.describe(Topic::Facts).await?.id;
@@ -47,8 +57,13 @@ async fn run_once(ledger: &Ledger) -> Result<usize> {
             .fetch_all(&mut *change)
             .await?;
     let Some(&(last, ..)) = entries.last() else { return Ok(0) };
-    let publishing = ledger.guard.kafka.publish(Topic::Facts, "", record::encode(&entries).as_bytes());
-    let offset = Server::Kafka.within::<_, Error>(PUBLISH_TIMEOUT, publishing).await?;
+    let parts =
+        record::encode(&entries).into_iter().map(|part| ledger.guard.kafka.publish(Topic::Facts, "", part.as_bytes()));
+    let offsets = Server::Kafka.within(PUBLISH_TIMEOUT, try_join_all(Vec::from_iter(parts))).await?;
+    if !offsets.is_sorted() {
+        return Err(Error::Kafka("the parts of a record changed places".into()));
+    }
+    let offset = offsets[offsets.len() - 1];
     Bookmark::advance(&mut change, topic, offset + 1, last).await?;
     change.commit().await?;
     Ok(entries.len())

@@ -3,13 +3,11 @@
 use sqlx::migrate::Migrator;
 use sqlx::{Connection, PgConnection};
 
-use crate::connect::kafka::Kafka;
+use crate::connect::kafka::{Kafka, TopicWishes};
 use crate::connect::postgres::{connect_once, sql};
 use crate::ids::Namespace;
 use crate::{Error, Result, Server, ServerSettings};
 
-/// A campaign's claims share a partition, so this many workers can settle different campaigns at once.
-pub const DEFAULT_PARTITIONS: i32 = 6;
 const UNDEFINED_TABLE: &str = "42P01";
 
 fn migrator() -> Migrator {
@@ -20,7 +18,7 @@ fn migrator() -> Migrator {
 }
 
 /// Safe to repeat, and to run twice at once.
-pub async fn migrate(settings: &ServerSettings, partitions: i32) -> Result<()> {
+pub async fn migrate(settings: &ServerSettings, topics: TopicWishes) -> Result<()> {
     // Its own connection, because the migrator keeps its lock after an error.
     let mut connection = connect_once(settings).await?;
     migrator().run(&mut connection).await.map_err(|error| Server::Postgres.unusable(error))?;
@@ -30,7 +28,7 @@ pub async fn migrate(settings: &ServerSettings, partitions: i32) -> Result<()> {
         .await?;
     check(&mut connection, &settings.namespace).await?;
     connection.close().await?;
-    Kafka::new(settings)?.create_topics(partitions).await
+    Kafka::new(settings)?.create_topics(topics).await
 }
 
 /// The schema's version, if this program can use it under `namespace`.

@@ -1,19 +1,23 @@
 //! Brings a restored or empty database up to date from Kafka: first the facts, then the claims that
 //! have no outcome yet.
 
-use serde::de::IgnoredAny;
+use std::collections::VecDeque;
+
 use uuid::Uuid;
 
 use crate::claim::offsets::Offsets;
 use crate::claim::settle::Tally;
-use crate::connect::kafka::{Reader, Record, Topic};
+use crate::connect::kafka::Topic;
 use crate::connect::postgres::sql;
 use crate::facts::AnyFact;
 use crate::ledger::outbox::Bookmark;
-use crate::ledger::record::{self, Entry};
+use crate::ledger::record::{Entry, FactReader, Stretch};
 use crate::ledger::{relay, require_whole};
 use crate::rebuild::catch_up;
 use crate::{Error, Result, Stores};
+
+/// How far back a rival entry is noticed. Each takes 24 bytes.
+const RECENT_ENTRIES: usize = 200_000;
 
 #[derive(Debug, Default, Clone, Copy)]
 pub struct Replayed {
@@ -21,6 +25,10 @@ pub struct Replayed {
     pub entries: usize,
     /// Coupons in those entries, each with the code that it had.
     pub coupons: usize,
+    /// Records that no release wrote.
+    pub strays: usize,
+    /// Entries that were left out because another has their position: two databases wrote the topic.
+    pub rivals: usize,
 }
 
 pub struct Replay<'a> {
@@ -48,12 +56,27 @@ impl<'a> Replay<'a> {
 
     /// Counts what [`Replay::apply`] would add, and finds any gap, without writing.
     pub async fn survey(&self, on_records: impl Fn(u64)) -> Result<Replayed> {
+        self.read_through(|total, entry| entry.facts().map(|facts| total.count(&facts)), on_records).await
+    }
+
+    async fn read_through(
+        &self,
+        each: impl Fn(&mut Replayed, &Entry) -> Result<()>,
+        on_records: impl Fn(u64),
+    ) -> Result<Replayed> {
         let (mut reader, mut position, mut total) = (self.reader(), self.position, Replayed::default());
-        while let Some(records) = reader.next().await? {
-            for entry in new_entries::<Vec<AnyFact>>(&records, &mut position)? {
-                total.count(&entry.facts);
+        let mut recent = VecDeque::new();
+        while let Some(Stretch { entries, strays, records, .. }) = reader.next().await? {
+            total.strays += strays.len();
+            for Entry { position, id, .. } in &entries {
+                match recent.binary_search_by_key(position, |(earlier, _)| *earlier) {
+                    Ok(found) => total.rivals += usize::from(recent[found].1 != *id),
+                    Err(place) => recent.insert(place, (*position, *id)),
+                }
             }
-            on_records(records.len() as u64);
+            recent.drain(..recent.len().saturating_sub(RECENT_ENTRIES));
+            new_entries(entries, &mut position)?.iter().try_for_each(|entry| each(&mut total, entry))?;
+            on_records(records as u64);
         }
         Ok(total)
     }
@@ -61,24 +84,21 @@ impl<'a> Replay<'a> {
     /// Applies the facts. It can be stopped anywhere, and run twice at once.
     pub async fn apply(&self, on_records: impl Fn(u64)) -> Result<Replayed> {
         // A gap is refused before anything is written.
-        let (mut reader, mut position) = (self.reader(), self.position);
-        while let Some(records) = reader.next().await? {
-            new_entries::<IgnoredAny>(&records, &mut position)?;
-        }
-
-        let (mut reader, mut total) = (self.reader(), Replayed::default());
-        while let Some(records) = reader.next().await? {
-            self.apply_records(&records, &mut total).await?;
-            on_records(records.len() as u64);
+        let (mut total, mut reader) = (self.read_through(|_, _| Ok(()), |_| ()).await?, self.reader());
+        while let Some(stretch) = reader.next().await? {
+            on_records(stretch.records as u64);
+            self.apply_stretch(stretch, &mut total).await?;
         }
         Ok(total)
     }
 
-    async fn apply_records(&self, records: &[Record], total: &mut Replayed) -> Result<()> {
+    async fn apply_stretch(&self, stretch: Stretch, total: &mut Replayed) -> Result<()> {
         let mut transaction = self.stores.ledger.begin_unguarded().await?;
         let mut position = Bookmark::lock(&mut transaction).await?.position;
-        let entries = new_entries::<Vec<AnyFact>>(records, &mut position)?;
-        let (Some(last), false) = (records.last(), entries.is_empty()) else { return Ok(()) };
+        let entries = new_entries(stretch.entries, &mut position)?;
+        if entries.is_empty() {
+            return Ok(());
+        }
 
         // An entry that was still in the outbox at the time of the backup is in its tables too.
         let ids: Vec<_> = entries.iter().map(|entry| entry.id).collect();
@@ -90,10 +110,11 @@ impl<'a> Replay<'a> {
         let has_webhooks = sqlx::query(sql!("SELECT FROM webhooks")).fetch_optional(&mut *transaction).await?.is_some();
         let is_announcement = |fact: &AnyFact| matches!(fact, AnyFact::Settled(settled) if settled.topic == self.topic);
         for entry in entries.iter().filter(|entry| !known.contains(&entry.id)) {
-            for fact in entry.facts.iter().filter(|fact| !(has_webhooks && is_announcement(fact))) {
+            let facts = entry.facts()?;
+            for fact in facts.iter().filter(|fact| !(has_webhooks && is_announcement(fact))) {
                 fact.apply(&mut transaction).await.map_err(explained)?;
             }
-            total.count(&entry.facts);
+            total.count(&facts);
         }
         // Even if this server's clock is behind the last one's.
         sqlx::query(sql!(
@@ -103,7 +124,7 @@ impl<'a> Replay<'a> {
         ))
         .execute(&mut *transaction)
         .await?;
-        Bookmark::advance(&mut transaction, self.topic, last.offset + 1, position).await?;
+        Bookmark::advance(&mut transaction, self.topic, stretch.resume_at, position).await?;
         Ok(transaction.commit().await?)
     }
 
@@ -126,8 +147,8 @@ impl<'a> Replay<'a> {
         Ok(tally)
     }
 
-    fn reader(&self) -> Reader {
-        self.stores.kafka.read(Topic::Facts, 0, self.offsets.clone())
+    fn reader(&self) -> FactReader {
+        FactReader::new(&self.stores.kafka, self.offsets.clone())
     }
 }
 
@@ -143,17 +164,15 @@ impl Replayed {
 }
 
 /// The entries after `position`, which moves to the last of them.
-fn new_entries<F: serde::de::DeserializeOwned>(records: &[Record], position: &mut i64) -> Result<Vec<Entry<F>>> {
+fn new_entries(entries: Vec<Entry>, position: &mut i64) -> Result<Vec<Entry>> {
     let mut new = Vec::new();
-    for record in records {
-        for entry in record::decode::<F>(&record.payload)? {
-            if entry.position > *position + 1 {
-                return Err(gap(*position, &format!("goes on at {}", entry.position)));
-            }
-            if entry.position > *position {
-                *position = entry.position;
-                new.push(entry);
-            }
+    for entry in entries {
+        if entry.position > *position + 1 {
+            return Err(gap(*position, &format!("goes on at {}", entry.position)));
+        }
+        if entry.position > *position {
+            *position = entry.position;
+            new.push(entry);
         }
     }
     Ok(new)

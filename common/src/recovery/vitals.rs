@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use crate::claim::offsets;
 use crate::connect::postgres::sql;
+use crate::ledger::{heartbeat, relay};
 use crate::{Result, Stores};
 
 #[derive(Debug, Serialize, JsonSchema, sqlx::FromRow)]
@@ -14,6 +15,12 @@ pub struct Vitals {
     pub unsettled_records: i64,
     /// Transactions whose facts Kafka does not have yet. A restore would lose them.
     pub unrelayed_entries: i64,
+    /// For how long the oldest of them has been waiting.
+    #[sqlx(skip)]
+    pub unrelayed_seconds: f64,
+    /// Whether a worker has given a sign of life in the last 10 s.
+    #[sqlx(skip)]
+    pub worker_running: bool,
     /// Records of the facts topic whose events have not gone out.
     pub unannounced_records: i64,
     pub dead_letters: i64,
@@ -31,5 +38,10 @@ pub async fn read(stores: &Stores) -> Result<Vitals> {
          FROM ledger LEFT JOIN offsets ON topic = facts_topic"),
     );
     let vitals = vitals.fetch_one(stores.ledger.pool()?).await?;
-    Ok(Vitals { unsettled_records: offsets::unsettled_records(stores).await?, ..vitals })
+    Ok(Vitals {
+        unsettled_records: offsets::unsettled_records(stores).await?,
+        unrelayed_seconds: relay::delay(&stores.ledger).await?.as_secs_f64(),
+        worker_running: heartbeat::is_any_worker_running(&stores.ledger).await? == Some(true),
+        ..vitals
+    })
 }

@@ -13,8 +13,6 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 const TICK: Duration = Duration::from_secs(5);
 const HEAD_LIMIT: Duration = Duration::from_secs(10);
-/// Above the 60 s of common load balancers, so that they close first. It also ends a client that does not read.
-const IDLE_LIMIT: Duration = Duration::from_secs(75);
 
 const IDLE: u8 = 0;
 const READING_HEAD: u8 = 1;
@@ -35,8 +33,9 @@ impl Activity {
         self.phase.store(IDLE, Relaxed);
     }
 
-    /// Returns when the connection should be closed. A gateway that is nearly full waits one tick only.
-    pub async fn stalled(&self, crowded: impl Fn() -> bool) {
+    /// Returns when the connection should be closed. A gateway that is nearly full waits one tick only. The idle
+    /// limit also ends a client that does not read.
+    pub async fn stalled(&self, idle_limit: Duration, crowded: impl Fn() -> bool) {
         let (mut last, mut unchanged_for) = ((IDLE, 0), Duration::ZERO);
         loop {
             tokio::time::sleep(TICK).await;
@@ -48,7 +47,7 @@ impl Activity {
                 SERVING => continue,
                 _ if crowded() => TICK,
                 READING_HEAD => HEAD_LIMIT,
-                _ => IDLE_LIMIT,
+                _ => idle_limit,
             };
             if unchanged_for >= limit {
                 return;

@@ -28,7 +28,11 @@ const MAX_PIECES: usize = 8;
 const MAX_GAP: Duration = Duration::from_millis(250);
 
 /// The connection is to be closed.
-struct Over;
+enum Over {
+    Gently,
+    /// Its answer broke off. In HTTP/1.0, which proxies speak, a gentle close would call that answer whole.
+    Abruptly,
+}
 
 enum Interruption {
     Stalled,
@@ -54,14 +58,17 @@ pub(super) async fn converse(mut stream: TcpStream, front: &'static Front, crowd
     let (activity, (reader, writer)) = (&Activity::default(), stream.split());
     let interruption = FuturesUnordered::from_iter([async {
         tokio::select! {
-            () = activity.stalled(crowded) => Interruption::Stalled,
+            () = activity.stalled(front.app.idle_timeout, crowded) => Interruption::Stalled,
             () = front.app.stopping.cancelled() => Interruption::Stopping,
         }
     }]);
     let (reader, writer) = (Watched { half: reader, activity }, Watched { half: writer, activity });
-    let _ = Connection { reader, writer, host: Host { front, activity, interruption } }.serve().await;
-    // Closing over unread bytes would send only a reset, which can cost the client its answer.
-    let _ = stream.shutdown().await;
+    let over = Connection { reader, writer, host: Host { front, activity, interruption } }.serve().await;
+    let _ = match over {
+        Err(Over::Abruptly) => stream.set_zero_linger(),
+        // Closing over unread bytes would send only a reset, which can cost the client its answer.
+        _ => stream.shutdown().await,
+    };
 }
 
 impl<Watch: Future<Output = Interruption>> Connection<'_, Watch> {
@@ -69,7 +76,7 @@ impl<Watch: Future<Output = Interruption>> Connection<'_, Watch> {
         let (front, mut received, mut pieces) = (self.host.front, Vec::with_capacity(FIRST_BUFFER_BYTES), 1);
         loop {
             if received.is_empty() && self.host.unless_interrupted(self.reader.read_buf(&mut received)).await? == 0 {
-                return Err(Over);
+                return Err(Over::Gently);
             }
             let length = match plain::find(&received, |request| Claim::read(front, request)) {
                 Found::Whole(Some(claim), length) => self.answer(claim).await.map(|()| length)?,
@@ -97,7 +104,7 @@ impl<Watch: Future<Output = Interruption>> Connection<'_, Watch> {
         };
         self.host.activity.request_answered();
         self.host.unless_interrupted(self.writer.write_all(&answer)).await?;
-        if closes { Err(Over) } else { Ok(()) }
+        if closes { Err(Over::Gently) } else { Ok(()) }
     }
 
     /// To hyper, the client seems to have stopped sending after `request`.
@@ -117,7 +124,7 @@ impl<Watch: Future<Output = Interruption>> Connection<'_, Watch> {
 async fn hang_up(reader: &mut ReadHalf<'_>) -> Over {
     match reader.peek(&mut [0]).await {
         Ok(1..) => std::future::pending().await,
-        _ => Over,
+        _ => Over::Gently,
     }
 }
 
@@ -125,8 +132,8 @@ impl<Watch: Future<Output = Interruption>> Host<'_, Watch> {
     async fn unless_interrupted<T>(&mut self, transfer: impl Future<Output = std::io::Result<T>>) -> Result<T, Over> {
         tokio::select! {
             biased;
-            transferred = transfer => transferred.map_err(|_| Over),
-            _ = self.interruption.next() => Err(Over),
+            transferred = transfer => transferred.map_err(|_| Over::Gently),
+            _ = self.interruption.next() => Err(Over::Gently),
         }
     }
 
@@ -150,8 +157,8 @@ impl<Watch: Future<Output = Interruption>> Host<'_, Watch> {
                 connection.as_mut().graceful_shutdown();
                 let _ = connection.await;
             },
-            served = connection.as_mut() => return served.map_err(|_| Over),
+            served = connection.as_mut() => return served.map_err(|error| if error.is_user() { Over::Abruptly } else { Over::Gently }),
         }
-        Err(Over)
+        Err(Over::Gently)
     }
 }

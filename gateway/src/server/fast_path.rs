@@ -49,7 +49,7 @@ impl<'a> Claim<'a> {
         if let Some(followed) = self.followed {
             followed.log(rendered.status);
         }
-        let closes = front.app.stopping.is_cancelled();
+        let closes = front.app.leaving.is_cancelled();
         (encode(&rendered, &self.id, self.cors_lines, closes), closes)
     }
 }

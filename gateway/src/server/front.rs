@@ -42,8 +42,8 @@ impl Front {
         if let Some(followed) = followed {
             followed.log(response.status());
         }
-        if is_large && !response.status().is_success() {
-            // Its body may be unread. hyper would then close without saying so, under the client's next request.
+        // A large body may be unread. hyper would then close without saying so, under the client's next request.
+        if (is_large && !response.status().is_success()) || self.app.leaving.is_cancelled() {
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
         response.headers_mut().insert(REQUEST_ID, id);

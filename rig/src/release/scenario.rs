@@ -285,7 +285,7 @@ impl Shop {
 
     async fn half_a_grant(&mut self, deployment: &mut Deployment) {
         self.campaign("sorry", json!({ "quantity": AUDIENCE })).await;
-        // As beside a busy gateway, the pages are then two seconds apart, and events wait.
+        // Version 0.1.0 then keeps the pages two seconds apart, and lets events wait, as beside a busy gateway.
         deployment.redis::<()>(&["SET", &format!("{}:rush", deployment.settings.namespace), ""]).await;
         self.grant("sorry", "half", (0..AUDIENCE).map(|number| format!("g{number}")).collect()).await;
         self.until("/v1/campaigns/sorry/grants/half", "granted", 5000).await;

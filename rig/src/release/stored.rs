@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use firstcome_common::connect::kafka::Topic;
+use firstcome_common::connect::kafka::{Topic, TopicWishes};
 use firstcome_common::time;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::producer::{FutureProducer, FutureRecord};
@@ -68,7 +68,10 @@ impl Stored {
     pub async fn put_back(&self, servers: &Servers, deployment: &Deployment) {
         let kafka = deployment.kafka();
         let claims = &self.topics[&kafka.name(Topic::Claims)];
-        kafka.create_topics(claims.partitions.len() as i32).await.unwrap();
+        kafka
+            .create_topics(TopicWishes { partitions: Some(claims.partitions.len() as i32), replicas: None })
+            .await
+            .unwrap();
         let mut ids = vec![(&self.redis_history, redis_history(deployment).await)];
         for topic in Topic::ALL {
             ids.push((&self.topics[&kafka.name(topic)].id, kafka.describe(topic).await.unwrap().id.to_string()));

@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use firstcome_common::connect::kafka::{Kafka, Topic};
 use firstcome_common::connect::postgres::connect_once;
 use firstcome_common::gate::Gates;
-use firstcome_common::ledger::{Ledger, schema};
+use firstcome_common::ledger::{Ledger, heartbeat, relay, schema};
 use firstcome_common::time::{Time, own_clock};
 use firstcome_common::{Result, Server, ServerSettings};
 use redis::InfoDict;
@@ -13,7 +13,7 @@ use serde::Serialize;
 const MAX_CLOCK_SKEW: TimeDelta = TimeDelta::seconds(1);
 const MIN_CLAIMS_RETENTION: TimeDelta = TimeDelta::days(1);
 const SETTINGS_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(5);
-const MAX_WAITING_FACTS: i64 = 10_000;
+const MAX_RELAY_DELAY: std::time::Duration = std::time::Duration::from_secs(10);
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -98,19 +98,30 @@ impl Examination {
         self.check("encoding", &encoding, ["UTF8", "SQL_ASCII"].contains(&&*encoding), concern);
         self.note("schema version", schema::check(&mut connection, &settings.namespace).await?);
 
-        let waiting: i64 = sqlx::query_scalar("SELECT count(*) FROM outbox").fetch_one(&mut connection).await?;
-        let concern = (Grade::Warning, "start a worker: a restore would lose these");
-        self.check("facts waiting for Kafka", waiting, waiting <= MAX_WAITING_FACTS, concern);
-        match Ledger::connect(settings, kafka.clone()).await?.check().await {
-            Ok(_) => self.note("level with the facts", "yes"),
-            Err(error) => self.check("level with the facts", error, false, (Grade::Failure, "see the runbook")),
+        let ledger = Ledger::connect(settings, kafka.clone()).await?;
+        if let Err(error) = ledger.check_writable().await {
+            self.check("level with the facts, and writable", error, false, (Grade::Failure, "see the runbook"));
+            return Ok(());
         }
+        self.note("level with the facts, and writable", "yes");
+        let delay = relay::delay(&ledger).await?;
+        let concern = (Grade::Failure, "mend Kafka, or start a worker: a restore would lose these");
+        self.check("facts waiting for Kafka", format!("{delay:.1?}"), delay <= MAX_RELAY_DELAY, concern);
+        let (found, grade) = match heartbeat::is_any_worker_running(&ledger).await? {
+            Some(true) => ("running", Grade::Ok),
+            Some(false) => ("none is running", Grade::Failure),
+            None => ("none has run yet", Grade::Warning),
+        };
+        self.check("workers", found, grade == Grade::Ok, (grade, "start one, or no claim becomes a coupon"));
         Ok(())
     }
 
     async fn redis(&mut self, settings: &ServerSettings) -> Result<()> {
         let gates = Gates::connect(settings).await?;
-        self.note("INFO in scripts", "allowed");
+        self.note("INFO and TIME in scripts", "allowed");
+        let refusal = gates.check_writable().await.err().map(|error| error.to_string());
+        let concern = (Grade::Failure, "claims get 503 until it takes writes again");
+        self.check("writable", refusal.as_deref().unwrap_or("yes"), refusal.is_none(), concern);
         let asked_at = own_clock();
         let primaries = gates.redis().info().await?;
         for info in &primaries {
@@ -126,7 +137,8 @@ impl Examination {
     fn redis_primary(&mut self, info: &InfoDict) {
         let policy: String = info.get("maxmemory_policy").unwrap_or_default();
         let concern = (Grade::Failure, "set maxmemory-policy noeviction: each evicted key closes a gate");
-        self.check("eviction policy", &policy, policy == "noeviction", concern);
+        // The volatile policies evict only keys that expire, and no gate's does.
+        self.check("eviction policy", &policy, policy == "noeviction" || policy.starts_with("volatile-"), concern);
 
         let number = |field| info.get::<u64>(field).unwrap_or(0);
         let (used, limit) = (number("used_memory"), number("maxmemory"));

@@ -1,9 +1,11 @@
 //! Tests that the in-process broker cannot serve.
 
 mod dev;
+mod facts;
 mod faults;
 mod lost_claims;
 mod rebalance;
 mod replay;
+mod topics;
 mod topologies;
 mod upgrade;

@@ -107,7 +107,7 @@ async fn a_redis_that_bars_info_in_scripts_or_evicts_is_called_out() {
 
     for service in ["gateway", "worker"] {
         let said = shop.run(&[service]).await.expect(1);
-        assert!(said.contains("INFO in a script") && said.contains("REDIS_URL"), "{said}");
+        assert!(said.contains("INFO and TIME in its scripts") && said.contains("REDIS_URL"), "{said}");
     }
 }
 

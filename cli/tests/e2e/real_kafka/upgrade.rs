@@ -31,6 +31,9 @@ const CHANGED: [&str; 8] = [
     r#"vancouver: expires_at was "2098-01-16T08:00:00Z", and is "2098-01-16T07:00:00Z""#,
 ];
 
+/// Fields that time alone changes.
+const MOVING: [&str; 4] = ["server_time", "due_deliveries", "unrelayed_entries", "unannounced_records"];
+
 #[tokio::test]
 async fn a_released_installation_answers_as_before_finishes_its_work_and_replays() {
     let Recording { stored, reads, repeats } = Recording::load(Path::new(RELEASE));
@@ -43,7 +46,9 @@ async fn a_released_installation_answers_as_before_finishes_its_work_and_replays
 
     let mut shop = shop.start(1, 0).await;
 
-    assert_eq!(differences(&shop.api(0), reads.iter().chain(&repeats)).await, CHANGED);
+    // Readiness takes a worker, and a worker changes what the other reads show.
+    let (readiness, reads): (Vec<_>, Vec<_>) = reads.iter().partition(|read| read.request.route == "GET /readyz");
+    assert_eq!(differences(&shop.api(0), reads.into_iter().chain(&repeats)).await, CHANGED);
 
     shop.execute("DELETE FROM offsets USING ledger WHERE topic = facts_topic").await;
     shop.add_worker(&[]);
@@ -52,6 +57,7 @@ async fn a_released_installation_answers_as_before_finishes_its_work_and_replays
     assert!(shop.holders("spring", 6).await.is_superset(&["late-1", "late-2"].map(String::from).into()));
     assert!(shop.holders("leased", 3).await.contains("late-3"));
     wait::until("the events", async || shop.api(0).get("/v1/vitals").await.body["unannounced_records"] == 0).await;
+    assert_eq!(differences(&shop.api(0), readiness.into_iter()).await, [""; 0]);
     let (announced, again) = (Vec::from_iter(stored.values(Topic::Events)), shop.records(Topic::Events).await);
     assert_eq!(again[announced.len()..][..announced.len()], announced, "old facts still give the same events");
 
@@ -104,9 +110,7 @@ fn compare(about: &str, name: &str, before: &Value, now: &Value, found: &mut BTr
     match (before, now) {
         (Value::Object(fields), Value::Object(_)) => {
             let campaign = before["campaign"].as_str().or(before.get("opens_at").and(before["id"].as_str()));
-            for (name, value) in
-                fields.iter().filter(|(name, _)| !["server_time", "due_deliveries"].contains(&name.as_str()))
-            {
+            for (name, value) in fields.iter().filter(|(name, _)| !MOVING.contains(&name.as_str())) {
                 compare(campaign.unwrap_or(about), name, value, now.get(name).unwrap_or(&json!("gone")), found);
             }
         }

@@ -15,7 +15,7 @@ use rdkafka::producer::{FutureProducer, FutureRecord, Producer};
 use rdkafka::{ClientConfig, ClientContext};
 use uuid::Uuid;
 
-pub use self::admin::TopicLayout;
+pub use self::admin::{TopicLayout, TopicWishes};
 pub use self::reader::{Reader, Record};
 use crate::ids::Namespace;
 use crate::{Error, Result, Server, ServerSettings, time};
@@ -135,6 +135,10 @@ impl Kafka {
         let name = self.name(topic);
         let description =
             self.blocking(move |producer| describe::topic(producer.client(), &name, REQUEST_TIMEOUT)).await?;
+        if description.id.is_nil() {
+            let needed = "its topics have no ids, by which offsets are kept; that takes Kafka 2.8 or later";
+            return Err(Server::Kafka.unusable(needed));
+        }
         let known = self.0.topic_ids.lock()[topic as usize].replace(description.id);
         if known.is_some_and(|known| known != description.id) {
             self.renew_producer();

@@ -6,7 +6,8 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{ConnectOptions, Connection, Executor, PgConnection, PgPool};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor, PgConnection, PgPool, Row};
+use tokio::time::timeout;
 
 #[cfg(test)]
 pub(crate) use self::statements::STATEMENTS;
@@ -20,6 +21,8 @@ const PING_AFTER_IDLE: Duration = Duration::from_millis(500);
 /// A drop makes a table large within seconds, long before the planner hears of it. Every query here has an
 /// index to follow, so plans that only suit a small table are ruled out. Nothing but speed depends on this.
 const PLANNER: &str = "SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off";
+/// A caller that gives up cannot cancel its statement, which would keep a server process for as long as it waits.
+const LOCK_WAIT: &str = "SET lock_timeout = '2s'";
 
 pub async fn connect_once(settings: &ServerSettings) -> Result<PgConnection> {
     Server::Postgres.within(CONNECT_TIMEOUT, options(settings)?.connect()).await.map_err(|error| match error {
@@ -39,16 +42,22 @@ pub(crate) fn pool(options: PgConnectOptions, connections: u32) -> PgPool {
         .max_connections(connections)
         .acquire_timeout(CONNECT_TIMEOUT)
         .test_before_acquire(false)
-        .after_connect(|connection, _| Box::pin(async move { connection.execute(PLANNER).await.map(drop) }))
+        .after_connect(|connection, _| {
+            Box::pin(async move { connection.execute(AssertSqlSafe([PLANNER, LOCK_WAIT].join(";"))).await.map(drop) })
+        })
         .before_acquire(|connection, age| {
             Box::pin(async move { Ok(age.idle_for < PING_AFTER_IDLE || connection.ping().await.is_ok()) })
         })
-        // The pool's own ping has no time-out, so a server that vanished would keep its places for ever.
+        // The pool's own ping has no time-out, so a server that vanished would keep its places for ever. And a
+        // connection that led to a standby during a failover must not be kept.
         .after_release(|connection, _| {
             Box::pin(async move {
-                let ping = tokio::time::timeout(CONNECT_TIMEOUT, connection.ping()).await;
-                ping.map_err(|_| sqlx::Error::PoolTimedOut)?.map(|()| true)
+                timeout(CONNECT_TIMEOUT, is_writable(connection)).await.map_err(|_| sqlx::Error::PoolTimedOut)?
             })
         })
         .connect_lazy_with(options)
+}
+
+pub(crate) async fn is_writable(connection: &mut PgConnection) -> sqlx::Result<bool> {
+    Ok(connection.fetch_one("SHOW transaction_read_only").await?.try_get::<&str, _>(0)? == "off")
 }
