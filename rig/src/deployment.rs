@@ -140,7 +140,7 @@ impl Deployment {
         let tables = self.texts("SELECT tablename::text FROM pg_tables WHERE schemaname = 'public' ORDER BY 1").await;
         let no_facts =
             ["_sqlx_migrations", "ledger", "offsets", "outbox", "revision", "heartbeat", "webhooks", "deliveries"];
-        let bookkeeping = "'{changed_at,rebuilding_until,owed,returned_at,taken_until}'::text[]";
+        let bookkeeping = "'{changed_at,generation,rebuilding_until,owed,returned_at,taken_until}'::text[]";
         let mut rows = Vec::new();
         for table in tables.iter().filter(|table| !no_facts.contains(&table.as_str())) {
             rows.extend(

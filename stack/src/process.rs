@@ -45,6 +45,11 @@ impl Process {
     }
 
     /// Counts from its next start.
+    pub fn add_arguments(&mut self, arguments: &[&str]) {
+        self.command.iter_mut().for_each(|command| _ = command.args(arguments));
+    }
+
+    /// Counts from its next start.
     pub fn add_environment(&mut self, variables: &[(&str, &str)]) {
         self.command.iter_mut().for_each(|command| _ = command.envs(variables.iter().copied()));
     }

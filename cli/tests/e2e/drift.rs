@@ -231,3 +231,43 @@ async fn without_postgres_claims_are_pending_and_become_coupons_later() {
     proxy.set(Link::Sound);
     assert_eq!(api.insist("spring", "b").await.body["id"], pending["id"]);
 }
+
+#[tokio::test]
+async fn a_rebuild_waits_for_no_other_campaigns_claims() {
+    let mut shop = Shop::with(1, 0).await;
+    for campaign in ["stuck", "small"] {
+        shop.api(0).campaign(campaign, 10, json!({})).await;
+        race(&shop, campaign, 0..3).await.expect_winners(3);
+    }
+    let mut operator = shop.database().await;
+    sqlx::raw_sql("BEGIN; SELECT FROM campaigns WHERE id = 'stuck' FOR UPDATE").execute(&mut operator).await.unwrap();
+
+    let lowered = shop.api(0).patch("/v1/campaigns/small", json!({ "quantity": 5 })).await.expect("200");
+
+    assert_eq!(lowered["issued"], 3);
+    race(&shop, "small", 3..9).await.expect_winners(2);
+    drop(operator);
+    shop.add_worker(&[]);
+    shop.holders("small", 5).await;
+    shop.holders("stuck", 3).await;
+    assert_eq!(shop.number("SELECT count(*) FROM refusals").await, 0);
+}
+
+#[tokio::test]
+async fn more_gates_than_one_step_has_are_all_rebuilt() {
+    let shop = Shop::open().await;
+    let ids = Vec::from_iter((0..300).map(|number| format!("c{number}")));
+    let create = async |id: &String| {
+        shop.api(0).campaign(id, 2, json!({})).await;
+        shop.api(1).insist(id, "early").await.expect("202 accepted");
+    };
+    futures_util::StreamExt::for_each_concurrent(futures_util::stream::iter(&ids), 8, create).await;
+
+    shop.lose_gates().await;
+
+    for id in &ids {
+        race(&shop, id, 0..2).await.expect_winners(1);
+    }
+    wait::until("the coupons", async || shop.number("SELECT count(*) FROM coupons").await == 600).await;
+    shop.at_rest().await;
+}

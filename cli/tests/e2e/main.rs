@@ -15,6 +15,7 @@ mod commands;
 mod connections;
 mod drift;
 mod files;
+mod generations;
 mod grants;
 mod holds;
 mod http;

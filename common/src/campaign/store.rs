@@ -93,6 +93,10 @@ pub async fn list_live(ledger: &Ledger, paging: &Paging) -> Result<Page<Campaign
     page(select!("WHERE NOT archived AND id > coalesce($1, '') ORDER BY id LIMIT $2"), ledger, paging).await
 }
 
+pub async fn live_among(ledger: &Ledger, ids: &[CampaignId]) -> Result<Vec<Campaign>> {
+    Ok(select!("WHERE id = ANY($1) AND NOT archived").bind(ids).fetch_all(ledger.pool()?).await?)
+}
+
 pub(crate) async fn with_codes_left(connection: &mut PgConnection) -> Result<Vec<Campaign>> {
     Ok(select!("WHERE pooled > issued").fetch_all(connection).await?)
 }

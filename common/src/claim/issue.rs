@@ -10,6 +10,7 @@ use crate::campaign::{Campaign, store};
 use crate::claim::columns;
 use crate::claim::refusal::{Reason, Refusal};
 use crate::connect::postgres::sql;
+use crate::coupon::by_user::from_coupons_of;
 use crate::coupon::pool;
 use crate::gate::Ticket;
 use crate::ids::{CampaignId, UserId};
@@ -40,9 +41,9 @@ impl Fact for Issued {
         let (sequences, users, keys) = columns(self.coupons.iter().map(|(ticket, ..)| ticket));
         let (slots, codes): (Vec<_>, Vec<_>) = self.coupons.iter().map(|(_, slot, code)| (*slot, &**code)).collect();
         let inserted = sqlx::query(sql!(
-            "INSERT INTO coupons (campaign, epoch, issued_at, sequence, user_id, request_key, slot, code)
+            "INSERT INTO coupons (campaign, epoch, issued_at, sequence, user_id, request_key, slot, code, generation)
              SELECT $1, $2, $3, unnest($4::bigint[]), unnest($5::text[]), unnest($6::text[]), unnest($7::int[]),
-                    unnest($8::text[])"
+                    unnest($8::text[]), (SELECT coalesce((SELECT generation FROM campaigns WHERE id = $1), open_generation()))"
         ))
         .bind(&self.campaign)
         .bind(self.epoch)
@@ -123,7 +124,9 @@ pub(crate) async fn issue(
 /// Then the ticket is a redelivery, which its own sequence did not show.
 async fn has_spare_sequence(change: &mut Change, campaign: &Campaign, epoch: i64, ticket: &Ticket) -> Result<bool> {
     let found = sqlx::query(sql!(
-        "SELECT FROM coupons WHERE (user_id, campaign, request_key) = ($1, $2, $3) AND epoch + 0 = $4 AND sequence > $5"
+        "SELECT",
+        from_coupons_of!("$1", "$2"),
+        " AND request_key = $3 AND epoch + 0 = $4 AND sequence > $5"
     ));
     let found = found.bind(&ticket.holder.user_id).bind(&campaign.id).bind(&ticket.holder.request_key).bind(epoch);
     Ok(found.bind(SPARE_SEQUENCES).fetch_optional(&mut **change).await?.is_some())
@@ -136,10 +139,9 @@ async fn slots(connection: &mut PgConnection, campaign: &Campaign, tickets: &[Ti
     }
     let users: Vec<_> = tickets.iter().map(|ticket| &ticket.holder.user_id).collect();
     let taken: Vec<(UserId, i32)> = sqlx::query_as(sql!(
-        "SELECT asked, slot FROM unnest($2::text[]) asked, LATERAL (
-             SELECT slot FROM coupons WHERE user_id = asked AND campaign = $1 AND request_key <> ''
-             ORDER BY slot DESC LIMIT 1
-         ) last"
+        "SELECT asked, slot FROM unnest($2::text[]) asked, LATERAL (SELECT slot",
+        from_coupons_of!("asked", "$1"),
+        " AND request_key <> '' ORDER BY slot DESC LIMIT 1) last"
     ))
     .bind(&campaign.id)
     .bind(&users)

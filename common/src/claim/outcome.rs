@@ -9,6 +9,7 @@ use super::refusal::Reason;
 use crate::Result;
 use crate::access::{Scope, within_scope};
 use crate::connect::postgres::sql;
+use crate::coupon::by_user::{from_coupons_of, select_within_scope};
 use crate::coupon::{self, Coupon, row_columns};
 use crate::gate::{Holder, Ticket};
 use crate::ids::{CampaignId, RequestKey, UserId};
@@ -66,8 +67,8 @@ pub async fn of(ledger: &Ledger, claims: &[(CampaignId, Holder)]) -> Result<Vec<
          LEFT JOIN LATERAL (
              SELECT ",
         row_columns!(),
-        " FROM coupons
-             WHERE (user_id, campaign, request_key) = (asked.user_id, asked.campaign, asked.request_key) LIMIT 1
+        from_coupons_of!("asked.user_id", "asked.campaign"),
+        " AND request_key = asked.request_key LIMIT 1
          ) coupon ON true
          LEFT JOIN LATERAL (
              SELECT reason FROM refusals
@@ -123,17 +124,18 @@ pub async fn claims_of_user(
     after: Option<&(CampaignId, RequestKey)>,
     most: i64,
 ) -> Result<Vec<(CampaignId, RequestKey)>> {
-    macro_rules! from {
-        ($table:literal) => {
-            concat!("(SELECT DISTINCT campaign, request_key FROM ", $table, within_scope!(), " ORDER BY 1, 2 LIMIT $5)")
-        };
-    }
-    let claims = sqlx::query_as(sql!(from!("coupons"), " UNION ", from!("refusals"), " ORDER BY 1, 2 LIMIT $5"))
-        .bind(user)
-        .bind(campaign)
-        .bind(after.map(|(campaign, _)| campaign))
-        .bind(after.map(|(_, key)| key))
-        .bind(most)
-        .bind(as_user);
+    let claims = sqlx::query_as(sql!(
+        "(",
+        select_within_scope!("campaign, request_key"),
+        ") UNION (SELECT DISTINCT campaign, request_key FROM refusals",
+        within_scope!(),
+        " ORDER BY 1, 2 LIMIT $5) ORDER BY 1, 2 LIMIT $5"
+    ))
+    .bind(user)
+    .bind(campaign)
+    .bind(after.map(|(campaign, _)| campaign))
+    .bind(after.map(|(_, key)| key))
+    .bind(most)
+    .bind(as_user);
     Ok(claims.fetch_all(ledger.pool()?).await?)
 }

@@ -9,6 +9,7 @@ use super::columns;
 use super::refusal::Refusal;
 use crate::Result;
 use crate::connect::postgres::sql;
+use crate::coupon::by_user::from_coupons_of;
 use crate::gate::Ticket;
 use crate::ids::CampaignId;
 
@@ -34,8 +35,9 @@ pub(super) async fn sift(
 ) -> Result<Twins> {
     let (sequences, users, keys) = columns(tickets.iter());
     let issued: Vec<i64> = sqlx::query_scalar(sql!(
-        "SELECT ticket FROM unnest($2::bigint[], $3::text[], $4::text[]) asked(ticket, owner, key),
-             LATERAL (SELECT FROM coupons WHERE (user_id, campaign, request_key) = (owner, $1, key) LIMIT 1) coupon"
+        "SELECT ticket FROM unnest($2::bigint[], $3::text[], $4::text[]) asked(ticket, owner, key), LATERAL (SELECT",
+        from_coupons_of!("owner", "$1"),
+        " AND request_key = key LIMIT 1) coupon"
     ))
     .bind(campaign)
     .bind(sequences)

@@ -71,23 +71,14 @@ pub async fn settle(ledger: &Ledger, span: &Span) -> Result<Settlement> {
         }
     }
 
-    let ids: Vec<_> = claims.iter().map(|(_, batch)| &batch.campaign).collect();
-    let locked = store::lock_all(&mut change, &ids).await?;
-    let campaigns: HashMap<_, _> = locked.iter().map(|campaign| (&campaign.id, campaign)).collect();
-    let mut batches: BTreeMap<_, Vec<Ticket>> = BTreeMap::new();
-    let mut traces = Vec::new();
-    for (record, batch) in claims {
-        traces.extend(batch.traces.into_iter().map(|trace| (batch.campaign.clone(), trace)));
-        match campaigns.get(&batch.campaign) {
-            Some(campaign) => batches.entry((&campaign.id, batch.epoch)).or_default().extend(batch.tickets),
-            None => garbage.push((record, format!("there is no campaign `{}`", batch.campaign))),
-        }
-    }
+    let (records, mut batches): (Vec<_>, Vec<_>) = claims.into_iter().unzip();
+    let traced =
+        |batch: &mut ClaimRecord| Vec::from_iter(batch.traces.drain(..).map(|trace| (batch.campaign.clone(), trace)));
+    let traces = batches.iter_mut().flat_map(traced).collect();
+    let (mut tally, unknown) = settle_batches(&mut change, batches).await?;
+    garbage.extend(unknown.into_iter().map(|(place, id)| (records[place], format!("there is no campaign `{id}`"))));
 
-    let mut tally = Tally { dead_letters: garbage.len(), ..Tally::default() };
-    for ((id, epoch), tickets) in batches {
-        tally += settle_tickets(&mut change, campaigns[id], epoch, tickets).await?;
-    }
+    tally.dead_letters = garbage.len();
     for (record, reason) in garbage {
         change.record(&DeadLetter::new((topic, partition), record, &reason)).await?;
     }
@@ -98,15 +89,42 @@ pub async fn settle(ledger: &Ledger, span: &Span) -> Result<Settlement> {
     Ok(Settlement { tally, stopped_at_version, traces })
 }
 
+/// Like [`settle`], for records out of their turn.
+pub(crate) async fn ahead(ledger: &Ledger, batches: Vec<ClaimRecord>) -> Result<()> {
+    let mut change = ledger.change().await?;
+    settle_batches(&mut change, batches).await?;
+    change.commit().await
+}
+
+/// Also returns the place and the campaign of each batch whose campaign does not exist.
+async fn settle_batches(change: &mut Change, batches: Vec<ClaimRecord>) -> Result<(Tally, Vec<(usize, CampaignId)>)> {
+    let locked = store::lock_all(change, &Vec::from_iter(batches.iter().map(|batch| &batch.campaign))).await?;
+    let campaigns: HashMap<_, _> = locked.iter().map(|campaign| (&campaign.id, campaign)).collect();
+    let (mut by_epoch, mut unknown) = (BTreeMap::<_, Vec<Ticket>>::new(), Vec::new());
+    for (place, batch) in batches.into_iter().enumerate() {
+        match campaigns.get(&batch.campaign) {
+            Some(campaign) => by_epoch.entry((&campaign.id, batch.epoch)).or_default().extend(batch.tickets),
+            None => unknown.push((place, batch.campaign)),
+        }
+    }
+    let mut tally = Tally::default();
+    for ((id, epoch), tickets) in by_epoch {
+        tally += settle_tickets(change, campaigns[id], epoch, tickets).await?;
+    }
+    Ok((tally, unknown))
+}
+
 async fn settle_tickets(change: &mut Change, campaign: &Campaign, epoch: i64, tickets: Vec<Ticket>) -> Result<Tally> {
     let mut tickets = outcome::without_one(change, epoch, tickets).await?;
-    let twins = match campaign.rules.admission {
-        AdmissionMode::Leased => repeats::sift(change, &campaign.id, &mut tickets).await?,
-        AdmissionMode::Central => repeats::Twins::default(),
+    let is_superseded = !(campaign.oldest_open_epoch..=campaign.rules.epoch).contains(&epoch);
+    // A ticket that a rebuild issued under a spare sequence comes by once more, when its epoch is closed.
+    let twins = match is_superseded || campaign.rules.admission == AdmissionMode::Leased {
+        true => repeats::sift(change, &campaign.id, &mut tickets).await?,
+        false => repeats::Twins::default(),
     };
     let total = tickets.len();
 
-    let mut refusals = if !(campaign.oldest_open_epoch..=campaign.rules.epoch).contains(&epoch) {
+    let mut refusals = if is_superseded {
         Refusal::all(tickets, Reason::Superseded)
     } else if campaign.rules.switch == Switch::Cancelled {
         Refusal::all(tickets, Reason::Cancelled)

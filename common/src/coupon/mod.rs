@@ -1,5 +1,6 @@
 //! Coupons: from the ledger's rows to a paid order.
 
+pub(crate) mod by_user;
 pub mod checkout;
 pub mod life;
 pub mod pool;

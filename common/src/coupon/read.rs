@@ -7,6 +7,7 @@ use super::{Coupon, Row, present, row_columns};
 use crate::Result;
 use crate::access::Scope;
 use crate::connect::postgres::sql;
+use crate::coupon::by_user::select_within_scope;
 use crate::ids::{CampaignId, RequestKey};
 use crate::ledger::Ledger;
 use crate::page::{Page, Paging};
@@ -45,13 +46,7 @@ pub async fn wallet(
     paging: &Paging,
 ) -> Result<Page<Coupon>> {
     let (last_campaign, last_key) = paging.after::<(CampaignId, RequestKey)>()?.unzip();
-    let query = sqlx::query(sql!(
-        "SELECT ",
-        row_columns!(),
-        ", request_key FROM coupons",
-        crate::access::within_scope!(),
-        " ORDER BY campaign, request_key LIMIT $5"
-    ));
+    let query = sqlx::query(sql!(select_within_scope!(concat!(row_columns!(), ", request_key"))));
     let query = query.bind(user).bind(campaign).bind(last_campaign).bind(last_key).bind(paging.fetch()).bind(as_user);
     let rows = query.fetch_all(ledger.pool()?).await?;
     let key = |row: &PgRow| (row.get::<CampaignId, _>("campaign"), row.get::<RequestKey, _>("request_key"));

@@ -5,8 +5,8 @@
 --       10   how many claims the caller has turned away by itself in such periods
 --       11   how many outbox entries follow: batches of that epoch that Kafka has
 --       then the holders that claim
--- Returns why the gate is closed, or {epoch, sequence, letters, denial, sequences, given, sold_out_for}. `letters` has one
--- for each claim, the first that applies:
+-- Returns why the gate is closed, or {epoch, sequence, letters, denial, sequences, given, sold_out_for}. `letters` has
+-- one for each claim, the first that applies:
 --   u  holds a place that Kafka may not have yet; it is the next of `sequences`
 --   h  holds a place
 --   l  is at the user's limit
@@ -64,5 +64,6 @@ if given then
   gate.sold_out_until = math.max(gate.sold_out_until, now + period)
   redis.call('HSET', meta_key, 'promised_until', digits(gate.sold_out_until))
 end
-local denial, sold_out_for = gate.leased > 0 and 'leased_out' or refusal or 'sold_out', gate.sold_out_until + 1 - now
-return { gate.epoch, gate.sequence, table.concat(letters), denial, sequences, given and 1 or 0, math.max(sold_out_for, 0) }
+local denial = gate.leased > 0 and 'leased_out' or refusal or 'sold_out'
+local sold_out_for = math.max(gate.sold_out_until + 1 - now, 0)
+return { gate.epoch, gate.sequence, table.concat(letters), denial, sequences, given and 1 or 0, sold_out_for }

@@ -111,6 +111,7 @@ impl Gates {
             Ok(reply) => Admission::read(reply).map(Ok),
             Err(closed) => {
                 self.redis.look_again();
+                self.note_asked(campaign).await;
                 Ok(Err(closed))
             }
         }

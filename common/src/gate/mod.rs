@@ -5,6 +5,7 @@
 
 mod admit;
 mod arm;
+mod asked;
 mod holder;
 mod lease;
 mod read;

@@ -1,8 +1,8 @@
 -- Shared by every gate script: each is this file followed by its own.
 --
 -- KEYS, all in one Cluster slot:
---   meta     hash    the stamp (epoch, history), phase, sequence, rules, leased blocks, how many
---                    were turned away, until when it stays sold out (`promised_until`), `returned:<sequence>` marks, and
+--   meta     hash    the stamp (epoch, history), phase, sequence, rules, leased blocks, how many were turned away,
+--                    until when it stays sold out (`promised_until`), `returned:<sequence>` marks, and
 --                    `twins:<holder>`, how many more tickets than one a holder has had from blocks
 --   count    string  places taken
 --   holders  set     who has a place

@@ -9,6 +9,7 @@ use sqlx::{Executor, PgConnection};
 use super::{Grant, USERS_PER_PAGE};
 use crate::campaign::{Campaign, State, store};
 use crate::connect::postgres::sql;
+use crate::coupon::by_user::from_coupons_of;
 use crate::event::EventType;
 use crate::gate::time_at;
 use crate::ids::{CampaignId, GrantId, UserId};
@@ -83,8 +84,9 @@ impl<'a> Audience<'a> {
     pub async fn forecast(&mut self) -> Result<Forecast> {
         let counts = sqlx::query_as(sql!(
             "WITH judged AS MATERIALIZED (
-                 SELECT (SELECT count(*) FROM coupons WHERE user_id = value AND campaign = $1) >= $2 AS holds,
-                        value IN (SELECT user_id FROM blocked_users WHERE blocked) AS blocked
+                 SELECT (SELECT count(*)",
+            from_coupons_of!("value", "$1"),
+            ") >= $2 AS holds, value IN (SELECT user_id FROM blocked_users WHERE blocked) AS blocked
                  FROM (SELECT DISTINCT value FROM upload ORDER BY value) users
              )
              SELECT count(*) FILTER (WHERE holds), count(*) FILTER (WHERE blocked AND holds IS NOT TRUE) FROM judged"

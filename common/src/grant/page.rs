@@ -14,6 +14,7 @@ use crate::campaign::{Campaign, State, store};
 use crate::claim::refusal::Reason;
 use crate::claim::sweep;
 use crate::connect::postgres::sql;
+use crate::coupon::by_user::from_coupons_of;
 use crate::gate::{Call, Denial, Holder, MAX_BATCH, Ticket, Verdict, time_at};
 use crate::ids::{CampaignId, GrantId, RequestKey, UserId};
 use crate::ledger::{Fact, Ledger};
@@ -219,7 +220,9 @@ impl Run<'_> {
                             WHERE (user_id, campaign, request_key) = (asked, $1, $2) AND refused_at >= $3
                             ORDER BY refused_at DESC LIMIT 1)
              FROM unnest($4::text[]) WITH ORDINALITY AS users(asked, place)
-             WHERE (SELECT true FROM coupons WHERE (user_id, campaign, request_key) = (asked, $1, $2)) IS NULL"
+             WHERE (SELECT true",
+            from_coupons_of!("asked", "$1"),
+            " AND request_key = $2) IS NULL"
         ))
         .bind(&self.grant.campaign)
         .bind(&self.key)

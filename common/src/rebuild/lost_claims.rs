@@ -3,10 +3,9 @@
 
 use std::collections::HashSet;
 
-use super::catch_up;
+use super::backlog::Backlog;
 use crate::campaign::{Campaign, store};
 use crate::claim::{outcome, sweep};
-use crate::connect::kafka::Topic;
 use crate::connect::postgres::sql;
 use crate::gate::{MAX_BATCH, OpenGate};
 use crate::ids::CampaignId;
@@ -21,14 +20,14 @@ pub async fn requeue(stores: &Stores, campaign: &CampaignId, gate: OpenGate) -> 
 /// with a refusal are left out.
 pub(super) async fn rescue(stores: &Stores, campaign: &Campaign) -> Result<()> {
     let Campaign { id, oldest_open_epoch, .. } = campaign;
-    let issued = store::get(&stores.ledger, id).await?.progress.issued;
     let old_gate = stores.gates.current(id, *oldest_open_epoch).await;
-    let Some(gate) = old_gate.filter(|gate| gate.epoch < campaign.rules.epoch && gate.admitted > issued) else {
+    let Some(gate) = old_gate.filter(|gate| gate.epoch < campaign.rules.epoch) else { return Ok(()) };
+    if gate.admitted <= store::get(&stores.ledger, id).await?.progress.issued {
         return Ok(());
-    };
+    }
     let settle_outbox = async || {
         sweep::run_once(stores, campaign, (gate.epoch, i64::MAX)).await?;
-        catch_up::to(stores, &stores.kafka.extent(Topic::Claims).await?).await
+        Backlog::now(stores).await?.settle(&[id].into()).await
     };
     // Otherwise a claim that is only unpublished would get a second ticket.
     if gate.unpublished > 0 {

@@ -2,48 +2,53 @@
 //!
 //! 1. Commit a new epoch. Gateways that see it stop believing the old gate.
 //! 2. Wait out [`EPOCH_LEASE`], so that those that do not see it have stopped saying `accepted`.
-//! 3. Settle all that Kafka has by then, and close the old epochs.
+//! 3. Settle all that Kafka has of the campaign by then, and close the old epochs.
 //! 4. Load the holders, and open the gate.
 //!
 //! A rebuilder may freeze and wake at any point, so steps 3 and 4 act only while its epoch is the newest.
+//! Many campaigns take the first three steps together.
 
 pub mod archive;
-pub mod catch_up;
+mod arm;
+mod backlog;
 pub mod diagnose;
 pub mod lost_claims;
 
-use std::pin::pin;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use futures_util::TryStreamExt;
+use futures_util::{StreamExt, stream};
 use sqlx::PgExecutor;
 
+pub(crate) use self::arm::arm;
+use self::backlog::Backlog;
 use crate::campaign::{Campaign, Edit, store};
-use crate::connect::kafka::Topic;
 use crate::connect::postgres::sql;
-use crate::gate::{Holder, LOAD_BATCH};
+use crate::event::EventType;
 use crate::ids::CampaignId;
 use crate::ledger::{Change, job_lease, relay};
-use crate::{Error, Result, Stores, coupon, page};
+use crate::{Error, Result, Stores};
 
 /// A gateway may say `accepted` for this long after it asked the ledger which epoch is the newest.
 pub const EPOCH_LEASE: Duration = Duration::from_secs(2);
 /// For clocks that run at different rates.
 const LEASE_MARGIN: Duration = Duration::from_millis(200);
+/// Campaigns with more claims to settle than this go on apart from the others.
+const FEW_CLAIMS: usize = 2000;
+const GATES_AT_ONCE: usize = 4;
 
 /// A step that hangs must end the rebuild, which would otherwise keep its job lease.
-async fn step<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+pub(crate) async fn step<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     crate::Server::Postgres.within(Duration::from_secs(60), work).await
 }
 
-/// Rebuilds unless the campaign has changed since `seen` was read, or another rebuild has begun.
-pub async fn unless_overtaken(stores: &Stores, seen: &Campaign) -> Result<Option<Campaign>> {
+/// Rebuilds those that have not changed since they were `seen`, as they would have if another rebuild had begun.
+pub async fn unless_overtaken(stores: &Stores, seen: &[Campaign]) -> Result<Vec<Result<Campaign>>> {
+    let revisions: HashMap<_, _> = seen.iter().map(|campaign| (&campaign.id, campaign.rules.revision)).collect();
     let mut change = stores.ledger.change().await?;
-    let campaign = store::lock(&mut change, &seen.id).await?;
-    if campaign.rules.revision != seen.rules.revision {
-        return Ok(None);
-    }
-    run(stores, change, campaign, Edit::default()).await.map(Some)
+    let mut campaigns = store::lock_all(&mut change, &Vec::from_iter(revisions.keys().copied())).await?;
+    campaigns.retain(|campaign| campaign.rules.revision == revisions[&campaign.id]);
+    if campaigns.is_empty() { Ok(Vec::new()) } else { run(stores, change, campaigns, &Edit::default()).await }
 }
 
 /// Rebuilds now, overtaking any other rebuild, and applies `edit` when all that is out is in the ledger.
@@ -51,89 +56,108 @@ pub async fn unless_overtaken(stores: &Stores, seen: &Campaign) -> Result<Option
 pub async fn with_edit(stores: &Stores, id: &CampaignId, edit: Edit) -> Result<Campaign> {
     let mut change = stores.ledger.change().await?;
     let campaign = store::lock(&mut change, id).await?;
-    run(stores, change, campaign, edit).await
+    run(stores, change, vec![campaign], &edit).await?.remove(0)
 }
 
-async fn run(stores: &Stores, mut change: Change, mut campaign: Campaign, edit: Edit) -> Result<Campaign> {
-    campaign.rules.archived = false;
-    campaign.save_in_new_epoch(&mut change).await?;
-    renew_job_lease(&mut *change, &campaign).await?;
+/// One outcome for each campaign, in any order.
+async fn run(
+    stores: &Stores,
+    mut change: Change,
+    mut mine: Vec<Campaign>,
+    edit: &Edit,
+) -> Result<Vec<Result<Campaign>>> {
+    for campaign in &mut mine {
+        campaign.rules.archived = false;
+        campaign.save_in_new_epoch(&mut change).await?;
+    }
+    take_job_leases(&mut change, &mine).await?;
     change.commit().await?;
 
     let steps = async {
         stores.gates.redis().look_again();
         tokio::time::sleep(EPOCH_LEASE + LEASE_MARGIN).await;
-        catch_up::to(stores, &stores.kafka.extent(Topic::Claims).await?).await?;
-        lost_claims::rescue(stores, &campaign).await?;
-        let edited = step(close_old_epochs(stores, &campaign, &edit)).await?;
-        // Replay must know an epoch before it meets a claim from it.
-        step(relay::flush(&stores.ledger)).await?;
+        let backlog = Backlog::now(stores).await?;
+        let claims = backlog.count().await?;
+        let finish = async |group: Vec<&Campaign>| {
+            let waiting: HashSet<_> = group.iter().map(|one| &one.id).filter(|id| claims.contains_key(*id)).collect();
+            if !waiting.is_empty() {
+                backlog.settle(&waiting).await?;
+            }
+            reopen(stores, group, edit).await
+        };
+        let (many, few) = mine.iter().partition(|one| claims.get(&one.id).is_some_and(|count| *count > FEW_CLAIMS));
+        let (few, many) = tokio::join!(finish(few), finish(many));
+        Ok(few?.into_iter().chain(many?).collect())
+    };
+    job_lease::keep(|| async { renew_job_leases(stores.ledger.pool()?, &mine).await }, steps).await
+}
+
+/// For campaigns whose claims in Kafka are settled.
+async fn reopen(stores: &Stores, mine: Vec<&Campaign>, edit: &Edit) -> Result<Vec<Result<Campaign>>> {
+    if mine.is_empty() {
+        return Ok(Vec::new());
+    }
+    for campaign in &mine {
+        lost_claims::rescue(stores, campaign).await?;
+    }
+    let closed = step(close_old_epochs(stores, &mine, edit)).await?;
+    // Replay must know an epoch before it meets a claim from it.
+    step(relay::flush(&stores.ledger)).await?;
+    let arm = |closed: Result<(Campaign, Result<()>)>| async move {
+        let (campaign, edited) = closed?;
         let armed = arm(stores, &campaign).await?;
         edited.map(|()| armed)
     };
-    job_lease::keep(|| async { renew_job_lease(stores.ledger.pool()?, &campaign).await }, steps).await
+    Ok(stream::iter(closed).map(arm).buffer_unordered(GATES_AT_ONCE).collect().await)
 }
 
-/// The inner result is the edit's.
-async fn close_old_epochs(stores: &Stores, mine: &Campaign, edit: &Edit) -> Result<Result<()>> {
-    let (mut change, current) = lock_if_newest(stores, mine).await?;
-    let (mut campaign, edited) = match edit.applied_to(&current, current.progress.issued) {
-        Ok(edited) => (edited, Ok(())),
-        Err(refusal) => (current, Err(refusal)),
-    };
-    if edited.is_ok() && *edit != Edit::default() {
-        campaign.announce(&mut change, crate::event::EventType::CampaignUpdated).await?;
+/// Each campaign with the edit's outcome, unless a newer rebuild has it.
+async fn close_old_epochs(
+    stores: &Stores,
+    mine: &[&Campaign],
+    edit: &Edit,
+) -> Result<Vec<Result<(Campaign, Result<()>)>>> {
+    let epochs: HashMap<_, _> = mine.iter().map(|campaign| (&campaign.id, campaign.rules.epoch)).collect();
+    let (mut change, mut closed) = (stores.ledger.change().await?, Vec::new());
+    for current in store::lock_all(&mut change, &Vec::from_iter(epochs.keys().copied())).await? {
+        if current.rules.epoch != epochs[&current.id] {
+            closed.push(Err(overtaken(&current)));
+            continue;
+        }
+        let (mut campaign, edited) = match edit.applied_to(&current, current.progress.issued) {
+            Ok(edited) => (edited, Ok(())),
+            Err(refusal) => (current, Err(refusal)),
+        };
+        if edited.is_ok() && *edit != Edit::default() {
+            campaign.announce(&mut change, EventType::CampaignUpdated).await?;
+        }
+        campaign.oldest_open_epoch = campaign.rules.epoch;
+        campaign.save(&mut change).await?;
+        closed.push(Ok((campaign, edited)));
     }
-    campaign.oldest_open_epoch = campaign.rules.epoch;
-    campaign.save(&mut change).await?;
     change.commit().await?;
-    Ok(edited)
+    Ok(closed)
 }
 
-/// Step 4, which is all that a new campaign needs.
-pub(crate) async fn arm(stores: &Stores, mine: &Campaign) -> Result<Campaign> {
-    let Stores { gates, ledger, .. } = stores;
-    gates.reset(&mine.id, &mine.rules).await?;
-
-    let mut pages =
-        pin!(page::walk(LOAD_BATCH, |paging| step(coupon::read::holders::<Holder>(ledger, &mine.id, paging))));
-    let (mut loaded, mut next) = (0, pages.try_next().await?);
-    while let Some(holders) = next.filter(|holders| !holders.is_empty()) {
-        (loaded, next) = tokio::try_join!(gates.load(&mine.id, mine.rules.epoch, loaded, &holders), pages.try_next())?;
-    }
-
-    step(open(stores, mine, loaded)).await
+fn overtaken(campaign: &Campaign) -> Error {
+    Error::NotReady(format!("a newer rebuild of `{}` has taken over", campaign.id))
 }
 
-/// Under the lock, so that an edit is either in these rules or finds the gate open.
-async fn open(stores: &Stores, mine: &Campaign, loaded: i64) -> Result<Campaign> {
-    let (mut change, mut campaign) = lock_if_newest(stores, mine).await?;
-    let counted = std::mem::replace(&mut campaign.progress.issued, loaded);
-    if counted != loaded {
-        tracing::error!(campaign = %mine.id, counted, rows = loaded, "coupons were deleted by hand; going by the rows");
-    }
-    stores.gates.open(&mine.id, &campaign.rules, loaded).await?;
-    let finish = sqlx::query(sql!("UPDATE campaigns SET rebuilding_until = NULL, issued = $2 WHERE id = $1"));
-    finish.bind(&mine.id).bind(loaded).execute(&mut *change).await?;
-    change.commit().await?;
-    Ok(campaign)
+/// The caller holds their locks.
+pub(crate) async fn take_job_leases(change: &mut Change, mine: &[Campaign]) -> Result<()> {
+    let take = sqlx::query(sql!("UPDATE campaigns SET rebuilding_until = clock_timestamp() + $2 WHERE id = ANY($1)"));
+    let ids = Vec::from_iter(mine.iter().map(|campaign| &campaign.id));
+    Ok(take.bind(ids).bind(job_lease::DURATION).execute(&mut **change).await.map(drop)?)
 }
 
-async fn lock_if_newest(stores: &Stores, mine: &Campaign) -> Result<(Change, Campaign)> {
-    let mut change = stores.ledger.change().await?;
-    let campaign = store::lock(&mut change, &mine.id).await?;
-    if campaign.rules.epoch != mine.rules.epoch {
-        return Err(Error::NotReady(format!("a newer rebuild of `{}` has taken over", mine.id)));
-    }
-    Ok((change, campaign))
-}
-
-pub(crate) async fn renew_job_lease(executor: impl PgExecutor<'_>, mine: &Campaign) -> Result<()> {
-    sqlx::query(sql!("UPDATE campaigns SET rebuilding_until = clock_timestamp() + $3 WHERE id = $1 AND epoch = $2"))
-        .bind(&mine.id)
-        .bind(mine.rules.epoch)
-        .bind(job_lease::DURATION)
-        .execute(executor)
-        .await?;
-    Ok(())
+/// Of those that are not open yet. It locks in the order in which all others do.
+async fn renew_job_leases(executor: impl PgExecutor<'_>, mine: &[Campaign]) -> Result<()> {
+    let (ids, epochs): (Vec<_>, Vec<_>) = mine.iter().map(|campaign| (&campaign.id, campaign.rules.epoch)).collect();
+    let renew = sqlx::query(sql!(
+        "UPDATE campaigns SET rebuilding_until = clock_timestamp() + $3 WHERE id IN (
+             SELECT id FROM campaigns WHERE id = ANY($1) AND epoch = ANY($2) AND rebuilding_until IS NOT NULL
+             ORDER BY id FOR NO KEY UPDATE
+         )"
+    ));
+    Ok(renew.bind(ids).bind(epochs).bind(job_lease::DURATION).execute(executor).await.map(drop)?)
 }

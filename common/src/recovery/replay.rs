@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 
 use uuid::Uuid;
 
+use super::catch_up;
 use crate::claim::offsets::Offsets;
 use crate::claim::settle::Tally;
 use crate::connect::kafka::Topic;
@@ -13,7 +14,6 @@ use crate::facts::AnyFact;
 use crate::ledger::outbox::Bookmark;
 use crate::ledger::record::{Entry, FactReader, Stretch};
 use crate::ledger::{relay, require_whole};
-use crate::rebuild::catch_up;
 use crate::{Error, Result, Stores};
 
 /// How far back a rival entry is noticed. Each takes 24 bytes.

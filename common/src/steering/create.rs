@@ -27,7 +27,7 @@ pub async fn create(stores: &Stores, new: NewCampaign) -> Result<(Campaign, bool
     let mut campaign = new.into_campaign(epoch, now)?;
     campaign.save(&mut change).await?;
     campaign.announce(&mut change, EventType::CampaignCreated).await?;
-    rebuild::renew_job_lease(&mut *change, &campaign).await?;
+    rebuild::take_job_leases(&mut change, std::slice::from_ref(&campaign)).await?;
     change.commit().await?;
 
     // Replay needs the campaign before any of its claims. After a failure here, a worker arms the gate.

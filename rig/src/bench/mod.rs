@@ -10,6 +10,7 @@ mod grants;
 mod recovery;
 mod scale;
 mod stock;
+mod storing;
 mod target;
 
 use std::path::Path;
@@ -35,6 +36,8 @@ pub enum Suite {
     Crowds,
     /// A flushed Redis and a lost database
     Recovery,
+    /// 2,000 lost gates, and a rebuild beside another campaign's backlog
+    Gates,
     /// Redemptions, look-ups, import and export
     Checkout,
     /// A hot item against six kinds of lock, and a race for seats
@@ -43,6 +46,8 @@ pub enum Suite {
     Grants,
     /// Every call with 10 million coupons and 10,000 campaigns
     Scale,
+    /// flood on an empty ledger and on 10 million coupons, with PostgreSQL's default buffers
+    Storing,
 }
 
 pub async fn run(program: &Path, suites: &[Suite]) {
@@ -59,10 +64,12 @@ pub async fn run(program: &Path, suites: &[Suite]) {
             }
             Suite::Crowds => crowds::run(bench).await,
             Suite::Recovery => recovery::run(bench).await,
+            Suite::Gates => recovery::gates(bench).await,
             Suite::Checkout => checkout::run(bench).await,
             Suite::Stock => stock::run(bench).await,
             Suite::Grants => grants::run(bench).await,
             Suite::Scale => scale::run(bench).await,
+            Suite::Storing => storing::run(bench).await,
         }
     }
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::breadth::{self, Survey};
 use super::grants::{MILLION, grant};
-use super::{Bench, Crowd, report};
+use super::{Bench, report};
 
 const CAMPAIGNS: usize = 10_000;
 
@@ -23,8 +23,6 @@ pub async fn run(mut bench: Bench) {
     report("a grant to 10 million users", format!("{ten_million:.1?}"));
     bench.report_memory();
     survey.take(&bench, id).await;
-    let flood = bench.drop("flood", Crowd::of(200_000, 200_000)).await.stored_after;
-    report("the first flood at this size", format!("{:.0} coupons/s", 200_000.0 / flood.as_secs_f64()));
 
     many_campaigns(&bench).await;
     survey.take(&bench, id).await;

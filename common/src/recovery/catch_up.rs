@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use super::step;
 use crate::claim::offsets::Offsets;
 use crate::claim::settle::{Span, Tally, settle};
 use crate::connect::kafka::{Extent, Topic};
+use crate::rebuild::step;
 use crate::{Error, Result, Stores};
 
 /// How long the workers may make no progress before the caller does their work.

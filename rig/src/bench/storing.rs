@@ -1,0 +1,50 @@
+//! Whether storing slows as the ledger outgrows memory.
+
+use std::time::Instant;
+
+use firstcome_rig::wait;
+use firstcome_stack::Signal;
+
+use super::grants::{MILLION, grant};
+use super::{Bench, Crowd, report, user_id};
+
+const FLOOD: usize = 200_000;
+const WALLETS: usize = 1000;
+
+pub async fn run(mut bench: Bench) {
+    let postgres = &mut bench.servers.stack.postgres.process;
+    postgres.stop(Signal::SIGINT);
+    postgres.add_arguments(&["-c", "shared_buffers=128MB"]);
+    postgres.start().unwrap();
+    wait::until("the gateway", async || bench.deployment.api(0).get("/readyz").await.status == 200).await;
+
+    bench.drop("warm-up", Crowd::of(FLOOD / 4, FLOOD / 4)).await;
+    floods(&bench, "empty").await;
+    for number in 0..20 {
+        grant(&bench, &format!("past-{number}"), MILLION / 2).await;
+    }
+    floods(&bench, "ten-million").await;
+}
+
+/// Each follows a checkpoint.
+async fn floods(bench: &Bench, ledger: &str) {
+    let logged = async || bench.deployment.number("SELECT (pg_current_wal_lsn() - '0/0')::bigint").await;
+    for round in 1..=3 {
+        let (id, before) = (format!("{ledger}-{round}"), logged().await);
+        let seconds = bench.drop(&id, Crowd::of(FLOOD, FLOOD)).await.stored_after.as_secs_f64();
+        let (rate, bytes) = (FLOOD as f64 / seconds, (logged().await - before) / FLOOD as i64);
+        report(&format!("flood {id}"), format!("{rate:.0} coupons/s, {bytes} bytes of log each"));
+    }
+
+    let (api, mut times) = (bench.deployment.api(0), Vec::new());
+    for user in (0..WALLETS).map(|number| user_id(number * (FLOOD / WALLETS))) {
+        let began = Instant::now();
+        api.get(&format!("/v1/users/{user}/coupons")).await.expect("200");
+        times.push(began.elapsed());
+    }
+    times.sort_unstable();
+    report(
+        &format!("a wallet, {ledger}"),
+        format!("{:.2?}, p99 {:.2?}", times[WALLETS / 2], times[WALLETS * 99 / 100]),
+    );
+}
