@@ -9,7 +9,8 @@ use futures_util::future::try_join_all;
 use uuid::Uuid;
 
 use super::outbox::{Bookmark, ENTRY_BYTES};
-use super::{Change, Ledger, record};
+use super::record::{self, FactReader};
+use super::{Change, Ledger};
 use crate::connect::kafka::Topic;
 use crate::connect::postgres::sql;
 use crate::{Error, Result, Server};
@@ -43,6 +44,20 @@ pub async fn delay(ledger: &Ledger) -> Result<Duration> {
     ));
     let seconds: Option<f64> = oldest.fetch_optional(ledger.pool()?).await?;
     Ok(Duration::from_secs_f64(seconds.unwrap_or(0.0).max(0.0)))
+}
+
+/// Whether the facts topic still begins with the first entry, so that it could fill an empty database.
+pub async fn is_topic_whole(ledger: &Ledger) -> Result<bool> {
+    let relayed = sqlx::query(sql!("SELECT FROM ledger WHERE facts_topic IS NOT NULL"));
+    let has_relayed = relayed.fetch_optional(ledger.pool()?).await?.is_some();
+    let kafka = &ledger.guard.kafka;
+    let mut reader = FactReader::new(kafka, kafka.extent(Topic::Facts).await?.partitions[0].clone());
+    while let Some(stretch) = reader.next().await? {
+        if let Some(first) = stretch.entries.first() {
+            return Ok(first.position == 1);
+        }
+    }
+    Ok(!has_relayed)
 }
 
 /// Publishes one record. Returns how many entries it held: none while another process relays.

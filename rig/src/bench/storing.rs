@@ -36,6 +36,9 @@ async fn floods(bench: &Bench, ledger: &str) {
         report(&format!("flood {id}"), format!("{rate:.0} coupons/s, {bytes} bytes of log each"));
     }
 
+    // These users have a coupon of every campaign, and most of its pages are not in the buffers.
+    bench.deployment.execute("VACUUM ANALYZE coupons").await;
+    bench.quiet().await;
     let (api, mut times) = (bench.deployment.api(0), Vec::new());
     for user in (0..WALLETS).map(|number| user_id(number * (FLOOD / WALLETS))) {
         let began = Instant::now();

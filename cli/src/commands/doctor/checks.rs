@@ -107,6 +107,9 @@ impl Examination {
         let delay = relay::delay(&ledger).await?;
         let concern = (Grade::Failure, "mend Kafka, or start a worker: a restore would lose these");
         self.check("facts waiting for Kafka", format!("{delay:.1?}"), delay <= MAX_RELAY_DELAY, concern);
+        let is_whole = relay::is_topic_whole(&ledger).await?;
+        let concern = (Grade::Warning, "take a backup now: Kafka alone can no longer give the ledger back");
+        self.check("Kafka has the whole ledger", if is_whole { "yes" } else { "no" }, is_whole, concern);
         let (found, grade) = match heartbeat::is_any_worker_running(&ledger).await? {
             Some(true) => ("running", Grade::Ok),
             Some(false) => ("none is running", Grade::Failure),
