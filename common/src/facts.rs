@@ -1,9 +1,6 @@
 //! Every kind of fact, for those that read the facts topic.
 
-use std::collections::HashMap;
-
-use serde::de::{Deserialize, Deserializer, Error as _};
-use serde_json::value::RawValue;
+use serde::de::{Deserialize, Deserializer, Error as _, MapAccess, Visitor};
 use sqlx::PgConnection;
 
 use crate::ledger::Fact;
@@ -22,10 +19,10 @@ macro_rules! facts {
                 }
             }
 
-            fn read(kind: &str, json: &str) -> serde_json::Result<Self> {
+            fn read<'de, Fields: MapAccess<'de>>(kind: &str, fields: &mut Fields) -> Result<Self, Fields::Error> {
                 match kind {
-                    $(<$fact>::KIND => serde_json::from_str(json).map(Self::$name),)+
-                    _ => Err(serde_json::Error::custom(format!("there is no kind of fact `{kind}`"))),
+                    $(<$fact>::KIND => fields.next_value().map(Self::$name),)+
+                    _ => Err(Fields::Error::custom(format!("there is no kind of fact `{kind}`"))),
                 }
             }
         }
@@ -56,10 +53,24 @@ facts! {
 /// From `{"<kind>": ...}`.
 impl<'de> Deserialize<'de> for AnyFact {
     fn deserialize<D: Deserializer<'de>>(fact: D) -> Result<Self, D::Error> {
-        let mut fields = HashMap::<&str, &RawValue>::deserialize(fact)?.into_iter();
-        match (fields.next(), fields.next()) {
-            (Some((kind, json)), None) => Self::read(kind, json.get()).map_err(D::Error::custom),
-            _ => Err(D::Error::custom("a fact has exactly one kind")),
+        fact.deserialize_map(OneKind)
+    }
+}
+
+struct OneKind;
+
+impl<'de> Visitor<'de> for OneKind {
+    type Value = AnyFact;
+
+    fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("a fact")
+    }
+
+    fn visit_map<Fields: MapAccess<'de>>(self, mut fields: Fields) -> Result<AnyFact, Fields::Error> {
+        let fact = fields.next_key()?.map(|kind| AnyFact::read(kind, &mut fields)).transpose()?;
+        match (fact, fields.next_key::<&str>()?) {
+            (Some(fact), None) => Ok(fact),
+            _ => Err(Fields::Error::custom("a fact has exactly one kind")),
         }
     }
 }

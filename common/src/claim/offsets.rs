@@ -54,10 +54,17 @@ impl Offsets {
         left.filter(|(_, offsets)| !offsets.is_empty()).collect()
     }
 
-    /// How many records a worker has yet to settle. Those that Kafka has deleted never will be.
+    /// Like [`Offsets::unsettled`], without the records that Kafka has deleted. That can leave a range empty.
+    pub fn readable(&self, extent: &Extent) -> Vec<(i32, Range<i64>)> {
+        let held = |(partition, left): (i32, Range<i64>)| {
+            (partition, left.start.max(extent.partitions[partition as usize].start)..left.end)
+        };
+        self.unsettled(extent).into_iter().map(held).collect()
+    }
+
+    /// How many records a worker has yet to settle.
     pub fn waiting(&self, extent: &Extent) -> i64 {
-        let waiting = |(partition, held): (_, &Range<i64>)| (held.end - self.next(partition).max(held.start)).max(0);
-        (0..).zip(&extent.partitions).map(waiting).sum()
+        self.readable(extent).iter().map(|(_, left)| (left.end - left.start).max(0)).sum()
     }
 }
 

@@ -3,18 +3,20 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
+use uuid::Uuid;
+
 use super::step;
 use crate::claim::offsets::Offsets;
 use crate::claim::record::{ClaimRecord, Decoded};
 use crate::claim::settle;
-use crate::connect::kafka::{Extent, Reader, Topic};
+use crate::connect::kafka::{Reader, Topic};
 use crate::ids::CampaignId;
 use crate::{Error, Result, Stores};
 
 /// What the claims topic had at one moment, and the workers had not reached.
 pub(super) struct Backlog<'a> {
     stores: &'a Stores,
-    extent: Extent,
+    topic: Uuid,
     /// A campaign's records can be on any partition, because partitions can be added.
     ranges: Vec<(i32, Range<i64>)>,
 }
@@ -22,8 +24,8 @@ pub(super) struct Backlog<'a> {
 impl<'a> Backlog<'a> {
     pub async fn now(stores: &'a Stores) -> Result<Self> {
         let extent = stores.kafka.extent(Topic::Claims).await?;
-        let ranges = step(Offsets::read(&stores.ledger, extent.id)).await?.unsettled(&extent);
-        Ok(Self { stores, extent, ranges })
+        let ranges = step(Offsets::read(&stores.ledger, extent.id)).await?.readable(&extent);
+        Ok(Self { stores, topic: extent.id, ranges })
     }
 
     /// The claims of each campaign that has any.
@@ -52,8 +54,7 @@ impl<'a> Backlog<'a> {
 
     fn readers(&self) -> Vec<Reader> {
         let read = |(partition, offsets): &(i32, Range<i64>)| {
-            let oldest_held = self.extent.partitions[*partition as usize].start;
-            self.stores.kafka.read(Topic::Claims, *partition, offsets.start.max(oldest_held)..offsets.end)
+            self.stores.kafka.read(Topic::Claims, *partition, offsets.clone())
         };
         self.ranges.iter().map(read).collect()
     }
@@ -61,7 +62,7 @@ impl<'a> Backlog<'a> {
     /// Garbage is left to the workers.
     async fn next(&self, reader: &mut Reader) -> Result<Option<Vec<ClaimRecord>>> {
         let Some(records) = reader.next().await? else {
-            let is_same_topic = self.stores.kafka.describe(Topic::Claims).await?.id == self.extent.id;
+            let is_same_topic = self.stores.kafka.describe(Topic::Claims).await?.id == self.topic;
             return is_same_topic
                 .then_some(None)
                 .ok_or_else(|| Error::NotReady("the claims topic was recreated".into()));

@@ -65,7 +65,7 @@ type QueueHandle = (mpsc::UnboundedSender<Work>, Arc<SoldOut>);
 
 pub struct Admissions {
     queues: RwLock<HashMap<CampaignId, QueueHandle>>,
-    /// Bounds the queues' queues, all together.
+    /// Bounds the claims in all queues together.
     room: Semaphore,
     overdue_publishes: AtomicUsize,
 }
@@ -105,7 +105,7 @@ pub fn note_refused(app: App, campaign: &CampaignId, placed: Placed) {
     placed.sequence.into_iter().for_each(|sequence| send(app, campaign, Work::Refused(sequence)));
 }
 
-/// A queue ends only under the write lock and with an empty queue, so nothing sent here is lost.
+/// A queue ends only under the write lock and when it is empty, so nothing sent here is lost.
 fn send(app: App, campaign: &CampaignId, work: Work) {
     if let Some((queue, _)) = app.admissions.queues.read().get(campaign) {
         let _ = queue.send(work);
