@@ -106,3 +106,9 @@ pub fn progress_bar(what: &'static str, total: u64) -> ProgressBar {
         ProgressStyle::with_template("{prefix} {bar:32} {human_pos}/{human_len} {msg}").expect("a valid template");
     ProgressBar::new(total).with_style(style).with_prefix(what)
 }
+
+/// The same, for bytes whose total is not known.
+pub fn byte_counter(what: &'static str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{prefix} {bytes}").expect("a valid template");
+    ProgressBar::no_length().with_style(style).with_prefix(what)
+}

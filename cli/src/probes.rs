@@ -10,6 +10,7 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
 use firstcome_common::ledger::{Ledger, relay};
+use firstcome_common::{Error, Fence};
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
@@ -38,14 +39,14 @@ impl Probes {
         let Some(address) = self.metrics_listen else { return Ok(()) };
         let (ready, behind) = (Gauge::<i64>::default(), Gauge::<i64>::default());
         registry.register("ready", "1 if /readyz finds no fault", ready.clone());
-        registry.register("ledger_behind", "1 if the database awaits a replay", behind.clone());
+        registry.register("ledger_behind", "1 if the database awaits a replay or a fork", behind.clone());
         let unrelayed = Gauge::<i64>::default();
         registry.register("unrelayed_seconds", "The age of the oldest fact that Kafka lacks", unrelayed.clone());
 
         let (registry, watched) = (Arc::new(registry), faults.clone());
         let metrics = async move || {
             ready.set(watched().await.is_empty().into());
-            behind.set(ledger.is_behind().into());
+            behind.set(matches!(ledger.pool(), Err(Error::Fenced(Fence::Behind | Fence::OtherWriter { .. }))).into());
             if let Ok(Ok(delay)) = tokio::time::timeout(Duration::from_secs(2), relay::delay(&ledger)).await {
                 unrelayed.set(delay.as_secs() as i64);
             }

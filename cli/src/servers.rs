@@ -1,5 +1,6 @@
-//! The arguments that say where the three servers are, and where webhooks may go.
+//! The arguments that say where the three servers are, how topics are made, and where webhooks may go.
 
+use firstcome_common::connect::kafka::TopicWishes;
 use firstcome_common::ids::Namespace;
 use firstcome_common::webhook::destination::Destinations;
 use firstcome_common::{Result, ServerSettings, Stores};
@@ -37,6 +38,23 @@ impl Servers {
 
     pub async fn connect(self) -> Result<Stores> {
         Stores::connect(&self.settings()).await
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Topics {
+    /// Partitions of the claims topic, which grows to them [default for a new one: 6]
+    #[arg(long, env = "FIRSTCOME_PARTITIONS", value_parser = clap::value_parser!(i32).range(1..=1000))]
+    partitions: Option<i32>,
+
+    /// Replicas of topics that are created [default: 3, or 1 on a lone broker]
+    #[arg(long, env = "FIRSTCOME_REPLICAS", value_parser = clap::value_parser!(u8).range(1..))]
+    replicas: Option<u8>,
+}
+
+impl Topics {
+    pub fn wishes(&self) -> TopicWishes {
+        TopicWishes { partitions: self.partitions, replicas: self.replicas.map(Into::into) }
     }
 }
 

@@ -23,14 +23,29 @@ pub enum Error {
     #[error("cannot use {server} (check {}): {cause}", server.setting())]
     Unusable { server: Server, cause: String },
 
-    #[error("the ledger is behind the facts in Kafka, as after a restore: run `firstcome replay`")]
-    Behind,
+    #[error(transparent)]
+    Fenced(Fence),
     /// Passes by itself, or with the step that the message names.
     #[error("{0}")]
     NotReady(String),
     /// Stored data that this version cannot go on from.
     #[error("{0}")]
     Unreadable(String),
+}
+
+/// Why a database may not be used.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Fence {
+    #[error("the ledger is behind the facts in Kafka, as after a restore: run `firstcome replay`")]
+    Behind,
+    #[error(
+        "the namespace `{namespace}` is written by another database{}. If this one is a copy, give it its own with \
+         `firstcome fork`; if it replaces that one, run `firstcome replay`",
+        address.as_ref().map(|address| format!(", at {address}")).unwrap_or_default()
+    )]
+    OtherWriter { namespace: String, address: Option<String> },
+    #[error("PostgreSQL has restarted or failed over, and waits a few seconds for signs of the earlier server")]
+    TakingOver,
 }
 
 impl Error {
@@ -47,6 +62,9 @@ impl Error {
 
     /// Without what a server said, which can name hosts and accounts.
     pub fn in_public(&self) -> String {
+        if let Self::Fenced(Fence::OtherWriter { namespace, .. }) = self {
+            return Fence::OtherWriter { namespace: namespace.clone(), address: None }.to_string();
+        }
         self.server().map_or_else(|| self.to_string(), |server| format!("{server} is unavailable"))
     }
 }

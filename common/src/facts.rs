@@ -4,7 +4,7 @@ use serde::de::{Deserialize, Deserializer, Error as _, MapAccess, Visitor};
 use sqlx::PgConnection;
 
 use crate::ledger::Fact;
-use crate::{Result, access, campaign, claim, coupon, event, grant, inventory, webhook};
+use crate::{Result, access, campaign, claim, coupon, event, grant, inventory, ledger, webhook};
 
 macro_rules! facts {
     ($($name:ident($fact:ty),)+) => {
@@ -48,6 +48,7 @@ facts! {
     GrantPage(grant::page::GrantPage),
     WebhookDeleted(webhook::WebhookDeleted),
     Notice(event::Notice),
+    Compacted(ledger::compacted::Compacted),
 }
 
 /// From `{"<kind>": ...}`.

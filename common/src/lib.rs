@@ -7,7 +7,7 @@
 //!
 //! | Floor | Owns |
 //! |---|---|
-//! | [`recovery`], [`announce`] | Audit and replay; the public events. They know every capability. |
+//! | [`recovery`], [`announce`] | Audit, replay and snapshots; the public events. They know every capability. |
 //! | `facts` | The list of all facts |
 //! | [`steering`], [`grant`] | Creating and changing a campaign; coupons for a list of users |
 //! | [`rebuild`] | Keeping a gate true: rebuilding and archiving it |
@@ -18,7 +18,7 @@
 //! | [`campaign`] | A campaign's rules and terms |
 //! | [`access`], [`webhook`] | Keys and blocked users; receivers and their deliveries |
 //! | [`event`] | The kinds of event |
-//! | [`ledger`] | Transactions, the outbox, the schema, and noticing a restore |
+//! | [`ledger`] | Transactions, the outbox, the schema, and which database may write |
 //! | [`connect`] | The PostgreSQL, Redis and Kafka clients |
 //! | [`ids`], [`page`], [`time`], `digest`, [`alarm`] | Names, paging, instants, digests and repeated warnings |
 //! | [`text`] | Rules for callers' text |
@@ -51,7 +51,7 @@ pub mod webhook;
 
 pub use connect::ServerSettings;
 pub use digest::{random_secret, sha256};
-pub use error::{Error, Result, Server};
+pub use error::{Error, Fence, Result, Server};
 pub use stores::Stores;
 
 /// Property tests draw the same cases on every run.

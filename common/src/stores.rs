@@ -24,6 +24,8 @@ impl Stores {
         for topic in Topic::ALL {
             kafka.describe(topic).await?;
         }
+        // A database that is fenced can still be replayed, and a service waits for that.
+        let _ = ledger.check_patiently().await;
         Ok(Self { ledger, gates, kafka })
     }
 
@@ -33,7 +35,9 @@ impl Stores {
         let (postgres, redis, kafka) = tokio::join!(
             Server::Postgres.within(LIMIT, self.ledger.check_writable()),
             Server::Redis.within(LIMIT, self.gates.check_writable()),
-            Server::Kafka.within(LIMIT, self.kafka.describe(Topic::Claims)),
+            Server::Kafka.within(LIMIT, async {
+                tokio::try_join!(self.kafka.describe(Topic::Claims), self.kafka.extent(Topic::Writers))
+            }),
         );
         [postgres.err(), redis.err(), kafka.err()].into_iter().flatten().map(|error| error.in_public()).collect()
     }

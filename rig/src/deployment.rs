@@ -60,6 +60,11 @@ impl Deployment {
         Self { gateways: Vec::new(), workers: Vec::new(), settings, environment: Vec::new(), program, logs }
     }
 
+    /// The same program on other servers.
+    pub fn elsewhere(&self, settings: ServerSettings) -> Self {
+        Self::new(&self.program, settings)
+    }
+
     pub async fn start(mut self, gateways: usize, workers: usize) -> Self {
         self.run(&["migrate"]).await.expect(0);
         (0..workers).for_each(|_| self.add_worker(&[]));
@@ -140,7 +145,7 @@ impl Deployment {
         let tables = self.texts("SELECT tablename::text FROM pg_tables WHERE schemaname = 'public' ORDER BY 1").await;
         let no_facts =
             ["_sqlx_migrations", "ledger", "offsets", "outbox", "revision", "heartbeat", "webhooks", "deliveries"];
-        let bookkeeping = "'{changed_at,generation,rebuilding_until,owed,returned_at,taken_until}'::text[]";
+        let bookkeeping = "'{changed_at,generation,rebuilding_until,owed,taken_until}'::text[]";
         let mut rows = Vec::new();
         for table in tables.iter().filter(|table| !no_facts.contains(&table.as_str())) {
             rows.extend(
@@ -148,6 +153,18 @@ impl Deployment {
             );
         }
         rows
+    }
+
+    /// Loses the database, replays, and checks that all is back. Returns what `replay` said.
+    pub async fn replayed(&mut self, servers: &servers::Servers, exit: i32) -> String {
+        self.workers.iter_mut().for_each(|worker| _ = worker.stop(Signal::SIGTERM));
+        self.relayed().await;
+        let before = self.contents().await;
+        servers.lose_database(&self.settings).await;
+        self.run(&["migrate"]).await.expect(0);
+        let said = self.run(&["replay", "--yes"]).await.expect(exit);
+        assert_eq!(self.contents().await, before);
+        said
     }
 
     /// Waits for exactly `count` coupons and a clean audit, and returns their users.

@@ -50,8 +50,21 @@ impl Servers {
 
     /// Drops an installation's database, with whoever is connected, and makes an empty one in its place.
     pub async fn lose_database(&self, settings: &ServerSettings) {
-        self.as_superuser(&format!("DROP DATABASE {} WITH (FORCE)", settings.namespace)).await;
-        self.as_superuser(&format!("CREATE DATABASE {}", settings.namespace)).await;
+        self.as_superuser(&format!("DROP DATABASE {} WITH (FORCE)", database_of(settings))).await;
+        self.as_superuser(&format!("CREATE DATABASE {}", database_of(settings))).await;
+    }
+
+    /// The same Kafka and namespace, with an empty database and a Redis database of their own.
+    pub async fn beside(&self, settings: &ServerSettings) -> ServerSettings {
+        let ServerSettings { database_url, redis_url, .. } = self.new_installation().await;
+        ServerSettings { database_url, redis_url: format!("{redis_url}/1"), ..settings.clone() }
+    }
+
+    /// Like [`Servers::beside`], with all that the database has now.
+    pub async fn copy_of(&self, settings: &ServerSettings) -> ServerSettings {
+        let copy = self.beside(settings).await;
+        self.restore(&copy, &self.dump(settings));
+        copy
     }
 
     pub fn dump(&self, settings: &ServerSettings) -> tempfile::NamedTempFile {
@@ -71,7 +84,7 @@ impl Servers {
     pub fn run_tool(&self, program: &str, settings: &ServerSettings, arguments: &[&str]) -> String {
         let mut tool = std::process::Command::new(firstcome_stack::Postgres::program(program).unwrap());
         let output =
-            tool.arg("--dbname").arg(self.stack.postgres.url(&settings.namespace)).args(arguments).output().unwrap();
+            tool.arg("--dbname").arg(self.stack.postgres.url(database_of(settings))).args(arguments).output().unwrap();
         assert!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap()
     }
@@ -80,6 +93,10 @@ impl Servers {
         let mut connection = PgConnection::connect(&self.stack.postgres.url("postgres")).await.unwrap();
         sqlx::raw_sql(AssertSqlSafe(statement)).execute(&mut connection).await.unwrap();
     }
+}
+
+fn database_of(settings: &ServerSettings) -> &str {
+    settings.database_url.rsplit('/').next().unwrap()
 }
 
 pub fn quick_kafka() -> KafkaOptions {

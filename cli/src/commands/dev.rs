@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use firstcome_common::ids::Namespace;
-use firstcome_common::ledger::schema;
+use firstcome_common::ledger::{Takeover, schema};
 use firstcome_common::{ServerSettings, Stores, random_secret};
 use firstcome_stack::{Broker, KafkaOptions, Process, Signal, Stack};
 use tokio::net::TcpListener;
@@ -103,8 +103,12 @@ async fn serve(
         namespace: arguments.namespace.clone(),
     };
     stack.broker.prepare(&settings.namespace)?;
-    schema::migrate(&settings, Default::default()).await?;
+    let fence = schema::migrate(&settings, Default::default()).await?;
     let (stores, mut registry) = (Stores::connect(&settings).await?, probes::registry());
+    if fence.is_some() {
+        // It is the same database as last time, on another port.
+        stores.ledger.take_over(Takeover::Asked).await?;
+    }
     let Gateway { settings: own, probes, webhooks, .. } = &arguments.gateway;
     let mut gateway = firstcome_gateway::start(stores.clone(), own, webhooks.destinations(), &mut registry).await?;
     firstcome_worker::register_metrics(&mut registry);

@@ -2,12 +2,14 @@
 
 mod audit;
 mod campaign;
+mod compact;
 mod completions;
 mod coupon;
 mod dead_letters;
 mod dev;
 mod doctor;
 mod drop;
+mod fork;
 mod gateway;
 mod grant;
 mod inventory;
@@ -73,6 +75,10 @@ commands! {
     Rebuild = rebuild,
     /// Bring a restored or empty database up to date from Kafka
     Replay = replay,
+    /// Write a snapshot into the facts topic, and cut what came before
+    Compact = compact,
+    /// Give a copy of a database its own namespace, with webhooks off
+    Fork = fork,
     /// List and retry records that no worker could use
     DeadLetters = dead_letters,
     /// Print the script that completes these commands in a shell

@@ -48,6 +48,10 @@ impl Shop {
     pub async fn start(self, gateways: usize, workers: usize) -> Self {
         Self { deployment: self.deployment.start(gateways, workers).await, ..self }
     }
+
+    pub async fn replayed(&mut self, exit: i32) -> String {
+        self.deployment.replayed(&self.servers, exit).await
+    }
 }
 
 impl Deref for Shop {

@@ -36,7 +36,7 @@ pub async fn run_once(stores: &Stores) -> Result<usize> {
         return Ok(0);
     }
 
-    let (mut reader, mut announced) = (FactReader::new(&stores.kafka, next..end), 0);
+    let (mut reader, mut announced) = (FactReader::new(&stores.kafka, next..end, 0), 0);
     let began = Instant::now();
     while began.elapsed() < STINT
         && let Some(stretch) = reader.next().await?

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use sqlx::PgConnection;
+use sqlx::{PgConnection, PgExecutor};
 use uuid::Uuid;
 
 use crate::connect::kafka::{Extent, Topic};
@@ -40,8 +40,12 @@ pub struct Offsets(HashMap<i32, i64>);
 
 impl Offsets {
     pub async fn read(ledger: &Ledger, topic: Uuid) -> Result<Self> {
+        Self::read_in(ledger.pool()?, topic).await
+    }
+
+    pub(crate) async fn read_in(executor: impl PgExecutor<'_>, topic: Uuid) -> Result<Self> {
         let rows = sqlx::query_as(sql!("SELECT partition, next FROM offsets WHERE topic = $1")).bind(topic);
-        Ok(Self(rows.fetch_all(ledger.pool()?).await?.into_iter().collect()))
+        Ok(Self(rows.fetch_all(executor).await?.into_iter().collect()))
     }
 
     pub fn next(&self, partition: i32) -> i64 {

@@ -1,6 +1,7 @@
 //! PostgreSQL, which has the last word: its transactions, and the way of their facts to Kafka.
 
 mod change;
+pub mod compacted;
 mod fact;
 mod guard;
 pub mod heartbeat;
@@ -11,6 +12,7 @@ mod rejection;
 pub mod relay;
 pub mod schema;
 pub(crate) mod upload;
+mod writer;
 
 use std::sync::Arc;
 
@@ -25,9 +27,10 @@ pub use self::guard::Incarnation;
 pub(crate) use self::guard::require_whole;
 pub(crate) use self::rejection::Groups;
 pub use self::rejection::Rejection;
+pub use self::writer::Takeover;
 use crate::connect::kafka::Kafka;
 use crate::connect::postgres::{connect_once, is_writable, options, pool, sql};
-use crate::{Error, Result, ServerSettings};
+use crate::{Error, Fence, Result, ServerSettings};
 
 /// Apart, so that reads which wait for a lock never keep a hold or a pause from its connection.
 const READ_CONNECTIONS: u32 = 4;
@@ -38,6 +41,11 @@ const CHANGE_CONNECTIONS: u32 = 8;
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = '60s'; \
     SET LOCAL lock_timeout = '10s'; SET LOCAL idle_in_transaction_session_timeout = '5s'; \
     SET CONSTRAINTS ALL IMMEDIATE";
+
+/// For a transaction as long as the ledger is large. Its text is the same whatever the server's settings.
+pub(crate) const UNHURRIED: &str = "SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = 0; \
+    SET LOCAL idle_in_transaction_session_timeout = '60s'; SET LOCAL enable_seqscan = on; \
+    SET LOCAL DateStyle = ISO; SET LOCAL TimeZone = UTC";
 
 #[derive(Clone)]
 pub struct Ledger {
@@ -51,9 +59,14 @@ impl Ledger {
         let mut connection = connect_once(settings).await?;
         schema::check(&mut connection, &settings.namespace).await?;
         connection.close().await?;
+        Self::open(settings, kafka)
+    }
+
+    /// Whatever its schema and namespace.
+    pub(crate) fn open(settings: &ServerSettings, kafka: Kafka) -> Result<Self> {
         let (pool, changes) =
             (pool(options(settings)?, READ_CONNECTIONS), pool(options(settings)?, CHANGE_CONNECTIONS));
-        Ok(Self { pool, changes, guard: Arc::new(Guard::new(kafka)) })
+        Ok(Self { guard: Arc::new(Guard::new(kafka, pool.clone())), pool, changes })
     }
 
     /// The same ledger through a connection that nothing else can keep busy.
@@ -62,24 +75,51 @@ impl Ledger {
         Self { changes: pool.clone(), pool, guard: self.guard.clone() }
     }
 
-    /// Starts a transaction, unless the ledger is behind the facts in Kafka.
+    /// Starts a transaction, unless the database is fenced.
     pub async fn change(&self) -> Result<Change> {
         let mut transaction = self.begin_unguarded().await?;
         self.guard.check(&mut transaction).await?;
         Ok(Change::new(transaction))
     }
 
-    /// For reads, and bookkeeping that is no fact. Refuses if the last check found the ledger behind, as its
-    /// answers would be old.
+    /// For reads, and bookkeeping that is no fact. Refuses if the last check found the database fenced, as its
+    /// answers may be old.
     pub fn pool(&self) -> Result<&PgPool> {
-        if self.is_behind() { Err(Error::Behind) } else { Ok(&self.pool) }
+        self.guard.fence().map_or(Ok(&self.pool), |fence| Err(Error::Fenced(fence)))
     }
 
-    pub fn is_behind(&self) -> bool {
-        self.guard.is_behind()
+    /// Whether no other database can have taken over, nor will within a moment.
+    pub fn holds_writer_lease(&self) -> bool {
+        self.guard.leased_term().is_some()
     }
 
-    /// Checks now that this is the primary and that it is not behind.
+    /// The writer's term, under a lease that lasts.
+    pub(crate) async fn term(&self) -> Result<i64> {
+        self.check().await?;
+        self.guard.term().await
+    }
+
+    /// Makes this database the writer of its namespace.
+    pub async fn take_over(&self, how: Takeover) -> Result<()> {
+        self.guard.take_over(how).await
+    }
+
+    /// Who writes `kafka`'s namespace: nobody, this database, or another.
+    pub async fn writer_of(&self, kafka: &Kafka) -> Result<Option<Result<(), Fence>>> {
+        self.guard.writer_of(kafka.clone()).await
+    }
+
+    /// Like [`Ledger::check`], and waits out the takeover that follows a restart.
+    pub async fn check_patiently(&self) -> Result<()> {
+        loop {
+            match self.check().await {
+                Err(Error::Fenced(Fence::TakingOver)) => tokio::time::sleep(writer::POLL).await,
+                outcome => return outcome.map(drop),
+            }
+        }
+    }
+
+    /// Checks now that this is the primary and that it is not fenced.
     pub async fn check(&self) -> Result<Incarnation> {
         Ok(self.checked_connection().await?.1)
     }
@@ -102,7 +142,7 @@ impl Ledger {
         Ok(sqlx::query_scalar(sql!("SELECT latest FROM revision")).fetch_one(self.pool()?).await?)
     }
 
-    /// Only replay may write to a ledger that is behind.
+    /// Only replay may write to a database that is fenced.
     pub(crate) async fn begin_unguarded(&self) -> Result<Transaction<'static, Postgres>> {
         Ok(self.changes.begin_with(BEGIN).await?)
     }

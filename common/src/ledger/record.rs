@@ -1,7 +1,11 @@
-//! The records of the facts topic: `{"v":1,"entries":[{"position":7,"id":"...","facts":[...]}]}`.
+//! The records of the facts topic: `{"v":1,"term":3,"entries":[{"position":7,"id":"...","facts":[...]}]}`.
 //!
 //! Positions count up without gaps. A record can appear twice, but never ahead of its turn. One that is too large
 //! for Kafka is cut into parts, `{"v":2,"entries":[],"part":{...}}`, so whatever was committed can be sent.
+//! A snapshot comes in pieces, `{"v":2,"entries":[],"snapshot":{...}}`, between the entries of its time.
+//!
+//! `term` is that of the database which wrote the record, and 0 where it is missing. A record that comes after one
+//! of a higher term is void: it was on its way when its database was replaced.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -26,6 +30,8 @@ const PART_BYTES: usize = MAX_RECORD_BYTES / 2;
 pub(crate) struct Entry {
     pub position: i64,
     pub id: Uuid,
+    #[serde(skip)]
+    pub term: i64,
     facts: Box<RawValue>,
 }
 
@@ -51,11 +57,33 @@ struct Part {
     text: String,
 }
 
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SnapshotPiece {
+    pub of: Uuid,
+    /// The snapshot has every entry up to this one, and those in its own outbox.
+    pub position: i64,
+    pub number: usize,
+    pub is_last: bool,
+    pub content: Box<RawValue>,
+}
+
+impl SnapshotPiece {
+    pub fn encode(&self, term: i64) -> String {
+        format!(r#"{{"v":2,"term":{term},"entries":[],"snapshot":{}}}"#, json(self))
+    }
+}
+
+/// Voids whatever an earlier term sends from now on. Returns the offset of its record.
+pub(crate) async fn mark_term(kafka: &Kafka, term: i64) -> Result<i64> {
+    kafka.publish(Topic::Facts, "", encode(term, &[])[0].as_bytes()).await
+}
+
 /// The payloads to publish, in order. Each entry's facts come as the outbox stores them: JSON joined by commas.
-pub(super) fn encode(entries: &[(i64, Uuid, String)]) -> Vec<String> {
+pub(super) fn encode(term: i64, entries: &[(i64, Uuid, String)]) -> Vec<String> {
     let spell =
         |(position, id, facts): &(_, _, _)| format!(r#"{{"position":{position},"id":"{id}","facts":[{facts}]}}"#);
-    let whole = format!(r#"{{"v":1,"entries":[{}]}}"#, Vec::from_iter(entries.iter().map(spell)).join(","));
+    let whole =
+        format!(r#"{{"v":1,"term":{term},"entries":[{}]}}"#, Vec::from_iter(entries.iter().map(spell)).join(","));
     if whole.len() <= MAX_RECORD_BYTES {
         return vec![whole];
     }
@@ -65,7 +93,7 @@ pub(super) fn encode(entries: &[(i64, Uuid, String)]) -> Vec<String> {
         (text, rest) = rest.split_at(rest.floor_char_boundary(PART_BYTES));
         let part =
             Part { of, position: entries[0].0, number: parts.len(), is_last: rest.is_empty(), text: text.into() };
-        parts.push(format!(r#"{{"v":2,"entries":[],"part":{}}}"#, json(&part)));
+        parts.push(format!(r#"{{"v":2,"term":{term},"entries":[],"part":{}}}"#, json(&part)));
     }
     parts
 }
@@ -74,11 +102,14 @@ pub(super) fn encode(entries: &[(i64, Uuid, String)]) -> Vec<String> {
 #[derive(Default)]
 pub(crate) struct Stretch {
     pub entries: Vec<Entry>,
+    pub snapshots: Vec<SnapshotPiece>,
     /// Records that no release wrote, each with what is wrong with it.
     pub strays: Vec<(Record, String)>,
     pub records: usize,
     /// A reader that starts here misses nothing that comes after these entries.
     pub resume_at: i64,
+    /// The highest so far.
+    pub term: i64,
 }
 
 pub(crate) struct FactReader {
@@ -87,8 +118,9 @@ pub(crate) struct FactReader {
 }
 
 impl FactReader {
-    pub fn new(kafka: &Kafka, offsets: Range<i64>) -> Self {
-        Self { records: kafka.read(Topic::Facts, 0, offsets), decoder: Decoder::default() }
+    /// `term` is the highest that is known to come before them.
+    pub fn new(kafka: &Kafka, offsets: Range<i64>, term: i64) -> Self {
+        Self { records: kafka.read(Topic::Facts, 0, offsets), decoder: Decoder { term, ..Decoder::default() } }
     }
 
     pub async fn next(&mut self) -> Result<Option<Stretch>> {
@@ -97,7 +129,10 @@ impl FactReader {
 }
 
 #[derive(Default)]
-struct Decoder(HashMap<Uuid, Unfinished>);
+struct Decoder {
+    term: i64,
+    unfinished: HashMap<Uuid, Unfinished>,
+}
 
 struct Unfinished {
     offset: i64,
@@ -106,10 +141,13 @@ struct Unfinished {
 }
 
 #[derive(Deserialize)]
-struct Envelope<E = Entry, P = Part> {
+struct Envelope<E = Entry, P = Part, S = SnapshotPiece> {
     v: u64,
+    #[serde(default)]
+    term: i64,
     entries: Vec<E>,
     part: Option<P>,
+    snapshot: Option<S>,
 }
 
 impl Decoder {
@@ -117,48 +155,61 @@ impl Decoder {
         let end = records.last().map_or(0, |last| last.offset + 1);
         let mut stretch = Stretch { records: records.len(), ..Stretch::default() };
         for record in records {
-            match self.entries_of(&record) {
+            match self.entries_of(&record, &mut stretch.snapshots) {
                 Ok(entries) => self.take(entries, &mut stretch),
-                Err(why) => match serde_json::from_slice::<Envelope<&RawValue, &RawValue>>(&record.payload) {
-                    Ok(Envelope { v, .. }) if v > NEWEST_VERSION => {
-                        return Err(Error::Unreadable(format!("the facts topic has a version {v} record: upgrade")));
+                Err(why) => {
+                    match serde_json::from_slice::<Envelope<&RawValue, &RawValue, &RawValue>>(&record.payload) {
+                        Ok(Envelope { v, .. }) if v > NEWEST_VERSION => {
+                            return Err(Error::Unreadable(format!(
+                                "the facts topic has a version {v} record: upgrade"
+                            )));
+                        }
+                        _ => stretch.strays.push((record, format!("not a record of facts: {why}"))),
                     }
-                    _ => stretch.strays.push((record, format!("not a record of facts: {why}"))),
-                },
+                }
             }
         }
-        stretch.resume_at = self.0.values().map(|unfinished| unfinished.offset).min().unwrap_or(end);
-        Ok(stretch)
+        stretch.resume_at = self.unfinished.values().map(|unfinished| unfinished.offset).min().unwrap_or(end);
+        Ok(Stretch { term: self.term, ..stretch })
     }
 
-    fn entries_of(&mut self, record: &Record) -> Result<Vec<Entry>, String> {
+    fn entries_of(&mut self, record: &Record, snapshots: &mut Vec<SnapshotPiece>) -> Result<Vec<Entry>, String> {
         let read = |text: &str| {
             serde_json::from_str::<Envelope>(&with_reserved_key_renamed(text)).map_err(|error| error.to_string())
         };
         let payload = str::from_utf8(&record.payload).map_err(|error| error.to_string())?;
-        let Part { of, position, number, is_last, text } = match read(payload)? {
-            Envelope { v: 1, entries, .. } => return Ok(entries),
-            Envelope { v: 2, part: Some(part), .. } => part,
-            Envelope { v, .. } => return Err(format!("there is no such record in version {v}")),
-        };
+        let Envelope { v, term, entries, part, snapshot } = read(payload)?;
+        if !matches!((v, &part, &snapshot), (1, None, None) | (2, Some(_), None) | (2, None, Some(_))) {
+            return Err(format!("there is no such record in version {v}"));
+        }
+        if term < self.term {
+            return Ok(Vec::new());
+        }
+        self.term = term;
+        snapshots.extend(snapshot);
+        let Some(Part { of, position, number, is_last, text }) = part else { return Ok(entries) };
         let first = (number == 0).then(|| Unfinished { offset: record.offset, position, texts: Vec::new() });
         // Parts whose beginning is missing belong to a try that was given up, and made again.
-        let Some(mut so_far) = self.0.remove(&of).filter(|so_far| so_far.texts.len() == number).or(first) else {
+        let Some(mut so_far) = self.unfinished.remove(&of).filter(|so_far| so_far.texts.len() == number).or(first)
+        else {
             return Ok(Vec::new());
         };
         so_far.texts.push(text);
         if is_last {
             return Ok(read(&so_far.texts.concat())?.entries);
         }
-        self.0.insert(of, so_far);
+        self.unfinished.insert(of, so_far);
         Ok(Vec::new())
     }
 
     /// Entries before an unfinished record's are a late copy. Any others show that it was given up.
     fn take(&mut self, entries: Vec<Entry>, stretch: &mut Stretch) {
-        if entries.last().is_some_and(|last| self.0.values().all(|unfinished| unfinished.position <= last.position)) {
-            self.0.clear();
-            stretch.entries.extend(entries);
+        if entries
+            .last()
+            .is_some_and(|last| self.unfinished.values().all(|unfinished| unfinished.position <= last.position))
+        {
+            self.unfinished.clear();
+            stretch.entries.extend(entries.into_iter().map(|entry| Entry { term: self.term, ..entry }));
         }
     }
 }

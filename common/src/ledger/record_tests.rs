@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use super::*;
 
 fn payloads(position: i64, repeats: usize) -> Vec<String> {
-    encode(&[(position, Uuid::nil(), json(&"\"민\\".repeat(repeats)))])
+    encode(0, &[(position, Uuid::nil(), json(&"\"민\\".repeat(repeats)))])
 }
 
 /// The positions in `topic[start..]`, read one record at a time, each with where to resume after it.
@@ -32,6 +32,14 @@ fn a_stray_is_set_aside_and_a_newer_record_is_not() {
         assert_eq!(decode(stray).unwrap().strays.len(), 1, "{stray}");
     }
     assert!(decode(r#"{"v":3,"entries":[[]]}"#).is_err());
+}
+
+#[test]
+fn what_a_replaced_database_sends_late_is_void() {
+    let record = |term, position| encode(term, &[(position, Uuid::nil(), String::new())]).remove(0);
+    let topic = [record(1, 1), encode(2, &[]).remove(0), record(1, 2), record(1, 3), record(2, 2)];
+
+    assert_eq!(read(&topic, 0), [(1, 1), (2, 5)]);
 }
 
 proptest! {

@@ -8,8 +8,8 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use uuid::Uuid;
 
-use super::outbox::{Bookmark, ENTRY_BYTES};
-use super::record::{self, FactReader};
+use super::outbox::{self, Bookmark, ENTRY_BYTES};
+use super::record::{self};
 use super::{Change, Ledger};
 use crate::connect::kafka::Topic;
 use crate::connect::postgres::sql;
@@ -37,6 +37,14 @@ pub async fn flush(ledger: &Ledger) -> Result<()> {
     }
 }
 
+/// Like [`flush`], and the ledger's bookmark is then past all that the topic had before the call.
+pub(crate) async fn move_bookmark(ledger: &Ledger) -> Result<()> {
+    let mut change = ledger.change().await?;
+    outbox::enqueue(&mut change, &[String::new()]).await?;
+    change.commit().await?;
+    flush(ledger).await
+}
+
 /// For how long the oldest fact has been waiting.
 pub async fn delay(ledger: &Ledger) -> Result<Duration> {
     let oldest = sqlx::query_scalar(sql!(
@@ -44,20 +52,6 @@ pub async fn delay(ledger: &Ledger) -> Result<Duration> {
     ));
     let seconds: Option<f64> = oldest.fetch_optional(ledger.pool()?).await?;
     Ok(Duration::from_secs_f64(seconds.unwrap_or(0.0).max(0.0)))
-}
-
-/// Whether the facts topic still begins with the first entry, so that it could fill an empty database.
-pub async fn is_topic_whole(ledger: &Ledger) -> Result<bool> {
-    let relayed = sqlx::query(sql!("SELECT FROM ledger WHERE facts_topic IS NOT NULL"));
-    let has_relayed = relayed.fetch_optional(ledger.pool()?).await?.is_some();
-    let kafka = &ledger.guard.kafka;
-    let mut reader = FactReader::new(kafka, kafka.extent(Topic::Facts).await?.partitions[0].clone());
-    while let Some(stretch) = reader.next().await? {
-        if let Some(first) = stretch.entries.first() {
-            return Ok(first.position == 1);
-        }
-    }
-    Ok(!has_relayed)
 }
 
 /// Publishes one record. Returns how many entries it held: none while another process relays.
@@ -72,14 +66,18 @@ async fn run_once(ledger: &Ledger) -> Result<usize> {
             .fetch_all(&mut *change)
             .await?;
     let Some(&(last, ..)) = entries.last() else { return Ok(0) };
-    let parts =
-        record::encode(&entries).into_iter().map(|part| ledger.guard.kafka.publish(Topic::Facts, "", part.as_bytes()));
+    let term = ledger.guard.term().await?;
+    let parts = record::encode(term, &entries)
+        .into_iter()
+        .map(|part| ledger.guard.kafka.publish(Topic::Facts, "", part.as_bytes()));
     let offsets = Server::Kafka.within(PUBLISH_TIMEOUT, try_join_all(Vec::from_iter(parts))).await?;
     if !offsets.is_sorted() {
         return Err(Error::Kafka("the parts of a record changed places".into()));
     }
-    let offset = offsets[offsets.len() - 1];
-    Bookmark::advance(&mut change, topic, offset + 1, last).await?;
+    if ledger.guard.term().await? != term {
+        return Err(Error::NotReady("the writer changed while facts were published".into()));
+    }
+    Bookmark::advance(&mut change, (topic, offsets[offsets.len() - 1] + 1), term, last).await?;
     change.commit().await?;
     Ok(entries.len())
 }
@@ -99,11 +97,11 @@ async fn number(mut change: Change) -> Result<()> {
              WHERE NOT EXISTS (SELECT FROM outbox WHERE position IS NOT NULL)
              WINDOW earlier AS (ORDER BY id)
          ), numbered AS (
-             UPDATE outbox SET position = (SELECT position FROM ledger) + place
+             UPDATE outbox SET position = (SELECT last_position FROM ledger) + place
              FROM waiting WHERE outbox.id = waiting.id AND (place = 1 OR total <= $2)
              RETURNING 1
          )
-         UPDATE ledger SET position = position + (SELECT count(*) FROM numbered)"
+         UPDATE ledger SET last_position = last_position + (SELECT count(*) FROM numbered)"
     ))
     .bind(MAX_ENTRIES)
     .bind(ENTRY_BYTES as i64)

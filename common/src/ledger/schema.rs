@@ -3,10 +3,11 @@
 use sqlx::migrate::Migrator;
 use sqlx::{Connection, PgConnection};
 
+use super::Ledger;
 use crate::connect::kafka::{Kafka, TopicWishes};
 use crate::connect::postgres::{connect_once, sql};
 use crate::ids::Namespace;
-use crate::{Error, Result, Server, ServerSettings};
+use crate::{Error, Fence, Result, Server, ServerSettings};
 
 const UNDEFINED_TABLE: &str = "42P01";
 
@@ -17,18 +18,31 @@ fn migrator() -> Migrator {
     migrator
 }
 
-/// Safe to repeat, and to run twice at once.
-pub async fn migrate(settings: &ServerSettings, topics: TopicWishes) -> Result<()> {
+/// Safe to repeat, and to run twice at once. The first database of a namespace becomes its writer. Returns what
+/// keeps this one from being used, if anything.
+pub async fn migrate(settings: &ServerSettings, topics: TopicWishes) -> Result<Option<Fence>> {
+    upgrade(settings).await?;
+    let kafka = Kafka::new(settings)?;
+    let ledger = Ledger::connect(settings, kafka.clone()).await?;
+    kafka.create_topics(topics).await?;
+    match ledger.check_patiently().await {
+        Err(Error::Fenced(fence)) => Ok(Some(fence)),
+        checked => checked.map(|()| None),
+    }
+}
+
+/// The schema alone. Returns the namespace that the database belongs to.
+pub(crate) async fn upgrade(settings: &ServerSettings) -> Result<Namespace> {
     // Its own connection, because the migrator keeps its lock after an error.
     let mut connection = connect_once(settings).await?;
     migrator().run(&mut connection).await.map_err(|error| Server::Postgres.unusable(error))?;
-    sqlx::query(sql!("INSERT INTO ledger (namespace) VALUES ($1) ON CONFLICT DO NOTHING"))
-        .bind(&settings.namespace)
-        .execute(&mut connection)
-        .await?;
-    check(&mut connection, &settings.namespace).await?;
+    let namespace = sqlx::query_scalar(sql!(
+        "INSERT INTO ledger (namespace) VALUES ($1)
+         ON CONFLICT (only_row) DO UPDATE SET namespace = ledger.namespace RETURNING namespace"
+    ));
+    let namespace = namespace.bind(&settings.namespace).fetch_one(&mut connection).await?;
     connection.close().await?;
-    Kafka::new(settings)?.create_topics(topics).await
+    Ok(namespace)
 }
 
 /// The schema's version, if this program can use it under `namespace`.
@@ -46,7 +60,8 @@ pub async fn check(connection: &mut PgConnection, namespace: &Namespace) -> Resu
     match found {
         // Two namespaces would mean two gates for each campaign.
         Some((_, owner)) if owner != *namespace => Err(Error::NotReady(format!(
-            "this database belongs to the namespace `{owner}`, but FIRSTCOME_NAMESPACE is `{namespace}`"
+            "this database belongs to the namespace `{owner}`, but FIRSTCOME_NAMESPACE is `{namespace}`; to give a \
+             copy its own, run `firstcome fork`"
         ))),
         Some((Some(version), _)) if version >= needed => Ok(version),
         _ => Err(Error::NotReady("the schema in PostgreSQL is missing or old: run `firstcome migrate`".into())),

@@ -1,6 +1,8 @@
-//! Finds where the three stores disagree, and brings a lost database back.
+//! Finds where the three stores disagree, brings a lost database back, and keeps the topics short.
 
 pub mod audit;
-mod catch_up;
+pub mod compact;
+pub mod fork;
 pub mod replay;
+mod snapshot;
 pub mod vitals;

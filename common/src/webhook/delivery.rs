@@ -52,8 +52,9 @@ pub struct Delivery {
 }
 
 pub(crate) async fn queue(connection: &mut PgConnection, events: &[Event]) -> Result<()> {
-    let wanted: Vec<String> =
-        sqlx::query_scalar(sql!("SELECT DISTINCT unnest(events) FROM webhooks")).fetch_all(&mut *connection).await?;
+    let wanted: Vec<String> = sqlx::query_scalar(sql!("SELECT DISTINCT unnest(events) FROM webhooks WHERE enabled"))
+        .fetch_all(&mut *connection)
+        .await?;
     let events = events.iter().filter(|event| wanted.iter().any(|kind| kind == event.kind.as_str()));
     let (ids, kinds, payloads): (Vec<_>, Vec<_>, Vec<_>) =
         events.map(|event| (&*event.id, event.kind.as_str(), &*event.json)).collect();
@@ -64,7 +65,7 @@ pub(crate) async fn queue(connection: &mut PgConnection, events: &[Event]) -> Re
         "INSERT INTO deliveries (webhook, event_id, event_type, payload)
          SELECT webhooks.id, event.id, kind, payload
          FROM unnest($1::text[], $2::text[], $3::text[]) WITH ORDINALITY AS event(id, kind, payload, place)
-         JOIN webhooks ON kind = ANY(events) ORDER BY place ON CONFLICT DO NOTHING"
+         JOIN webhooks ON enabled AND kind = ANY(events) ORDER BY place ON CONFLICT DO NOTHING"
     ))
     .bind(ids)
     .bind(kinds)
@@ -76,7 +77,7 @@ pub(crate) async fn queue(connection: &mut PgConnection, events: &[Event]) -> Re
 
 pub async fn webhooks_with_work(ledger: &Ledger) -> Result<Vec<Webhook>> {
     let query = sql!(
-        "SELECT * FROM webhooks WHERE
+        "SELECT * FROM webhooks WHERE enabled AND
         (SELECT min(next_try_at) FROM deliveries WHERE webhook = webhooks.id AND state = 'pending') <= now()"
     );
     Ok(sqlx::query_as(query).fetch_all(ledger.pool()?).await?)

@@ -34,6 +34,8 @@ pub struct Webhook {
     pub id: Uuid,
     pub url: String,
     pub events: Vec<String>,
+    /// `firstcome fork` turns a copy's webhooks off.
+    pub enabled: bool,
     #[serde(skip)]
     pub secret: String,
     pub created_at: Time,

@@ -15,7 +15,7 @@ use firstcome_common::claim::refusal::Reason;
 use firstcome_common::coupon::Coupon;
 use firstcome_common::gate::{Denial, Holder};
 use firstcome_common::ids::{CampaignId, RequestKey, UserId};
-use firstcome_common::{Error, time};
+use firstcome_common::time;
 use futures_util::FutureExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -85,7 +85,8 @@ impl ClaimOut {
 impl Status {
     /// The order matters: first Kafka has the claim, and then the view vouches for its epoch.
     pub fn of_place(app: App, campaign: &CampaignId, epoch: i64, published: bool) -> Self {
-        if published && app.view.vouches_for(campaign, epoch) { Self::Accepted } else { Self::Pending }
+        let is_vouched_for = || app.view.vouches_for(campaign, epoch) && app.stores.ledger.holds_writer_lease();
+        if published && is_vouched_for() { Self::Accepted } else { Self::Pending }
     }
 }
 
@@ -151,9 +152,8 @@ async fn decide(
 ) -> Result<Answer> {
     let Preferences { request_key, wait, trace } = preferences;
     let user_id = caller.acting_for(body.user_id, Role::Server)?;
-    if app.stores.ledger.is_behind() {
-        return Err(Error::Behind.into());
-    }
+    // A database that is fenced touches no gate.
+    app.stores.ledger.pool()?;
     let rules = app.view.rules(&campaign).await?;
     caller.check_access(rules.access)?;
     if rules.is_keyed() && request_key.is_empty() {

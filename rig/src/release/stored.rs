@@ -42,7 +42,10 @@ impl Stored {
         let database = dump.lines().filter(|line| !line.starts_with("\\restrict") && !line.starts_with("\\unrestrict"));
         let mut topics = BTreeMap::new();
         for topic in Topic::ALL {
-            topics.insert(deployment.kafka().name(topic), read_topic(deployment, topic).await);
+            // An older release has fewer.
+            if deployment.kafka().describe(topic).await.is_ok() {
+                topics.insert(deployment.kafka().name(topic), read_topic(deployment, topic).await);
+            }
         }
         let mut redis = Vec::new();
         for key in deployment.redis::<Vec<String>>(&["KEYS", "*:{*"]).await {
@@ -74,7 +77,8 @@ impl Stored {
             .unwrap();
         let mut ids = vec![(&self.redis_history, redis_history(deployment).await)];
         for topic in Topic::ALL {
-            ids.push((&self.topics[&kafka.name(topic)].id, kafka.describe(topic).await.unwrap().id.to_string()));
+            let Some(stored) = self.topics.get(&kafka.name(topic)) else { continue };
+            ids.push((&stored.id, kafka.describe(topic).await.unwrap().id.to_string()));
         }
         let renamed = |text: &String| ids.iter().fold(text.clone(), |text, (old, new)| text.replace(*old, new));
 

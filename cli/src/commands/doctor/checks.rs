@@ -4,9 +4,10 @@ use chrono::TimeDelta;
 use firstcome_common::connect::kafka::{Kafka, Topic};
 use firstcome_common::connect::postgres::connect_once;
 use firstcome_common::gate::Gates;
-use firstcome_common::ledger::{Ledger, heartbeat, relay, schema};
+use firstcome_common::ledger::{Ledger, compacted, heartbeat, relay, schema};
 use firstcome_common::time::{Time, own_clock};
 use firstcome_common::{Result, Server, ServerSettings};
+use futures_util::TryFutureExt;
 use redis::InfoDict;
 use serde::Serialize;
 
@@ -99,16 +100,21 @@ impl Examination {
         self.note("schema version", schema::check(&mut connection, &settings.namespace).await?);
 
         let ledger = Ledger::connect(settings, kafka.clone()).await?;
-        if let Err(error) = ledger.check_writable().await {
-            self.check("level with the facts, and writable", error, false, (Grade::Failure, "see the runbook"));
+        if let Err(error) = ledger.check_patiently().and_then(|()| ledger.check_writable()).await {
+            self.check(
+                "the writer, level with the facts, and writable",
+                error,
+                false,
+                (Grade::Failure, "see the runbook"),
+            );
             return Ok(());
         }
-        self.note("level with the facts, and writable", "yes");
+        self.note("the writer, level with the facts, and writable", "yes");
         let delay = relay::delay(&ledger).await?;
         let concern = (Grade::Failure, "mend Kafka, or start a worker: a restore would lose these");
         self.check("facts waiting for Kafka", format!("{delay:.1?}"), delay <= MAX_RELAY_DELAY, concern);
-        let is_whole = relay::is_topic_whole(&ledger).await?;
-        let concern = (Grade::Warning, "take a backup now: Kafka alone can no longer give the ledger back");
+        let is_whole = compacted::is_topic_whole(&ledger).await?;
+        let concern = (Grade::Failure, "run `firstcome compact`: Kafka no longer has the whole ledger to replay");
         self.check("Kafka has the whole ledger", if is_whole { "yes" } else { "no" }, is_whole, concern);
         let (found, grade) = match heartbeat::is_any_worker_running(&ledger).await? {
             Some(true) => ("running", Grade::Ok),
@@ -181,9 +187,7 @@ impl Examination {
 
             let (millis, bytes) = (number("retention.ms"), number("retention.bytes"));
             let (long_enough, fix) = match topic {
-                Topic::Facts => {
-                    (millis < 0, "set retention.ms=-1 and retention.bytes=-1, or keep a backup newer than both")
-                }
+                _ if topic.is_permanent() => (millis < 0, "set retention.ms=-1 and retention.bytes=-1"),
                 _ => (
                     millis < 0 || millis >= MIN_CLAIMS_RETENTION.num_milliseconds(),
                     "keep at least a day, with no size limit",

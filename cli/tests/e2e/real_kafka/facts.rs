@@ -11,18 +11,6 @@ use crate::checkout::Held;
 use crate::codes::import;
 use crate::shop::{Shop, race};
 
-/// Loses the database, replays, and checks that all is back. Returns what `replay` said.
-async fn replayed(shop: &mut Shop, exit: i32) -> String {
-    shop.workers.iter_mut().for_each(|worker| _ = worker.stop(Signal::SIGTERM));
-    shop.relayed().await;
-    let before = shop.contents().await;
-    shop.servers.lose_database(&shop.settings).await;
-    shop.run(&["migrate"]).await.expect(0);
-    let said = shop.run(&["replay", "--yes"]).await.expect(exit);
-    assert_eq!(shop.contents().await, before);
-    said
-}
-
 #[tokio::test]
 async fn a_stray_record_is_set_aside_and_reported() {
     let mut shop = Shop::with(1, 0).await;
@@ -34,7 +22,7 @@ async fn a_stray_record_is_set_aside_and_reported() {
 
     wait::until("the events", async || shop.records(Topic::Events).await.len() >= 6).await;
     wait::until("the report", async || shop.api(0).get("/v1/dead-letters").await.text.contains("not a record")).await;
-    assert!(replayed(&mut shop, 0).await.contains("Set aside 1 stray"));
+    assert!(shop.replayed(0).await.contains("Set aside 1 stray"));
 }
 
 #[tokio::test]
@@ -56,7 +44,7 @@ async fn the_key_that_the_parser_reserves_is_refused_and_renamed_where_it_was_st
     let renamed = json!({ "a": { "z": 1, "_$serde_json::private::RawValue": 5 } });
     assert_eq!(shop.api(0).get("/v1/campaigns/odd").await.body["metadata"], renamed);
     shop.api(0).raw(Method::PATCH, "/v1/campaigns/odd", edit).await.expect_problem("400 invalid_request", "reserves");
-    replayed(&mut shop, 0).await;
+    shop.replayed(0).await;
 }
 
 #[tokio::test]
@@ -73,7 +61,7 @@ async fn a_transaction_of_any_size_fits_a_topic_with_kafkas_default_limit() {
     import(&shop.api(0), "pool", format!("code\n{codes}")).await.expect("200");
 
     shop.api(0).campaign("next", 1, json!({})).await;
-    replayed(&mut shop, 0).await;
+    shop.replayed(0).await;
 }
 
 #[tokio::test]
@@ -84,7 +72,7 @@ async fn a_redemption_reaches_kafka_without_a_worker() {
 
     coupon.order("redeem", "o1").await.expect("200");
 
-    replayed(&mut shop, 0).await;
+    shop.replayed(0).await;
     wait::until("the gateway", async || coupon.order("redeem", "o2").await.gist() == "409 already_redeemed").await;
 }
 
@@ -92,9 +80,11 @@ async fn a_redemption_reaches_kafka_without_a_worker() {
 async fn a_second_entry_at_one_position_is_reported_as_a_fork() {
     let mut shop = Shop::with(1, 0).await;
     shop.api(0).campaign("spring", 5, json!({})).await;
-    let rival = json!({ "v": 1, "entries": [{ "position": 1, "id": uuid::Uuid::new_v4(), "facts": [] }] });
+    let term = shop.number("SELECT facts_term FROM ledger").await;
+    let rival =
+        json!({ "v": 1, "term": term, "entries": [{ "position": 1, "id": uuid::Uuid::new_v4(), "facts": [] }] });
 
     shop.kafka().publish(Topic::Facts, "", rival.to_string().as_bytes()).await.unwrap();
 
-    assert!(replayed(&mut shop, 1).await.contains("The facts fork"));
+    assert!(shop.replayed(1).await.contains("The facts fork"));
 }

@@ -6,6 +6,8 @@ mod faults;
 mod lost_claims;
 mod rebalance;
 mod replay;
+mod snapshots;
 mod topics;
 mod topologies;
 mod upgrade;
+mod writers;

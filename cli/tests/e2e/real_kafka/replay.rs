@@ -113,11 +113,11 @@ async fn a_gap_in_the_facts_is_refused_before_anything_is_written() {
     shop.relayed().await;
     shop.api(0).campaign("second", 1, json!({})).await;
     shop.relayed().await;
-    assert!(!shop.run(&["doctor"]).await.expect(0).contains("take a backup now"));
+    shop.run(&["doctor"]).await.expect(0);
     let mut expired = TopicPartitionList::new();
-    expired.add_partition_offset(&shop.kafka().name(Topic::Facts), 0, Offset::Offset(1)).unwrap();
+    expired.add_partition_offset(&shop.kafka().name(Topic::Facts), 0, Offset::Offset(2)).unwrap();
     shop.kafka_admin().delete_records(&expired, &Default::default()).await.unwrap();
-    assert!(shop.run(&["doctor"]).await.expect(0).contains("take a backup now"));
+    assert!(shop.run(&["doctor"]).await.expect(1).contains("firstcome compact"));
 
     shop.servers.lose_database(&shop.settings).await;
     shop.run(&["migrate"]).await.expect(0);

@@ -11,7 +11,6 @@ use firstcome_rig::deployment::Deployment;
 use firstcome_rig::release::{Exchange, Recording};
 use firstcome_rig::servers::{Servers, quick_kafka};
 use firstcome_rig::wait;
-use firstcome_stack::Signal;
 use serde_json::{Value, json};
 
 use crate::grants::ended;
@@ -61,13 +60,10 @@ async fn a_released_installation_answers_as_before_finishes_its_work_and_replays
     let (announced, again) = (Vec::from_iter(stored.values(Topic::Events)), shop.records(Topic::Events).await);
     assert_eq!(again[announced.len()..][..announced.len()], announced, "old facts still give the same events");
 
-    shop.workers[0].stop(Signal::SIGTERM);
-    shop.relayed().await;
-    let upgraded = shop.contents().await;
-    servers.lose_database(&shop.settings).await;
-    shop.run(&["migrate"]).await.expect(0);
-    shop.run(&["replay", "--yes"]).await.expect(0);
-    assert_eq!(shop.contents().await, upgraded);
+    assert!(!shop.replayed(&servers, 0).await.contains("snapshot"));
+    shop.add_worker(&[]);
+    shop.run(&["compact", "--yes"]).await.expect(0);
+    assert!(shop.replayed(&servers, 0).await.contains("Loaded a snapshot"));
 }
 
 #[test]

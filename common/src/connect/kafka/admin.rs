@@ -1,4 +1,4 @@
-//! Creates the topics, and reads how they are set up.
+//! Creates and cuts the topics, and reads how they are set up.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -7,6 +7,7 @@ use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, Resourc
 use rdkafka::client::DefaultClientContext;
 use rdkafka::error::RDKafkaErrorCode;
 use rdkafka::producer::Producer;
+use rdkafka::{Offset, TopicPartitionList};
 
 use super::{Kafka, MAX_RECORD_BYTES, REQUEST_TIMEOUT, Topic};
 use crate::{Error, Result, Server};
@@ -89,8 +90,7 @@ impl Kafka {
             .set("unclean.leader.election.enable", "false")
             .set("max.message.bytes", &max_bytes)
             .set("min.insync.replicas", if replicas >= SAFE_REPLICAS { "2" } else { "1" });
-        if topic == Topic::Facts {
-            // All of the facts are the whole ledger, whatever became of the backups.
+        if topic.is_permanent() {
             new = new.set("retention.ms", "-1");
         }
         match self.admin()?.create_topics([&new], &options()).await?.pop() {
@@ -99,6 +99,17 @@ impl Kafka {
             }
             _ => Ok(()),
         }
+    }
+
+    /// Deletes each partition's records before its offset.
+    pub(crate) async fn cut(&self, topic: Topic, offsets: &[(i32, i64)]) -> Result<()> {
+        let (name, mut list) = (self.name(topic), TopicPartitionList::new());
+        for (partition, offset) in offsets {
+            list.add_partition_offset(&name, *partition, Offset::Offset(*offset))?;
+        }
+        let outcomes = self.admin()?.delete_records(&list, &options()).await?;
+        let failure = outcomes.elements().iter().find_map(|partition| partition.error().err());
+        failure.map_or(Ok(()), |cause| Err(Error::Kafka(format!("cutting `{name}`: {cause}"))))
     }
 
     pub async fn layout(&self, topic: Topic) -> Result<TopicLayout> {

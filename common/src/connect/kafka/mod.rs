@@ -1,4 +1,4 @@
-//! The installation's Kafka topics, and one producer for all of them.
+//! The installation's Kafka topics, and their producers.
 
 mod admin;
 mod describe;
@@ -31,10 +31,12 @@ pub enum Topic {
     Facts,
     DeadLetters,
     Events,
+    /// Which database may write the others.
+    Writers,
 }
 
 impl Topic {
-    pub const ALL: [Self; 4] = [Self::Claims, Self::Facts, Self::DeadLetters, Self::Events];
+    pub const ALL: [Self; 5] = [Self::Claims, Self::Facts, Self::DeadLetters, Self::Events, Self::Writers];
 
     pub fn name(self, namespace: &Namespace) -> String {
         let suffix = match self {
@@ -42,8 +44,14 @@ impl Topic {
             Self::Facts => "facts",
             Self::DeadLetters => "dead-letters",
             Self::Events => "events",
+            Self::Writers => "writers",
         };
         format!("{namespace}.{suffix}")
+    }
+
+    /// It has one order, even if somebody adds partitions, and time alone deletes nothing from it.
+    pub fn is_permanent(self) -> bool {
+        matches!(self, Self::Facts | Self::Writers)
     }
 }
 
@@ -80,21 +88,38 @@ struct Shared {
     config: ClientConfig,
     namespace: Namespace,
     complaints: Complaints,
-    producer: RwLock<FutureProducer<Complaints>>,
+    producers: RwLock<Producers>,
     renewed_at: Mutex<Instant>,
     topic_ids: Mutex<[Option<Uuid>; Topic::ALL.len()]>,
+}
+
+struct Producers {
+    plain: FutureProducer<Complaints>,
+    /// For facts alone: they are kept for ever, and no program of a user's needs the codec to read them.
+    compressing: FutureProducer<Complaints>,
+}
+
+impl Producers {
+    fn new(config: &ClientConfig, complaints: &Complaints) -> Result<Self> {
+        let compressing = new_producer(config.clone().set("compression.type", "lz4"), complaints)?;
+        Ok(Self { plain: new_producer(config, complaints)?, compressing })
+    }
+
+    fn of(&self, topic: Topic) -> &FutureProducer<Complaints> {
+        if topic == Topic::Facts { &self.compressing } else { &self.plain }
+    }
 }
 
 impl Kafka {
     pub fn new(settings: &ServerSettings) -> Result<Self> {
         let config = properties::client_config(settings)?;
         let complaints = Complaints::default();
-        let producer = RwLock::new(new_producer(&config, &complaints)?);
+        let producers = RwLock::new(Producers::new(&config, &complaints)?);
         Ok(Self(Arc::new(Shared {
             config,
             namespace: settings.namespace.clone(),
             complaints,
-            producer,
+            producers,
             renewed_at: Instant::now().into(),
             topic_ids: Mutex::default(),
         })))
@@ -162,11 +187,10 @@ impl Kafka {
         let name = self.name(topic);
         // Brokers refuse a record from the future, and soon delete one from the past.
         let mut record = FutureRecord::to(&name).key(key).payload(payload).timestamp(time::now().timestamp_millis());
-        if topic == Topic::Facts {
-            // Facts need one order, even if somebody adds partitions.
+        if topic.is_permanent() {
             record = record.partition(0);
         }
-        let queued = self.0.producer.read().send_result(record).map_err(|(error, _)| error);
+        let queued = self.0.producers.read().of(topic).send_result(record).map_err(|(error, _)| error);
         let kafka = self.clone();
         async move {
             let delivered = async { queued?.await.map_err(|_| KafkaError::Canceled)?.map_err(|(error, _)| error) };
@@ -185,8 +209,8 @@ impl Kafka {
     /// whose old leaders had changed. What the old one had queued fails, and its callers send it again.
     fn renew_producer(&self) {
         *self.0.renewed_at.lock() = Instant::now();
-        if let Ok(fresh) = new_producer(&self.0.config, &self.0.complaints) {
-            let old = std::mem::replace(&mut *self.0.producer.write(), fresh);
+        if let Ok(fresh) = Producers::new(&self.0.config, &self.0.complaints) {
+            let old = std::mem::replace(&mut *self.0.producers.write(), fresh);
             tokio::task::spawn_blocking(|| drop(old));
         }
     }
@@ -195,7 +219,7 @@ impl Kafka {
         &self,
         call: impl FnOnce(FutureProducer<Complaints>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let producer = self.0.producer.read().clone();
+        let producer = self.0.producers.read().plain.clone();
         tokio::task::spawn_blocking(|| call(producer)).await.map_err(|error| Error::Kafka(error.to_string()))?
     }
 }

@@ -61,3 +61,10 @@ pub(crate) fn pool(options: PgConnectOptions, connections: u32) -> PgPool {
 pub(crate) async fn is_writable(connection: &mut PgConnection) -> sqlx::Result<bool> {
     Ok(connection.fetch_one("SHOW transaction_read_only").await?.try_get::<&str, _>(0)? == "off")
 }
+
+/// As `host:port/database`.
+pub(crate) fn address(pool: &PgPool) -> String {
+    let options = pool.connect_options();
+    let host = options.get_socket().map_or(options.get_host().to_lowercase(), |folder| folder.display().to_string());
+    format!("{host}:{}/{}", options.get_port(), options.get_database().unwrap_or(options.get_username()))
+}

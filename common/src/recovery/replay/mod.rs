@@ -1,11 +1,14 @@
 //! Brings a restored or empty database up to date from Kafka: first the facts, then the claims that
 //! have no outcome yet.
 
-use std::collections::VecDeque;
+mod catch_up;
+mod survey;
 
+use sqlx::{Executor, PgConnection, Postgres, Transaction};
 use uuid::Uuid;
 
-use super::catch_up;
+use self::survey::gap;
+use super::snapshot::{self, Snapshot};
 use crate::claim::offsets::Offsets;
 use crate::claim::settle::Tally;
 use crate::connect::kafka::Topic;
@@ -13,14 +16,13 @@ use crate::connect::postgres::sql;
 use crate::facts::AnyFact;
 use crate::ledger::outbox::Bookmark;
 use crate::ledger::record::{Entry, FactReader, Stretch};
-use crate::ledger::{relay, require_whole};
+use crate::ledger::{Takeover, UNHURRIED, relay, require_whole};
 use crate::{Error, Result, Stores};
-
-/// How far back a rival entry is noticed. Each takes 24 bytes.
-const RECENT_ENTRIES: usize = 200_000;
 
 #[derive(Debug, Default, Clone, Copy)]
 pub struct Replayed {
+    /// The tables were first replaced with a snapshot's.
+    pub from_snapshot: bool,
     /// Outbox entries that the ledger did not have. Each is one of its transactions.
     pub entries: usize,
     /// Coupons in those entries, each with the code that it had.
@@ -34,7 +36,8 @@ pub struct Replayed {
 pub struct Replay<'a> {
     stores: &'a Stores,
     topic: Uuid,
-    position: i64,
+    bookmark: Bookmark,
+    outbox: Vec<Uuid>,
     offsets: std::ops::Range<i64>,
 }
 
@@ -45,8 +48,9 @@ impl<'a> Replay<'a> {
         let mut transaction = stores.ledger.begin_unguarded().await?;
         require_whole(&mut transaction).await?;
         let bookmark = Bookmark::read(&mut transaction).await?;
-        let offsets = bookmark.unread(&extent).ok_or_else(|| gap(bookmark.position, "has none left"))?;
-        Ok(Self { stores, topic: extent.id, position: bookmark.position, offsets })
+        let outbox = sqlx::query_scalar(sql!("SELECT entry FROM outbox")).fetch_all(&mut *transaction).await?;
+        let offsets = bookmark.unread(&extent).ok_or_else(|| gap(bookmark.last_position, "has none left"))?;
+        Ok(Self { stores, topic: extent.id, bookmark, outbox, offsets })
     }
 
     /// How many records of the facts topic there are to read.
@@ -54,47 +58,65 @@ impl<'a> Replay<'a> {
         (self.offsets.end - self.offsets.start).max(0) as u64
     }
 
-    /// Counts what [`Replay::apply`] would add, and finds any gap, without writing.
-    pub async fn survey(&self, on_records: impl Fn(u64)) -> Result<Replayed> {
-        self.read_through(|total, entry| entry.facts().map(|facts| total.count(&facts)), on_records).await
+    /// How many records of the claims topic the ledger has not settled, before the facts.
+    pub async fn unsettled_records(&self) -> Result<i64> {
+        let extent = self.stores.kafka.extent(Topic::Claims).await?;
+        Ok(Offsets::read_in(&mut *self.stores.ledger.begin_unguarded().await?, extent.id).await?.waiting(&extent))
     }
 
-    async fn read_through(
-        &self,
-        each: impl Fn(&mut Replayed, &Entry) -> Result<()>,
-        on_records: impl Fn(u64),
-    ) -> Result<Replayed> {
-        let (mut reader, mut position, mut total) = (self.reader(), self.position, Replayed::default());
-        let mut recent = VecDeque::new();
-        while let Some(Stretch { entries, strays, records, .. }) = reader.next().await? {
-            total.strays += strays.len();
-            for Entry { position, id, .. } in &entries {
-                match recent.binary_search_by_key(position, |(earlier, _)| *earlier) {
-                    Ok(found) => total.rivals += usize::from(recent[found].1 != *id),
-                    Err(place) => recent.insert(place, (*position, *id)),
-                }
-            }
-            recent.drain(..recent.len().saturating_sub(RECENT_ENTRIES));
-            new_entries(entries, &mut position)?.iter().try_for_each(|entry| each(&mut total, entry))?;
-            on_records(records as u64);
+    /// Counts what [`Replay::apply`] would add, and finds any gap, without writing.
+    pub async fn survey(&self, on_records: impl Fn(u64)) -> Result<Replayed> {
+        let count = |total: &mut Replayed, entry: &Entry| entry.facts().map(|facts| total.count(&facts));
+        Ok(self.read_through(count, on_records).await?.0)
+    }
+
+    /// Makes the database its namespace's writer, unless it could not then be brought up to date.
+    pub async fn take_over(self, how: Takeover) -> Result<Self> {
+        let Stores { ledger, kafka, .. } = self.stores;
+        if matches!(ledger.writer_of(kafka).await?, Some(Err(_)) | None) {
+            self.read_through(|_, _| Ok(()), |_| ()).await?;
         }
-        Ok(total)
+        ledger.take_over(how).await?;
+        Self::plan(self.stores).await
     }
 
     /// Applies the facts. It can be stopped anywhere, and run twice at once.
     pub async fn apply(&self, on_records: impl Fn(u64)) -> Result<Replayed> {
-        // A gap is refused before anything is written.
-        let (mut total, mut reader) = (self.read_through(|_, _| Ok(()), |_| ()).await?, self.reader());
+        let (mut total, snapshot) = self.read_through(|_, _| Ok(()), |_| ()).await?;
+        if let Some(snapshot) = snapshot {
+            self.load(snapshot, &on_records).await?;
+        }
+        let mut reader = self.reader();
         while let Some(stretch) = reader.next().await? {
-            on_records(stretch.records as u64);
+            on_records(if snapshot.is_some() { 0 } else { stretch.records as u64 });
             self.apply_stretch(stretch, &mut total).await?;
         }
         Ok(total)
     }
 
-    async fn apply_stretch(&self, stretch: Stretch, total: &mut Replayed) -> Result<()> {
+    /// With the ledger's position, which no other replay can move until the transaction ends.
+    async fn begin(&self) -> Result<(Transaction<'static, Postgres>, i64)> {
         let mut transaction = self.stores.ledger.begin_unguarded().await?;
-        let mut position = Bookmark::lock(&mut transaction).await?.position;
+        transaction.execute("SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = 0").await?;
+        let position = Bookmark::lock(&mut transaction).await?.last_position;
+        Ok((transaction, position))
+    }
+
+    async fn load(&self, snapshot: Snapshot, on_records: impl Fn(u64)) -> Result<()> {
+        let (mut transaction, position) = self.begin().await?;
+        if position < snapshot.position {
+            transaction.execute(UNHURRIED).await?;
+            snapshot::load(&mut transaction, self.reader(), snapshot, on_records).await.map_err(explained)?;
+            raise_revision(&mut transaction).await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+
+    async fn apply_stretch(&self, stretch: Stretch, total: &mut Replayed) -> Result<()> {
+        if stretch.entries.is_empty() {
+            return Ok(());
+        }
+        let (mut transaction, mut position) = self.begin().await?;
         let entries = new_entries(stretch.entries, &mut position)?;
         if entries.is_empty() {
             return Ok(());
@@ -116,22 +138,15 @@ impl<'a> Replay<'a> {
             }
             total.count(&facts);
         }
-        // Even if this server's clock is behind the last one's.
-        sqlx::query(sql!(
-            "UPDATE revision SET latest = greatest(
-                 latest, (SELECT max(revision) FROM campaigns), (SELECT max(revision) FROM inventories),
-                 (SELECT max(revision) FROM api_keys), (SELECT max(revision) FROM blocked_users))"
-        ))
-        .execute(&mut *transaction)
-        .await?;
-        Bookmark::advance(&mut transaction, self.topic, stretch.resume_at, position).await?;
+        raise_revision(&mut transaction).await?;
+        Bookmark::advance(&mut transaction, (self.topic, stretch.resume_at), stretch.term, position).await?;
         Ok(transaction.commit().await?)
     }
 
     /// After the facts: settles the claims that they do not account for.
     pub async fn settle_the_rest(&self) -> Result<Tally> {
         let stores = self.stores;
-        stores.ledger.check().await?;
+        stores.ledger.check_patiently().await?;
         let extent = stores.kafka.extent(Topic::Claims).await?;
         for (partition, unsettled) in Offsets::read(&stores.ledger, extent.id).await?.unsettled(&extent) {
             let oldest = extent.partitions[partition as usize].start;
@@ -148,7 +163,7 @@ impl<'a> Replay<'a> {
     }
 
     fn reader(&self) -> FactReader {
-        FactReader::new(&self.stores.kafka, self.offsets.clone())
+        FactReader::new(&self.stores.kafka, self.offsets.clone(), self.bookmark.facts_term)
     }
 }
 
@@ -178,10 +193,14 @@ fn new_entries(entries: Vec<Entry>, position: &mut i64) -> Result<Vec<Entry>> {
     Ok(new)
 }
 
-fn gap(position: i64, topic: &str) -> Error {
-    Error::Unreadable(format!(
-        "a gap in the facts: the ledger ends at entry {position} and the topic {topic}; restore a newer backup"
-    ))
+/// Even if this server's clock is behind the last one's.
+async fn raise_revision(connection: &mut PgConnection) -> Result<()> {
+    let raise = sqlx::query(sql!(
+        "UPDATE revision SET latest = greatest(
+             latest, (SELECT max(revision) FROM campaigns), (SELECT max(revision) FROM inventories),
+             (SELECT max(revision) FROM api_keys), (SELECT max(revision) FROM blocked_users))"
+    ));
+    Ok(raise.execute(connection).await.map(drop)?)
 }
 
 fn explained(error: Error) -> Error {
