@@ -12,6 +12,11 @@ macro_rules! facts {
             $($name(Box<$fact>),)+
         }
 
+        /// Each kind, and a way to write it again after reading it.
+        #[cfg(test)]
+        const KINDS: &[(&str, tests::Rewrite)] =
+            &[$((<$fact>::KIND, |text| serde_json::from_str::<$fact>(text).and_then(serde_json::to_value)),)+];
+
         impl AnyFact {
             pub async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
                 match self {
@@ -72,6 +77,27 @@ impl<'de> Visitor<'de> for OneKind {
         match (fact, fields.next_key::<&str>()?) {
             (Some(fact), None) => Ok(fact),
             _ => Err(Fields::Error::custom("a fact has exactly one kind")),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use serde_json::Value;
+
+    pub type Rewrite = fn(&str) -> serde_json::Result<Value>;
+
+    /// A line of `tests/facts.jsonl` that a release has written must never change.
+    #[test]
+    fn every_kind_is_written_as_its_examples_are() {
+        let read = |line| serde_json::from_str::<HashMap<String, Value>>(line).unwrap();
+        let examples: Vec<_> = include_str!("../tests/facts.jsonl").lines().flat_map(read).collect();
+        for (kind, rewrite) in super::KINDS {
+            let of_kind: Vec<_> = examples.iter().filter(|(name, _)| name == kind).collect();
+            assert!(!of_kind.is_empty(), "`{kind}` has no example");
+            of_kind.iter().for_each(|(_, fact)| assert_eq!(rewrite(&fact.to_string()).unwrap(), *fact));
         }
     }
 }

@@ -2,10 +2,14 @@
 
 use std::time::Duration;
 
+use futures_util::future::try_join;
+
 use crate::connect::kafka::{Kafka, Topic};
 use crate::gate::Gates;
 use crate::ledger::Ledger;
 use crate::{Result, Server, ServerSettings};
+
+const LOOK_LIMIT: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct Stores {
@@ -31,14 +35,21 @@ impl Stores {
 
     /// What keeps the servers from being used right now, in words that name no host.
     pub async fn faults(&self) -> Vec<String> {
-        const LIMIT: Duration = Duration::from_secs(2);
-        let (postgres, redis, kafka) = tokio::join!(
-            Server::Postgres.within(LIMIT, self.ledger.check_writable()),
-            Server::Redis.within(LIMIT, self.gates.check_writable()),
-            Server::Kafka.within(LIMIT, async {
-                tokio::try_join!(self.kafka.describe(Topic::Claims), self.kafka.extent(Topic::Writers))
-            }),
+        let (mut faults, kafka) = tokio::join!(self.faults_but_kafkas(), self.kafka_fault());
+        faults.extend(kafka);
+        faults
+    }
+
+    pub async fn faults_but_kafkas(&self) -> Vec<String> {
+        let (postgres, redis) = tokio::join!(
+            Server::Postgres.within(LOOK_LIMIT, self.ledger.check_writable()),
+            Server::Redis.within(LOOK_LIMIT, self.gates.check_writable()),
         );
-        [postgres.err(), redis.err(), kafka.err()].into_iter().flatten().map(|error| error.in_public()).collect()
+        [postgres.err(), redis.err()].into_iter().flatten().map(|error| error.in_public()).collect()
+    }
+
+    pub async fn kafka_fault(&self) -> Option<String> {
+        let look = try_join(self.kafka.describe(Topic::Claims), self.kafka.extent(Topic::Writers));
+        Server::Kafka.within(LOOK_LIMIT, look).await.err().map(|error| error.in_public())
     }
 }

@@ -7,47 +7,20 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use axum::body::Bytes;
-use firstcome_common::ids::{InventoryId, ItemId};
+use firstcome_common::ids::InventoryId;
 use firstcome_common::inventory::book::{Denial, Outcome};
 use firstcome_common::inventory::hold::{Request, Take};
 use firstcome_common::inventory::mirror::Mirror;
-use firstcome_common::inventory::{InventoryState, trade};
+use firstcome_common::inventory::trade;
 use firstcome_common::ledger::Ledger;
-use firstcome_common::text::json;
 use parking_lot::Mutex;
-use schemars::JsonSchema;
-use serde::Serialize;
 
 use crate::batcher::Batcher;
 use crate::problem::Result;
+use crate::seat_map::SeatMap;
 
 const SCARCE_FOR: Duration = Duration::from_secs(2);
-/// Keeps drawing to a small share of the gateway's time, however large the map and the crowd that polls it.
-const REUSE_PER_ITEM: Duration = Duration::from_micros(1);
 const FORGET_AFTER: Duration = Duration::from_secs(60);
-
-#[derive(Serialize, JsonSchema)]
-pub struct Availability<'a> {
-    id: &'a InventoryId,
-    state: InventoryState,
-    /// In the byte order of their ids.
-    items: Vec<Available<'a>>,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct Available<'a> {
-    id: &'a ItemId,
-    available: i64,
-}
-
-/// An [`Availability`] in JSON.
-#[derive(Clone, Default)]
-pub struct SeatMap {
-    pub tag: String,
-    pub json: Bytes,
-    good_until: Option<Instant>,
-}
 
 #[derive(Default)]
 pub struct InventoryQueues(Mutex<HashMap<InventoryId, (Instant, Arc<InventoryQueue>)>>);
@@ -127,16 +100,9 @@ impl Inventory {
 
     async fn draw(self: Arc<Self>, waiters: Vec<()>) -> firstcome_common::Result<Vec<SeatMap>> {
         let (mirror, map) = &mut *self.mirror.lock().await;
-        if map.good_until.is_some_and(|good_until| Instant::now() < good_until) {
-            return Ok(vec![map.clone(); waiters.len()]);
-        }
-        let (state, version) = mirror.refresh(&self.ledger).await?;
-        let tag = format!(r#""{version:x}-{state}""#);
-        if tag != map.tag {
-            let items =
-                mirror.available.iter().map(|(id, available)| Available { id, available: *available }).collect();
-            let good_until = Some(Instant::now() + REUSE_PER_ITEM * mirror.available.len() as u32);
-            *map = SeatMap { tag, json: json(&Availability { id: &self.id, state, items }).into(), good_until };
+        if !map.is_recent() {
+            let (state, version) = mirror.refresh(&self.ledger).await?;
+            map.draw(&self.id, state, version, &mirror.available);
         }
         Ok(vec![map.clone(); waiters.len()])
     }

@@ -16,6 +16,7 @@ mod parse_errors;
 mod problem;
 mod reply;
 mod route_kind;
+mod seat_map;
 mod server;
 mod settings;
 mod standby_relay;
@@ -59,6 +60,7 @@ struct Gateway {
     gate_readings: api::GateReadings,
     checkout: api::CheckoutBatcher,
     inventories: InventoryQueues,
+    server_faults: api::ServerFaults,
     metrics: Metrics,
     destinations: Destinations,
     /// Work that must finish even if its client hangs up.
@@ -89,6 +91,7 @@ pub async fn start(
         gate_readings: api::gate_readings(&stores),
         checkout: api::checkout_batcher(&stores),
         inventories: InventoryQueues::default(),
+        server_faults: Default::default(),
         metrics: Metrics::new(registry),
         destinations,
         tasks: TaskTracker::new(),

@@ -3,6 +3,7 @@
 //! The poll that keeps it fresh is also the epoch lease: see [`View::vouches_for`].
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use firstcome_common::access::key::{self, Role};
@@ -37,7 +38,7 @@ pub struct View {
 
 #[derive(Default)]
 struct Snapshot {
-    campaigns: HashMap<CampaignId, Rules>,
+    campaigns: HashMap<CampaignId, Arc<Rules>>,
     inventories: HashMap<InventoryId, Access>,
     roles_by_digest: HashMap<String, (Role, uuid::Uuid)>,
     blocked: HashSet<UserId>,
@@ -63,17 +64,16 @@ impl View {
         self.snapshot.read().is_fresh()
     }
 
-    pub fn known_rules(&self, campaign: &CampaignId) -> Option<Rules> {
-        self.snapshot.read().campaigns.get(campaign).copied()
+    pub fn known_rules(&self, campaign: &CampaignId) -> Option<Arc<Rules>> {
+        self.snapshot.read().campaigns.get(campaign).cloned()
     }
 
-    pub fn live_campaigns(&self) -> Vec<(CampaignId, Rules)> {
-        let snapshot = self.snapshot.read();
-        snapshot.campaigns.iter().filter(|(_, rules)| !rules.archived).map(|(id, rules)| (id.clone(), *rules)).collect()
+    pub fn campaigns(&self) -> Vec<CampaignId> {
+        self.snapshot.read().campaigns.keys().cloned().collect()
     }
 
-    pub async fn rules(&self, campaign: &CampaignId) -> Result<Rules> {
-        self.find(|snapshot| snapshot.campaigns.get(campaign).copied())
+    pub async fn rules(&self, campaign: &CampaignId) -> Result<Arc<Rules>> {
+        self.find(|snapshot| snapshot.campaigns.get(campaign).cloned())
             .await?
             .ok_or_else(|| store::not_found(campaign).into())
     }
@@ -159,7 +159,7 @@ impl View {
         if since.is_none() {
             *snapshot = Snapshot::default();
         }
-        snapshot.campaigns.extend(campaigns);
+        snapshot.campaigns.extend(campaigns.into_iter().map(|(id, rules)| (id, rules.into())));
         snapshot.inventories.extend(inventories);
         for key in keys {
             match key.revoked_at {

@@ -1,4 +1,4 @@
-//! The long runs. `scripts/soak` and `scripts/bench` build this and the program, and call it.
+//! The long runs. `scripts/soak`, `scripts/safeguards` and `scripts/bench` build this and the program, and call it.
 #![allow(clippy::unwrap_used)]
 
 mod bench;
@@ -6,7 +6,8 @@ mod bench;
 use std::path::PathBuf;
 
 use clap::Parser;
-use firstcome_rig::faults::{Run, random_rounds};
+use clap::builder::PossibleValuesParser;
+use firstcome_rig::faults::{Fault, Run, random_rounds, safeguards};
 
 #[derive(Parser)]
 enum Command {
@@ -23,6 +24,20 @@ enum Command {
         /// Claims a second
         #[arg(long, default_value = "2500")]
         rate: u32,
+        /// Just these faults, one after the other
+        #[arg(long, num_args = 1..)]
+        only: Vec<Fault>,
+        /// Another build of `firstcome`
+        #[arg(long)]
+        program: Option<PathBuf>,
+    },
+    /// Builds the program without one safeguard at a time, and fails unless the fault suite notices each
+    Safeguards {
+        /// [default: all]
+        #[arg(value_parser = PossibleValuesParser::new(safeguards::ALL.iter().map(|safeguard| safeguard.name)))]
+        names: Vec<String>,
+        #[arg(long, default_value = "1")]
+        seed: u64,
     },
     /// Starts a stack, measures, and checks that each result is exact
     Bench {
@@ -49,11 +64,24 @@ enum Command {
 async fn main() {
     let program = std::env::current_exe().unwrap().with_file_name("firstcome");
     match Command::parse() {
-        Command::Soak { seed, faults, claims, rate } => {
+        Command::Soak { seed, faults, claims, rate, only, program: other } => {
             let seed = seed.unwrap_or_else(|| rand::random::<u32>().into());
-            let rounds = random_rounds(seed, faults);
+            let rounds = match only.is_empty() {
+                true => random_rounds(seed, faults),
+                false => only.into_iter().map(|fault| vec![fault]).collect(),
+            };
+            let faults = rounds.concat().len();
             let run = Run { seed, rounds, brokers: 3, claims_per_second: rate, min_claims: claims };
-            println!("{faults} faults, {}", run.judge(&program).await);
+            println!("{faults} faults, {}", run.judge(&other.unwrap_or(program)).await);
+        }
+        Command::Safeguards { names, seed } => {
+            let (target, mut missed) = (program.parent().unwrap().with_file_name("safeguards"), 0);
+            for safeguard in safeguards::ALL.iter().filter(|one| names.is_empty() || names.contains(&one.name.into())) {
+                let said = safeguard.try_without(&target, seed);
+                missed += i32::from(said.is_none());
+                println!("{}: {}", safeguard.name, said.map_or("MISSED".into(), |said| format!("caught\n    {said}")));
+            }
+            std::process::exit(missed.min(1));
         }
         Command::Bench { url: Some(url), key: Some(key), .. } => bench::drive(&url, key).await,
         Command::Bench { suites, .. } => bench::run(&program, &suites).await,

@@ -161,6 +161,40 @@ fn a_caller_can_name_the_column_or_say_where_the_header_is() {
     }
 }
 
+const PIECES: &[&[u8]] = &[
+    b"u1",
+    b"u22",
+    b"0017",
+    b"user_id",
+    b"name",
+    b"Total",
+    b"NULL",
+    b"1e5",
+    b"\n",
+    b"\n",
+    b"\n",
+    b"\r\n",
+    b"\r",
+    b",",
+    b";",
+    b"\t",
+    b"|",
+    b"\"",
+    b"\"\"",
+    b"'",
+    b"=",
+    b" ",
+    b"---",
+    b"```",
+    b"sep=;",
+    b"\xef\xbb\xbf",
+    b"\xff\xfe",
+    b"\xe9",
+    b"\0",
+    b"\xea\xb9\x80",
+    b"\xe2\x80\x8b",
+];
+
 proptest! {
     #![proptest_config(proptest::test_runner::Config { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 
@@ -171,6 +205,26 @@ proptest! {
         let users: Vec<_> = (0..notes.len()).map(|number| format!("u{number}")).collect();
         notes.iter().zip(&users).for_each(|(note, user)| writer.write_record([note, user]).unwrap());
         prop_assert_eq!(read(writer.into_inner().unwrap(), None).unwrap(), users);
+    }
+
+    #[test]
+    fn fuzz_any_file_reads_the_same_in_any_pieces_and_no_value_is_made_up(
+        has_header: bool,
+        pieces in prop::collection::vec(prop::sample::select(PIECES), 0..30),
+    ) {
+        let file = [if has_header { b"user_id\n".as_slice() } else { b"" }, &pieces.concat()].concat();
+        let bytewise = file.iter().fold(Box::new(std::io::empty()) as Box<dyn Read + Send>, |so_far, byte| {
+            Box::new(so_far.chain(Cursor::new([*byte])))
+        });
+        let slowly = Sheet::open(bytewise, None).and_then(|sheet| values(sheet.column("user_id", None, None)?));
+
+        let whole = read(file.clone(), None);
+
+        prop_assert_eq!(whole.as_ref().ok(), slowly.as_ref().ok());
+        if let (Ok(values), Ok(text)) = (whole, String::from_utf8(file)) {
+            let unquoted = text.replace('"', "");
+            prop_assert!(values.iter().all(|value| unquoted.contains(&value.replace('"', ""))), "{:?}", values);
+        }
     }
 
     #[test]

@@ -61,6 +61,17 @@ impl Postgres {
         Ok(Self { process, port, password: fs::read_to_string(own.join("password"))?, _home: home })
     }
 
+    /// A second server with all that this one has now, as a standby that is promoted.
+    pub fn copy_to(&self, folder: &Path) -> Result<Self> {
+        let home = Home::new(&create_folder(&folder.join("postgres"))?)?;
+        home.put("password", self.password.as_bytes())?;
+        let mut backup = home.command("pg_basebackup")?;
+        backup.args(["--checkpoint=fast", "--no-sync", "--dbname", &self.url("postgres")]);
+        backup.arg("--pgdata").arg(home.path.join("data"));
+        Process::run(backup, folder.join("postgres.log"))?;
+        Self::start(folder, None)
+    }
+
     pub fn url(&self, database: &str) -> String {
         format!("postgres://postgres:{}@127.0.0.1:{}/{database}", self.password, self.port)
     }

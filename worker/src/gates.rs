@@ -8,17 +8,20 @@ use firstcome_common::campaign::{Campaign, store};
 use firstcome_common::claim::sweep;
 use firstcome_common::gate::OpenGate;
 use firstcome_common::ids::CampaignId;
+use firstcome_common::ledger::relay;
 use firstcome_common::page::Paging;
 use firstcome_common::rebuild::{self, archive, diagnose, lost_claims};
-use firstcome_common::{Result, Server, Stores};
+use firstcome_common::time::{self, Time};
+use firstcome_common::{Result, Server, Stores, steering};
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::backlog::Backlog;
+use crate::metrics::note_failure;
 
 /// With more live campaigns than this, a round takes several steps and the load stays the same.
-const CAMPAIGNS_PER_STEP: i64 = 250;
+const CAMPAIGNS_PER_STEP: i64 = rebuild::BATCH as i64;
 const GATES_AT_ONCE: usize = 16;
 /// Each is of up to a step's campaigns, and mostly waits for the epoch lease.
 const REBUILDS_AT_ONCE: usize = 64;
@@ -29,10 +32,19 @@ const GRACE: Duration = Duration::from_secs(1);
 pub struct GateWatch {
     stores: Stores,
     backlog: Arc<Backlog>,
-    cursor: Mutex<Option<String>>,
+    round: Mutex<Round>,
     /// Gates that were ahead of the ledger, as they were then.
     ahead: Mutex<HashMap<CampaignId, (Instant, OpenGate)>>,
     rebuilds: Arc<Semaphore>,
+}
+
+/// One look at every live gate.
+#[derive(Default)]
+struct Round {
+    cursor: Option<String>,
+    began: Option<Time>,
+    /// Those that were not seen level with the ledger.
+    busy: Vec<CampaignId>,
 }
 
 impl GateWatch {
@@ -40,7 +52,7 @@ impl GateWatch {
         Self {
             stores,
             backlog,
-            cursor: Mutex::default(),
+            round: Mutex::default(),
             ahead: Mutex::default(),
             rebuilds: Arc::new(Semaphore::new(REBUILDS_AT_ONCE)),
         }
@@ -54,26 +66,37 @@ impl GateWatch {
             // A Redis that cannot tell is reported by the looks at its gates.
             let asked = gates.take_asked(CAMPAIGNS_PER_STEP).await.unwrap_or_default();
             if !asked.is_empty() {
-                self.see_to_all(store::live_among(ledger, &asked).await?).await?;
+                self.see_to_all(store::live_among(ledger, &asked).await?).await;
             }
-            let paging = Paging::walk(self.cursor.lock().clone(), CAMPAIGNS_PER_STEP);
+            self.round.lock().began.get_or_insert_with(time::now);
+            let paging = Paging::walk(self.round.lock().cursor.clone(), CAMPAIGNS_PER_STEP);
             let page = store::list_live(ledger, &paging).await?;
-            self.cursor.lock().clone_from(&page.next_cursor);
-            if !self.see_to_all(page.data).await? || page.next_cursor.is_none() {
+            let found_any = self.see_to_all(page.data).await;
+            if page.next_cursor.is_none() {
+                let Round { began, busy, .. } = std::mem::take(&mut *self.round.lock());
+                return gates.note_round(began.unwrap_or_default(), &busy).await;
+            }
+            self.round.lock().cursor = page.next_cursor;
+            if !found_any {
                 return Ok(());
             }
         }
     }
 
     /// Returns whether any needs a rebuild. One gate's failure does not keep the others from being seen to.
-    async fn see_to_all(&self, campaigns: Vec<Campaign>) -> Result<bool> {
-        let idle = campaigns.into_iter().filter(|campaign| !campaign.progress.rebuilding);
-        let looks = stream::iter(idle).map(|campaign| async { (self.see_to(&campaign).await, campaign) });
-        let (mut wrong, mut failure) = (Vec::new(), None);
+    async fn see_to_all(&self, campaigns: Vec<Campaign>) -> bool {
+        let looks = stream::iter(campaigns).map(|campaign| async { (self.see_to(&campaign).await, campaign) });
+        let mut wrong = Vec::new();
         for (outcome, campaign) in looks.buffer_unordered(GATES_AT_ONCE).collect::<Vec<_>>().await {
+            if !matches!(outcome, Ok(None))
+                || campaign.progress.rebuilding
+                || self.ahead.lock().contains_key(&campaign.id)
+            {
+                self.round.lock().busy.push(campaign.id.clone());
+            }
             match outcome {
                 Ok(why) => wrong.extend(why.map(|why| (campaign, why))),
-                Err(error) => failure = Some(error),
+                Err(error) => note_failure("watching the gates", &error),
             }
         }
         let found_any = !wrong.is_empty();
@@ -81,18 +104,23 @@ impl GateWatch {
         if found_any && let Ok(room) = self.rebuilds.clone().try_acquire_owned() {
             tokio::spawn(rebuild_all(self.stores.clone(), wrong, room));
         }
-        failure.map_or(Ok(found_any), Err)
+        found_any
     }
 
     /// Returns why it needs a rebuild, if it does.
     async fn see_to(&self, campaign: &Campaign) -> Result<Option<String>> {
         let stores = &self.stores;
+        if campaign.progress.rebuilding {
+            return Ok(None);
+        }
         let gate = match diagnose::at_a_glance(campaign, stores.gates.inspect(&campaign.id).await?) {
             Ok(gate) => gate,
             Err(why) => return Ok(Some(why)),
         };
         self.backlog.note(gate.admitted - campaign.progress.issued);
-        if gate.revision < campaign.rules.revision {
+        if campaign.rules.relayed_stock.is_some() && relay::delay(&stores.ledger).await? < GRACE {
+            steering::release_stock(stores, campaign.clone()).await?;
+        } else if gate.revision < campaign.rules.revision {
             // An edit was cut short between the ledger and the gate.
             stores.gates.update(&campaign.id, &campaign.rules).await?;
         }

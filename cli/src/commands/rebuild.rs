@@ -1,5 +1,5 @@
 use anyhow::Result;
-use firstcome_common::campaign::{Edit, store};
+use firstcome_common::campaign::store;
 use firstcome_common::ids::CampaignId;
 use firstcome_common::page::{self, MAX_PAGE_ROWS};
 use firstcome_common::rebuild;
@@ -14,7 +14,7 @@ pub const EXAMPLES: &str =
 Example:
   firstcome rebuild --campaign spring --yes";
 
-const AT_ONCE: usize = 100;
+const BATCHES_AT_ONCE: usize = 8;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -39,10 +39,9 @@ pub async fn run(Arguments { campaign, consent, servers }: Arguments) -> Result<
     };
     let which = campaign.map_or_else(|| format!("{} campaigns", campaigns.len()), |id| format!("`{id}`"));
     if consent.to(&format!("rebuild the gate of {which}, answering claims 503 for a few seconds"), Format::TEXT)? {
-        let rebuilds =
-            stream::iter(&campaigns).map(|campaign| rebuild::with_edit(&stores, &campaign.id, Edit::default()));
-        let mut rebuilds = rebuilds.buffer_unordered(AT_ONCE);
-        while let Some(rebuilt) = rebuilds.try_next().await? {
+        let batches = stream::iter(campaigns.chunks(rebuild::BATCH)).map(|batch| rebuild::now(&stores, batch));
+        for rebuilt in batches.buffer_unordered(BATCHES_AT_ONCE).try_concat().await? {
+            let rebuilt = rebuilt?;
             say!("Rebuilt `{}` with {} holders.", rebuilt.id, rebuilt.progress.issued);
         }
     }

@@ -132,3 +132,41 @@ async fn without_its_gate_a_campaign_is_neither_called_open_nor_ready() {
     wait::until("the repeat", async || api.post("/v1/campaigns", new.clone()).await.status == 200).await;
     assert_eq!(api.get("/v1/campaigns/spring/status").await.body["state"], "sold_out");
 }
+
+#[tokio::test]
+async fn a_raised_quantity_is_given_out_only_once_kafka_has_the_raise() {
+    let mut shop = Shop::with(2, 1).await;
+    shop.api(0).campaign("spring", 1, json!({})).await;
+    shop.api(0).waiting().claim("spring", "kim").await.expect("201 issued");
+    let mut stops_the_relay = shop.database().await;
+    sqlx::raw_sql("BEGIN; SELECT FROM ledger FOR UPDATE").execute(&mut stops_the_relay).await.unwrap();
+    let (api, meta) = (shop.api(0), shop.gate_key("spring", "meta"));
+    let revision: i64 = shop.redis(&["HGET", &meta, "revision"]).await;
+
+    tokio::spawn(async move { api.patch("/v1/campaigns/spring", json!({ "quantity": 2 })).await });
+
+    wait::until("the edit", async || shop.redis::<i64>(&["HGET", &meta, "revision"]).await > revision).await;
+    shop.api(1).claim("spring", "lee").await.expect("409 sold_out");
+    shop.gateways.remove(0);
+    drop(stops_the_relay);
+    wait::until("a worker to finish it", async || shop.api(0).claim("spring", "lee").await.status == 202).await;
+}
+
+#[tokio::test]
+async fn a_users_list_of_claims_asks_only_the_gates_that_are_busy() {
+    let mut shop = Shop::with(1, 1).await;
+    let (api, busy) = (shop.api(0), format!("{}:busy", shop.settings.namespace));
+    api.campaign("quiet", 5, json!({})).await;
+    api.campaign("spring", 5, json!({})).await;
+    api.waiting().claim("quiet", "kim").await.expect("201 issued");
+    wait::until("rest", async || shop.redis::<Vec<String>>(&["ZRANGE", &busy, "0", "-1"]).await == [""]).await;
+    shop.workers.clear();
+    // A look at this gate would now fail the list.
+    shop.redis::<()>(&["DEL", &shop.gate_key("quiet", "meta")]).await;
+
+    api.claim("spring", "kim").await.expect("202 accepted");
+
+    assert_eq!(texts(&api.all("/v1/users/kim/claims", 10).await, "status"), ["issued", "accepted"]);
+    shop.lose_gates().await;
+    api.get("/v1/users/kim/claims").await.expect("503 unavailable");
+}

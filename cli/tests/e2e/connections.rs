@@ -171,3 +171,17 @@ async fn a_gateway_that_stops_closes_each_connection_after_its_last_answer() {
         assert_eq!((last.status, &*last.headers["connection"], &*wire.line().await), (202, "close", ""));
     }
 }
+
+#[tokio::test]
+async fn an_idle_connection_is_closed_after_the_time_that_is_set() {
+    let mut shop = Shop::with(0, 0).await;
+    shop.add_gateway(&[("FIRSTCOME_IDLE_TIMEOUT", "1")]);
+    let mut stream = TcpStream::connect(("127.0.0.1", shop.gateways[0].port)).await.unwrap();
+    stream.write_all(b"GET /healthz HTTP/1.1\r\n\r\n").await.unwrap();
+
+    // Well below the default.
+    let mut answer = String::new();
+    let closed = tokio::time::timeout(std::time::Duration::from_secs(40), stream.read_to_string(&mut answer)).await;
+
+    assert!(closed.is_ok() && answer.starts_with("HTTP/1.1 200"));
+}

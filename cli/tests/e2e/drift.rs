@@ -154,7 +154,8 @@ async fn a_lost_reply_or_a_gateway_that_dies_before_publishing_costs_no_coupon()
     let flaky = shop.add_gateway(&[("REDIS_URL", &redis_url)]);
     let admitted = async |shop: &Shop| shop.redis::<u32>(&["GET", &shop.gate_key("spring", "count")]).await;
     shop.api(0).campaign("spring", 3, json!({})).await;
-    flaky.get("/readyz").await.expect("200 ready");
+    // Redis then has the script, so the first reply to be dropped is the script's own.
+    flaky.post("/v1/campaigns/spring/resume", json!({})).await.expect("200");
 
     proxy.set(Link::DropsReplies(1.0));
     flaky.claim("spring", "repeats").await.expect("503 unavailable");

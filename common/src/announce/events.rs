@@ -8,6 +8,7 @@ use crate::coupon::life::{Step, StepKind};
 use crate::event::{Event, EventType};
 use crate::facts::AnyFact;
 use crate::ids::{CampaignId, UserId};
+use crate::inventory::hold::HoldOut;
 use crate::inventory::traded::Move;
 use crate::ledger::record::Entry;
 use crate::text;
@@ -88,7 +89,9 @@ impl EntryEvents<'_> {
                 }
             }
             AnyFact::Traded(traded) => {
-                traded.moves.iter().for_each(|(step, hold)| self.push((*step).into(), &hold.id, traded.at, hold));
+                for (step, hold) in &traded.moves {
+                    self.push((*step).into(), &hold.id, traded.at, HoldOut::from(hold.clone()));
+                }
             }
             // Only replay needs the others.
             _ => {}

@@ -30,28 +30,23 @@ impl Edit {
         let mut edited = campaign.clone();
         edited.name = self.name.clone().unwrap_or(edited.name);
         edited.metadata = self.metadata.as_ref().map_or(Ok(edited.metadata), Metadata::new)?;
-        let rules = &mut edited.rules;
-        rules.quantity = self.quantity.unwrap_or(rules.quantity);
-        rules.opens_at = self.opens_at.map_or(rules.opens_at, GivenTime::get);
-        rules.closes_at = self.closes_at.map_or(rules.closes_at, |time| time.map(GivenTime::get));
-        if rules.opens_at != campaign.rules.opens_at {
-            time::check_window(rules.opens_at, "valid_until", edited.terms.deadline())?;
+        let policy = &mut edited.rules.policy;
+        policy.quantity = self.quantity.unwrap_or(policy.quantity);
+        policy.opens_at = self.opens_at.map_or(policy.opens_at, GivenTime::get);
+        policy.closes_at = self.closes_at.map_or(policy.closes_at, |time| time.map(GivenTime::get));
+        if policy.opens_at != campaign.rules.policy.opens_at {
+            time::check_window(policy.opens_at, "valid_until", edited.terms.deadline())?;
         }
         edited.check()?;
 
-        if changes_supply(campaign, &edited) && campaign.rules.switch >= Switch::Closed {
+        if edited.rules.policy != campaign.rules.policy && campaign.rules.switch >= Switch::Closed {
             return Err(is_final(campaign));
         }
-        if edited.rules.quantity < out {
+        if edited.rules.policy.quantity < out {
             return Err(Error::Conflict(format!("the quantity cannot go below the {out} that are already out")));
         }
         Ok(edited)
     }
-}
-
-pub(crate) fn changes_supply(before: &Campaign, after: &Campaign) -> bool {
-    let supply = |campaign: &Campaign| (campaign.rules.quantity, campaign.rules.opens_at, campaign.rules.closes_at);
-    supply(before) != supply(after)
 }
 
 fn is_final(campaign: &Campaign) -> Error {

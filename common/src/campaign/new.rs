@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::metadata::Fields;
-use super::{AdmissionMode, Campaign, MAX_PER_USER_LIMIT, MAX_QUANTITY, Metadata, Progress, Rules, Switch, ValidUntil};
+use super::rules::ValidUntil;
+use super::{AdmissionMode, Campaign, MAX_PER_USER_LIMIT, MAX_QUANTITY, Metadata, Policy, Progress, Rules, Switch};
 use crate::access::Access;
 use crate::campaign::codes::{Codes, Source};
 use crate::campaign::terms::{Deadline, Discount, Terms};
@@ -60,22 +61,26 @@ impl NewCampaign {
         if let Some(past) = terms.deadline().filter(|deadline| *deadline <= now) {
             return Err(Error::Invalid(format!("valid_until has passed ({})", time::rfc3339(past))));
         }
-        let rules = Rules {
+        let policy = Policy {
             access: self.access,
             quantity: self.quantity,
-            pooled: (self.codes.source == Source::Pool).then_some(0),
             per_user_limit: self.per_user_limit,
             admission: self.admission,
-            created_at: now,
             opens_at: self.opens_at.map_or(now, GivenTime::get),
             closes_at: self.closes_at.map(GivenTime::get),
+        };
+        let rules = Rules {
+            policy,
+            pooled: (self.codes.source == Source::Pool).then_some(0),
+            relayed_stock: None,
+            created_at: now,
             valid_until: ValidUntil(terms.deadline()),
             switch: Switch::Running,
             revision: epoch,
             epoch,
             archived: false,
         };
-        time::check_window(rules.opens_at, "valid_until", terms.deadline())?;
+        time::check_window(rules.policy.opens_at, "valid_until", terms.deadline())?;
         let campaign = Campaign {
             fingerprint,
             cancellation: None,

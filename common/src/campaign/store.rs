@@ -1,5 +1,6 @@
 //! Campaign rows.
 
+use sqlx::types::Json;
 use sqlx::{PgConnection, PgExecutor};
 
 use super::{Campaign, Cancellation, Rules, Switch};
@@ -15,30 +16,38 @@ macro_rules! select {
     };
 }
 
+/// The columns that a fact sets by their names, beside the policy.
+macro_rules! changing {
+    () => {
+        "name, metadata, terms, codes, pooled, relayed_stock, switch, cancellation, revision, epoch, oldest_open_epoch, archived"
+    };
+}
+
 impl Fact for Campaign {
     const KIND: &str = "campaign";
 
     async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
-        sqlx::query(
-            sql!("WITH stored AS (
-                 INSERT INTO campaigns AS old (id, name, access, quantity, per_user_limit, opens_at, closes_at, switch,
-                     admission, metadata, terms, codes, pooled, fingerprint, created_at, revision, epoch, oldest_open_epoch, archived,
-                     cancellation)
-                 SELECT id, name, access, quantity, per_user_limit, opens_at, closes_at, switch,
-                     admission, metadata, terms, codes, pooled, fingerprint, created_at, revision, epoch, oldest_open_epoch, archived,
-                     cancellation
-                 FROM jsonb_populate_record(NULL::campaigns, $1)
-                 ON CONFLICT (id) DO UPDATE SET name = excluded.name, quantity = excluded.quantity,
-                     opens_at = excluded.opens_at, closes_at = excluded.closes_at, switch = excluded.switch,
-                     metadata = excluded.metadata, pooled = excluded.pooled, revision = excluded.revision, epoch = excluded.epoch,
-                     oldest_open_epoch = excluded.oldest_open_epoch, archived = excluded.archived, changed_at = now(),
-                     cancellation = excluded.cancellation,
+        sqlx::query(sql!(
+            "WITH stored AS (
+                 INSERT INTO campaigns AS old (id, fingerprint, created_at, policy, ",
+            changing!(),
+            ")
+                 SELECT id, fingerprint, created_at, $2, ",
+            changing!(),
+            " FROM jsonb_populate_record(NULL::campaigns, $1)
+                 ON CONFLICT (id) DO UPDATE SET (",
+            changing!(),
+            ") = (SELECT ",
+            changing!(),
+            " FROM (SELECT excluded.*) new),
+                     policy = $2, changed_at = now(),
                      gate_doubted = old.gate_doubted AND old.oldest_open_epoch = excluded.oldest_open_epoch
                  RETURNING id, epoch
              )
-             INSERT INTO epochs (campaign, id) SELECT id, epoch FROM stored ON CONFLICT DO NOTHING"),
-        )
-        .bind(sqlx::types::Json(self))
+             INSERT INTO epochs (campaign, id) SELECT id, epoch FROM stored ON CONFLICT DO NOTHING"
+        ))
+        .bind(Json(self))
+        .bind(Json(&self.rules.policy))
         .execute(connection)
         .await?;
         Ok(())
@@ -118,8 +127,7 @@ pub async fn rules_changed_since(ledger: &Ledger, revision: i64) -> Result<Vec<(
         rules: Rules,
     }
     let rows: Vec<Row> = sqlx::query_as(sql!(
-        "SELECT id, access, quantity, pooled, per_user_limit, created_at, opens_at, closes_at, switch, revision, epoch,
-                archived, admission, terms
+        "SELECT id, policy, pooled, relayed_stock, created_at, switch, revision, epoch, archived, terms
          FROM campaigns WHERE revision > $1"
     ))
     .bind(revision)

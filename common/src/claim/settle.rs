@@ -118,7 +118,7 @@ async fn settle_tickets(change: &mut Change, campaign: &Campaign, epoch: i64, ti
     let mut tickets = outcome::without_one(change, epoch, tickets).await?;
     let is_superseded = !(campaign.oldest_open_epoch..=campaign.rules.epoch).contains(&epoch);
     // A ticket that a rebuild issued under a spare sequence comes by once more, when its epoch is closed.
-    let twins = match is_superseded || campaign.rules.admission == AdmissionMode::Leased {
+    let twins = match is_superseded || campaign.rules.policy.admission == AdmissionMode::Leased {
         true => repeats::sift(change, &campaign.id, &mut tickets).await?,
         false => repeats::Twins::default(),
     };

@@ -1,8 +1,12 @@
 //! Gives places out, and takes refused ones back.
 
+use std::iter::repeat_n;
 use std::time::Duration;
 
-use super::{Closed, Gates, script, write_caller};
+use serde::Serialize;
+
+use super::fields::{self, Reply};
+use super::{Closed, Gates, script};
 use crate::Result;
 use crate::campaign::Rules;
 use crate::gate::{Denial, Holder, Ticket};
@@ -77,38 +81,55 @@ impl Verdict {
     }
 }
 
-type Reply = (i64, i64, String, String, Vec<i64>, bool, u64);
-
 impl Admission {
-    fn read((epoch, sequence, letters, denial, unpublished, stays_sold_out, sold_out_for): Reply) -> Result<Self> {
-        let first = sequence + 1 - letters.bytes().filter(|letter| *letter == b'w').count() as i64;
-        let (denial, mut unpublished, mut won) = (denial.parse()?, unpublished.into_iter(), first - 1);
-        let verdict = |letter| match letter {
-            b'w' => {
-                won += 1;
-                Verdict::Won { sequence: won }
+    fn read(mut reply: Reply) -> Result<Self> {
+        let (sequence, runs): (i64, Vec<(String, i64)>) = (reply.take("sequence")?, reply.take("verdicts")?);
+        let first = sequence + 1 - runs.iter().filter(|(word, _)| word == "won").map(|(_, count)| count).sum::<i64>();
+        let (mut won, mut unpublished) = (first..=sequence, reply.take::<Vec<i64>>("unpublished")?.into_iter());
+        let mut verdicts = Vec::new();
+        for (word, count) in runs {
+            let count = count as usize;
+            match &*word {
+                "won" => verdicts.extend(won.by_ref().take(count).map(|sequence| Verdict::Won { sequence })),
+                "unpublished" => {
+                    verdicts.extend(unpublished.by_ref().take(count).map(|sequence| Verdict::Unpublished { sequence }));
+                }
+                "held" => verdicts.extend(repeat_n(Verdict::Held { sequence: None }, count)),
+                denial => verdicts.extend(repeat_n(Verdict::Denied(denial.parse()?), count)),
             }
-            b'u' => Verdict::Unpublished { sequence: unpublished.next().expect("each `u` has a sequence") },
-            b'h' => Verdict::Held { sequence: None },
-            b'l' => Verdict::Denied(Denial::UserLimit),
-            _ => Verdict::Denied(denial),
-        };
-        let (verdicts, entry) = (letters.bytes().map(verdict).collect(), (first <= sequence).then_some(first));
-        Ok(Self { epoch, sequence, verdicts, entry, stays_sold_out, sold_out_for: Duration::from_millis(sold_out_for) })
+        }
+        Ok(Self {
+            epoch: reply.take("epoch")?,
+            sequence,
+            verdicts,
+            entry: (first <= sequence).then_some(first),
+            stays_sold_out: reply.take("stays_sold_out")?,
+            sold_out_for: Duration::from_millis(reply.take("sold_out_for")?),
+        })
     }
 }
 
 impl Gates {
     /// After an error the call may have run. Its winners are then in the outbox, for the sweeper.
     pub async fn admit(&self, campaign: &CampaignId, call: Call<'_>) -> Result<Result<Admission, Closed>> {
-        let reply = self.run(script!("admit.lua"), campaign, |command| {
-            let is_current = write_caller(command, call.rules, call.seen) == call.seen.0;
-            let published = if is_current { call.published } else { &[] };
-            command.arg(call.sold_out_period.as_millis() as u64).arg(call.turned_away);
-            command.arg(published.len()).arg(published).arg(call.claims);
-        });
-        match reply.await? {
-            Ok(reply) => Admission::read(reply).map(Ok),
+        #[derive(Serialize)]
+        struct Wishes<'a> {
+            sold_out_period: u64,
+            turned_away: u64,
+            published: &'a [i64],
+        }
+        let Call { rules, seen, published, claims, sold_out_period, turned_away } = call;
+        let published = if seen.0 >= rules.epoch { published } else { &[] };
+        let wishes = Wishes { sold_out_period: sold_out_period.as_millis() as u64, turned_away, published };
+        let call = fields::call(rules, seen, wishes);
+        match self.run(script!("admit.lua"), campaign, |command| _ = command.arg(&call).arg(claims)).await? {
+            Ok(reply) => {
+                let admission = Admission::read(reply)?;
+                if admission.entry.is_some() {
+                    self.note_busy(campaign).await;
+                }
+                Ok(Ok(admission))
+            }
             Err(closed) => {
                 self.redis.look_again();
                 self.note_asked(campaign).await;

@@ -1,6 +1,8 @@
 //! Fills a gate from the ledger, and removes one. Each step fails if Redis lost the steps before it.
 
-use super::{Gates, script, write_rules};
+use serde_json::json;
+
+use super::{Gates, fields, script};
 use crate::Result;
 use crate::campaign::Rules;
 use crate::gate::Holder;
@@ -11,7 +13,7 @@ pub const LOAD_BATCH: i64 = 3000;
 
 impl Gates {
     pub(crate) async fn reset(&self, campaign: &CampaignId, rules: &Rules) -> Result<()> {
-        self.run_open(script!("reset.lua"), campaign, |command| write_rules(command.arg(rules.epoch), rules)).await
+        self.run_open(script!("reset.lua"), campaign, |command| _ = command.arg(fields::call(rules, (0, 0), ()))).await
     }
 
     /// Returns how many are loaded now.
@@ -23,8 +25,8 @@ impl Gates {
     }
 
     pub(crate) async fn open(&self, campaign: &CampaignId, rules: &Rules, issued: i64) -> Result<()> {
-        let script = script!("open.lua");
-        self.run_open(script, campaign, |command| write_rules(command.arg(rules.epoch).arg(issued), rules)).await
+        let call = fields::call(rules, (0, 0), json!({ "issued": issued }));
+        self.run_open(script!("open.lua"), campaign, |command| _ = command.arg(&call)).await
     }
 
     pub(crate) async fn remove(&self, campaign: &CampaignId) -> Result<()> {

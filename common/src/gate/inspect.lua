@@ -1,10 +1,8 @@
--- Reads a gate's state.
---
--- Returns why the gate is closed, or
--- {epoch, sequence, count, revision, quantity, unpublished, leased, turned_away, now}.
+-- Returns why the gate is closed, or its state.
 local gate, why = read_gate('open')
 if not gate then return why end
-return {
-  gate.epoch, gate.sequence, gate.count, gate.revision, gate.quantity, redis.call('HLEN', outbox_key) - 1,
-  gate.leased, gate.turned_away, gate.now,
+return reply {
+  epoch = gate.epoch, sequence = gate.sequence, admitted = gate.count, revision = gate.revision,
+  quantity = gate.quantity, unpublished = redis.call('HLEN', outbox_key) - 1, leased = gate.leased,
+  turned_away = gate.turned_away, now = gate.now,
 }

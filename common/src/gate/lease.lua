@@ -1,16 +1,18 @@
 -- Takes back a gateway's block of places with its winners, and gives it a new one.
 --
--- ARGV  1-8  as for `enter_gate`
---       9    the first sequence of the block that goes back, which is of the epoch in ARGV[1]; or 0
---       10   the most places that it wants
+-- ARGV  1  the call, as for `enter_gate`, and with
+--            returned  the first sequence of the block that goes back, which is of the call's epoch; or 0
+--            wanted    the most places that it wants
 --       then (holder, sequence, 1 if Kafka has the claim) for each winner of the old block
--- Returns why the gate is closed, or {epoch, sequence, size, open_for}. The new block ends at that sequence, and the
--- campaign closes in `open_for` milliseconds, if it ever does.
-local returned, wanted, first_winner = ARGV[9], tonumber(ARGV[10]), 11
+-- Returns why the gate is closed, or
+--   epoch, sequence, size  the new block ends at that sequence
+--   open_for               in how many milliseconds the campaign closes, if it ever does
+local call, first_winner = cjson.decode(ARGV[1]), 2
+local returned = digits(call.returned)
 -- Blocks shrink with the stock, so that no gateway sits on the last places.
 local SHARE, SMALLEST = 4, 2
 
-local gate, why = enter_gate()
+local gate, why = enter_gate(call)
 if not gate then return why end
 
 -- A winner who has a place already, or whose ticket the ledger has refused, leaves this one free.
@@ -30,12 +32,12 @@ local function add_winners()
   if #holders > 0 then gate.count = add_holders(gate, holders) end
 end
 
-if gate.epoch == tonumber(ARGV[1]) and gate.blocks[returned] then
+if gate.epoch == call.epoch and gate.blocks[returned] then
   add_winners()
   gate.leased, gate.blocks[returned] = gate.leased - gate.blocks[returned].size, nil
 end
 
-local size = math.min(wanted, math.floor(room_in(gate) / SHARE))
+local size = math.min(call.wanted, math.floor(room_in(gate) / SHARE))
 if size < SMALLEST or refusal_for_all(gate) then
   size = 0
 else
@@ -43,4 +45,5 @@ else
   gate.sequence = redis.call('HINCRBY', meta_key, 'sequence', size)
 end
 redis.call('HSET', meta_key, 'blocks', cjson.encode(gate.blocks))
-return { gate.epoch, gate.sequence, size, gate.closes_at > 0 and math.max(gate.closes_at - gate.now, 0) }
+local open_for = gate.closes_at > 0 and math.max(gate.closes_at - gate.now, 0)
+return reply { epoch = gate.epoch, sequence = gate.sequence, size = size, open_for = open_for }

@@ -5,7 +5,10 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use super::{Closed, Gates, Verdict, script, write_caller};
+use serde_json::json;
+
+use super::fields::{self, Reply};
+use super::{Closed, Gates, Verdict, script};
 use crate::Result;
 use crate::campaign::Rules;
 use crate::gate::Holder;
@@ -30,6 +33,11 @@ pub struct Block {
 }
 
 impl Block {
+    pub fn new(epoch: i64, revision: i64, due_at: Instant, sequences: Range<i64>) -> Self {
+        let (winners, published) = Default::default();
+        Self { epoch, revision, due_at, first: sequences.start, unspent: sequences, winners, published }
+    }
+
     /// The gate's sequence when it gave the block.
     pub fn last(&self) -> i64 {
         self.unspent.end - 1
@@ -78,21 +86,28 @@ impl Gates {
         old: Option<&Block>,
         wanted: bool,
     ) -> Result<Result<Option<Block>, Closed>> {
-        let (asked_at, revision) = (Instant::now(), rules.revision);
-        let reply = self.run(script!("lease.lua"), campaign, |command| {
-            let epoch = write_caller(command, rules, seen);
-            let old = old.filter(|old| old.epoch == epoch);
-            command.arg(old.map_or(0, |old| old.first)).arg(if wanted { MOST_PLACES } else { 0 });
+        let (asked_at, old) = (Instant::now(), old.filter(|old| old.epoch == seen.0.max(rules.epoch)));
+        let wishes =
+            json!({ "returned": old.map_or(0, |old| old.first), "wanted": if wanted { MOST_PLACES } else { 0 } });
+        let reply = self.run::<Reply>(script!("lease.lua"), campaign, |command| {
+            command.arg(fields::call(rules, seen, &wishes));
             if let Some(Block { winners, published, .. }) = old {
                 for (holder, sequence) in winners {
                     command.arg(holder).arg(sequence).arg(published.contains(sequence));
                 }
             }
         });
-        Ok(reply.await?.map(|(epoch, last, size, open_for): (i64, i64, i64, Option<u64>)| {
-            let due_at = asked_at + open_for.map_or(BLOCK_LIFETIME, Duration::from_millis).min(BLOCK_LIFETIME);
-            let (first, (winners, published)) = (last - size + 1, Default::default());
-            (size > 0).then(|| Block { epoch, revision, due_at, first, unspent: first..last + 1, winners, published })
-        }))
+        let mut reply = match reply.await? {
+            Ok(reply) => reply,
+            Err(closed) => return Ok(Err(closed)),
+        };
+        let (last, size): (i64, i64) = (reply.take("sequence")?, reply.take("size")?);
+        if size == 0 {
+            return Ok(Ok(None));
+        }
+        self.note_busy(campaign).await;
+        let open_for = reply.take::<Option<u64>>("open_for")?.map_or(BLOCK_LIFETIME, Duration::from_millis);
+        let due_at = asked_at + open_for.min(BLOCK_LIFETIME);
+        Ok(Ok(Some(Block::new(reply.take("epoch")?, rules.revision, due_at, last - size + 1..last + 1))))
     }
 }

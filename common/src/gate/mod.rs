@@ -6,18 +6,22 @@
 mod admit;
 mod arm;
 mod asked;
+mod busy;
+mod fields;
 mod holder;
 mod lease;
 mod read;
 
-use redis::{Cmd, FromRedisValue, RedisError, Value};
+use std::sync::Arc;
+
+use redis::{Cmd, FromRedisValue, Value};
 
 pub use self::admit::{Admission, Call, MAX_BATCH, Verdict};
 pub use self::arm::LOAD_BATCH;
+use self::fields::parse;
 pub use self::holder::{Denial, Holder, Ticket};
 pub use self::lease::{BLOCK_LIFETIME, Block};
 pub use self::read::{Health, OpenGate, Place, time_at};
-use crate::campaign::Rules;
 use crate::connect::redis::{Redis, Script};
 use crate::ids::{CampaignId, Namespace};
 use crate::text::words;
@@ -61,12 +65,17 @@ impl Closed {
 pub struct Gates {
     redis: Redis,
     namespace: Namespace,
+    noted: Arc<busy::Noted>,
 }
 
 impl Gates {
     /// Refuses a Redis on which loss could go unnoticed.
     pub async fn connect(settings: &ServerSettings) -> Result<Self> {
-        let gates = Self { redis: Redis::connect(&settings.redis_url).await?, namespace: settings.namespace.clone() };
+        let gates = Self {
+            redis: Redis::connect(&settings.redis_url).await?,
+            namespace: settings.namespace.clone(),
+            noted: Arc::default(),
+        };
         match gates.redis.run::<(String, i64)>(script!("probe.lua", "no-writes"), &gates.keys("probe"), |_| ()).await {
             Ok((info, _)) if info.contains("role:master") && info.contains("master_replid:") => Ok(gates),
             Ok(_) => Err(Server::Redis.unusable("it is a replica, or its INFO has no master_replid")),
@@ -124,27 +133,4 @@ impl Gates {
     ) -> Result<T> {
         self.run(script, campaign, arguments).await?.map_err(|closed| closed.error(campaign))
     }
-}
-
-fn parse<T: FromRedisValue>(value: Value) -> Result<T> {
-    Ok(T::from_redis_value(value).map_err(RedisError::from)?)
-}
-
-/// The eight arguments that `enter_gate` reads. Returns the epoch among them.
-fn write_caller(command: &mut Cmd, rules: &Rules, seen: (i64, i64)) -> i64 {
-    let (epoch, floor) = seen.max((rules.epoch, 0));
-    write_rules(command.arg(epoch).arg(floor), rules);
-    epoch
-}
-
-/// The six arguments that `write_rules` reads.
-fn write_rules(command: &mut Cmd, rules: &Rules) {
-    let millis = |time: Option<crate::time::Time>| time.map_or(0, |time| time.timestamp_millis().max(1));
-    command
-        .arg(rules.revision)
-        .arg(rules.stock())
-        .arg(rules.per_user_limit.unwrap_or(0))
-        .arg(millis(rules.waits_until()))
-        .arg(millis(rules.ends_at()))
-        .arg(rules.switch.as_str());
 }

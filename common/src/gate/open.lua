@@ -1,16 +1,14 @@
 -- Opens a loaded gate.
 --
--- ARGV  1    the epoch
---       2    how many coupons the ledger has
---       3-8  the rules
+-- ARGV  1  the call, as for `enter_gate`, and with `issued`: how many coupons the ledger has
 -- Returns why it cannot open, or 0.
-local epoch, issued = tonumber(ARGV[1]), tonumber(ARGV[2])
+local call = cjson.decode(ARGV[1])
 
 local gate, why = read_gate('loading')
 if not gate then return why end
-if gate.epoch ~= epoch then return 'superseded' end
-if gate.count ~= issued then return 'inconsistent' end
+if gate.epoch ~= call.epoch then return 'superseded' end
+if gate.count ~= call.issued then return 'inconsistent' end
 
-write_rules(3)
+write_rules(call.rules)
 redis.call('HSET', meta_key, 'phase', 'open')
 return 0

@@ -11,6 +11,10 @@
 -- Each collection also holds the empty string, so that a deleted key never looks like an empty one.
 local meta_key, count_key, holders_key, outbox_key, by_user_key = unpack(KEYS)
 
+-- The fields of `meta` that are a campaign's rules, and all that a gate cannot be without.
+local RULES = { 'revision', 'quantity', 'limit', 'opens_at', 'closes_at', 'switch' }
+local FIELDS = { 'epoch', 'history', 'phase', 'sequence', 'blocks', 'turned_away', 'promised_until', unpack(RULES) }
+
 local SENTINEL = ''
 -- In milliseconds: the longest that a gateway may keep a block, and the longest sold-out period that it asks for.
 local ABANDONED_AFTER, LONGEST_SOLD_OUT = 4000, 1000
@@ -18,6 +22,15 @@ local ABANDONED_AFTER, LONGEST_SOLD_OUT = 4000, 1000
 -- Lua would write a large number with an exponent.
 local function digits(number)
   return string.format('%d', number)
+end
+
+-- Redis would drop a table's names, so they go in a list with their values.
+local function reply(fields)
+  local list = {}
+  for name, value in pairs(fields) do
+    list[#list + 1], list[#list + 2] = name, value
+  end
+  return list
 end
 
 -- Redis draws a new one at every start and promotion, which are when it can lose writes.
@@ -33,21 +46,15 @@ end
 -- Returns the gate, or nil and why it cannot be believed. `pcall` turns a key of the wrong type
 -- into a disagreement, which a rebuild mends.
 local function read_gate(wanted_phase)
-  local meta = redis.pcall('HMGET', meta_key, 'epoch', 'history', 'phase', 'sequence',
-    'revision', 'quantity', 'limit', 'opens_at', 'closes_at', 'switch', 'blocks', 'turned_away', 'promised_until')
-  for field = 1, 13 do
-    if not meta[field] then return nil, 'missing' end
+  local meta, gate = redis.pcall('HMGET', meta_key, unpack(FIELDS)), { leased = 0 }
+  for index, name in ipairs(FIELDS) do
+    if not meta[index] then return nil, 'missing' end
+    gate[name] = name ~= 'history' and tonumber(meta[index]) or meta[index]
   end
-  if meta[2] ~= history() then return nil, 'restarted' end
-  if meta[3] ~= wanted_phase then return nil, meta[3] == 'loading' and 'loading' or 'inconsistent' end
+  if gate.history ~= history() then return nil, 'restarted' end
+  if gate.phase ~= wanted_phase then return nil, gate.phase == 'loading' and 'loading' or 'inconsistent' end
 
-  local gate = {
-    epoch = tonumber(meta[1]), sequence = tonumber(meta[4]), count = tonumber(redis.pcall('GET', count_key)),
-    revision = tonumber(meta[5]), quantity = tonumber(meta[6]), limit = tonumber(meta[7]),
-    opens_at = tonumber(meta[8]), closes_at = tonumber(meta[9]), switch = meta[10],
-    blocks = cjson.decode(meta[11]), leased = 0, turned_away = tonumber(meta[12]),
-    sold_out_until = tonumber(meta[13]),
-  }
+  gate.count, gate.blocks = tonumber(redis.pcall('GET', count_key)), cjson.decode(gate.blocks)
   gate.keyed, gate.now = gate.limit ~= 1, now_in_millis()
   if not gate.count
     or redis.pcall('SCARD', holders_key) ~= gate.count + 1
@@ -65,34 +72,35 @@ local function read_gate(wanted_phase)
   return gate
 end
 
--- Stores the six rules that start at ARGV[first]. A limit or a time of 0 means none.
-local function write_rules(first)
-  redis.call('HSET', meta_key, 'revision', ARGV[first], 'quantity', ARGV[first + 1], 'limit', ARGV[first + 2],
-    'opens_at', ARGV[first + 3], 'closes_at', ARGV[first + 4], 'switch', ARGV[first + 5])
+local function write_rules(rules)
+  for _, name in ipairs(RULES) do
+    local value = rules[name]
+    redis.call('HSET', meta_key, name, type(value) == 'number' and digits(value) or value)
+  end
 end
 
--- Like `read_gate`, for a caller who passes what it knows:
--- ARGV  1    the newest epoch
---       2    the highest sequence that it has seen in that epoch
---       3-8  its rules, kept if they are newer
-local function enter_gate()
-  local known_epoch, floor, revision = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
-  local ends_at = tonumber(ARGV[7])
+-- Like `read_gate`, for a caller who passes what it knows, as JSON with these fields:
+--   epoch  the newest
+--   floor  the highest sequence that it has seen in that epoch
+--   rules  kept if they are newer
+local function enter_gate(call)
+  local rules = call.rules
   local gate, why = read_gate('open')
   if not gate then return nil, why end
-  if gate.epoch < known_epoch then return nil, 'superseded' end
-  if gate.epoch == known_epoch and gate.sequence < floor then
+  if gate.epoch < call.epoch then return nil, 'superseded' end
+  if gate.epoch == call.epoch and gate.sequence < call.floor then
     redis.call('HSET', meta_key, 'phase', 'rewound')
     return nil, 'inconsistent'
   end
-  if gate.sold_out_until > gate.now + LONGEST_SOLD_OUT then
+  if gate.promised_until > gate.now + LONGEST_SOLD_OUT then
     -- The clock has stepped back. Gateways time those periods themselves, so none lasts longer than this.
-    gate.sold_out_until = gate.now + LONGEST_SOLD_OUT
-    redis.call('HSET', meta_key, 'promised_until', digits(gate.sold_out_until))
+    gate.promised_until = gate.now + LONGEST_SOLD_OUT
+    redis.call('HSET', meta_key, 'promised_until', digits(gate.promised_until))
   end
   -- The end follows from `valid_until` and a zone's rules, so an upgrade can move it within a revision.
-  if revision < gate.revision or (revision == gate.revision and ends_at == gate.closes_at) then return gate end
-  write_rules(3)
+  local is_known = rules.revision == gate.revision and rules.closes_at == gate.closes_at
+  if rules.revision < gate.revision or is_known then return gate end
+  write_rules(rules)
   return read_gate('open')
 end
 
@@ -105,7 +113,7 @@ end
 
 -- How many places may be given now. During a sold-out period, gateways say so without asking.
 local function room_in(gate)
-  if gate.now <= gate.sold_out_until then return 0 end
+  if gate.now <= gate.promised_until then return 0 end
   return gate.quantity - gate.count - gate.leased
 end
 

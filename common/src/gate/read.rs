@@ -1,5 +1,6 @@
 //! Looks at a gate without changing it.
 
+use super::fields::Reply;
 use super::{Closed, Gates, script};
 use crate::Result;
 use crate::gate::{Holder, Ticket};
@@ -58,20 +59,18 @@ pub struct Place {
 
 impl Gates {
     pub async fn inspect(&self, campaign: &CampaignId) -> Result<Health> {
-        Ok(match self.run(script!("inspect.lua", "no-writes"), campaign, |_| ()).await? {
-            Ok((epoch, sequence, admitted, revision, quantity, unpublished, leased, turned_away, millis)) => {
-                Health::Open(OpenGate {
-                    epoch,
-                    sequence,
-                    admitted,
-                    revision,
-                    quantity,
-                    unpublished,
-                    leased,
-                    turned_away,
-                    now: from_millis(millis),
-                })
-            }
+        Ok(match self.run::<Reply>(script!("inspect.lua", "no-writes"), campaign, |_| ()).await? {
+            Ok(mut reply) => Health::Open(OpenGate {
+                epoch: reply.take("epoch")?,
+                sequence: reply.take("sequence")?,
+                admitted: reply.take("admitted")?,
+                revision: reply.take("revision")?,
+                quantity: reply.take("quantity")?,
+                unpublished: reply.take("unpublished")?,
+                leased: reply.take("leased")?,
+                turned_away: reply.take("turned_away")?,
+                now: from_millis(reply.take("now")?),
+            }),
             Err(closed) => Health::Closed(closed),
         })
     }

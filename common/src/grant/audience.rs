@@ -91,7 +91,7 @@ impl<'a> Audience<'a> {
              )
              SELECT count(*) FILTER (WHERE holds), count(*) FILTER (WHERE blocked AND holds IS NOT TRUE) FROM judged"
         ));
-        let counts = counts.bind(&self.campaign.id).bind(self.campaign.rules.per_user_limit);
+        let counts = counts.bind(&self.campaign.id).bind(self.campaign.rules.policy.per_user_limit);
         let (already_holds, blocked): (i64, i64) = counts.fetch_one(&mut *self.uploaded).await?;
         let (total, repeated, remaining) = (self.total, self.repeated, self.remaining().await);
         let would_grant = total - already_holds - blocked;

@@ -55,7 +55,8 @@ pub(super) fn units(lines: &[Line]) -> i64 {
     lines.iter().map(|line| line.quantity).sum()
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, sqlx::FromRow)]
+/// As it is stored, in its row and in facts.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, sqlx::FromRow)]
 pub struct Hold {
     pub id: HoldId,
     pub inventory: InventoryId,
@@ -64,15 +65,41 @@ pub struct Hold {
     #[sqlx(json)]
     pub items: Vec<Line>,
     pub created_at: Time,
-    /// The first instant at which it can no longer be confirmed. A sale has none.
     pub expires_at: Option<Time>,
     pub order_id: Option<OrderId>,
     #[serde(rename = "idempotency_key", default, skip_serializing_if = "str::is_empty")]
     pub request_key: RequestKey,
-    /// The `Idempotency-Key`s of its last 32 extensions that had one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[sqlx(json)]
     pub extension_keys: Vec<RequestKey>,
+}
+
+// As answers and events show it.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Hold")]
+pub struct HoldOut {
+    id: HoldId,
+    inventory: InventoryId,
+    user_id: UserId,
+    state: HoldState,
+    items: Vec<Line>,
+    created_at: Time,
+    /// The first instant at which it can no longer be confirmed. A sale has none.
+    expires_at: Option<Time>,
+    order_id: Option<OrderId>,
+    #[serde(default, skip_serializing_if = "str::is_empty")]
+    idempotency_key: RequestKey,
+    /// The `Idempotency-Key`s of its last 32 extensions that had one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    extension_keys: Vec<RequestKey>,
+}
+
+impl From<Hold> for HoldOut {
+    fn from(hold: Hold) -> Self {
+        let Hold { id, inventory, user_id, state, items, created_at, expires_at, order_id, extension_keys, .. } = hold;
+        let idempotency_key = hold.request_key;
+        Self { id, inventory, user_id, state, items, created_at, expires_at, order_id, idempotency_key, extension_keys }
+    }
 }
 
 impl Hold {

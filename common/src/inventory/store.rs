@@ -70,6 +70,18 @@ pub(super) async fn overdue(connection: &mut PgConnection, moment: &Moment, most
     Ok(holds.bind(&moment.inventory.id).bind(moment.now).bind(most as i64).fetch_all(connection).await?)
 }
 
+/// One hold of `owner` with exactly `lines`, in a state.
+macro_rules! with_lines {
+    ($state:literal) => {
+        concat!(
+            "LATERAL (SELECT * FROM holds WHERE (user_id, inventory, state) = (owner, $1, ",
+            $state,
+            ")
+                 AND hashtext(items::text) = hashtext(lines) AND items::text = lines LIMIT 1) hold"
+        )
+    };
+}
+
 /// The holds that deciding `requests` depends on, each once.
 pub(super) async fn holds_for(
     connection: &mut PgConnection,
@@ -77,6 +89,7 @@ pub(super) async fn holds_for(
     requests: &[Request],
 ) -> Result<Vec<Hold>> {
     let (mut ids, mut orders, mut keys, mut users) = (Vec::new(), Vec::new(), Vec::new(), HashSet::new());
+    let mut repeats = HashSet::new();
     for request in requests {
         if let Request::Step(id, _) = request {
             ids.push(id);
@@ -86,12 +99,15 @@ pub(super) async fn holds_for(
         keys.extend((!take.key.is_empty()).then_some((&take.user, &take.key)));
         if rules.max_units_per_user.is_some() {
             users.extend([(&take.user, HoldState::Held.as_str()), (&take.user, HoldState::Confirmed.as_str())]);
-        } else if take.order.is_none() && (take.key.is_empty() || rules.max_holds_per_user.is_some()) {
+        } else if take.order.is_none() && rules.max_holds_per_user.is_some() {
             users.insert((&take.user, HoldState::Held.as_str()));
+        } else if take.order.is_none() && take.key.is_empty() {
+            repeats.insert((&take.user, json(&take.lines)));
         }
     }
     let (key_users, keys): (Vec<_>, Vec<_>) = keys.into_iter().unzip();
     let (users, states): (Vec<_>, Vec<_>) = users.into_iter().unzip();
+    let (repeaters, lines): (Vec<_>, Vec<_>) = repeats.into_iter().unzip();
     // A LIMIT keeps each subquery a probe of its index.
     let holds = sqlx::query_as(
         sql!("SELECT DISTINCT ON (id) * FROM (
@@ -103,10 +119,11 @@ pub(super) async fn holds_for(
              ) hold
              UNION ALL SELECT hold.* FROM unnest($6::text[], $7::text[]) asked(owner, wanted),
                  LATERAL (SELECT * FROM holds WHERE (user_id, inventory, state) = (owner, $1, wanted) LIMIT 1e9) hold
+             UNION ALL SELECT hold.* FROM unnest($8::text[], $9::text[]) asked(owner, lines), ", with_lines!("'held'"), "
          ) found WHERE inventory = $1"),
     );
     let holds = holds.bind(id).bind(ids).bind(orders).bind(key_users).bind(keys).bind(users).bind(states);
-    let mut holds = holds.fetch_all(&mut *connection).await?;
+    let mut holds = holds.bind(repeaters).bind(lines).fetch_all(&mut *connection).await?;
     holds.extend(paid_late(connection, id, requests, &holds).await?);
     Ok(holds)
 }
@@ -125,11 +142,11 @@ async fn paid_late(
     if users.is_empty() {
         return Ok(Vec::new());
     }
-    let expired = sqlx::query_as(
-        sql!("SELECT DISTINCT ON (id) hold.* FROM unnest($2::text[], $3::text[]) asked(owner, lines), LATERAL (
-             SELECT * FROM holds WHERE (user_id, inventory, state) = (owner, $1, 'expired') AND items::text = lines LIMIT 1
-         ) hold WHERE id <> ALL($4)"),
-    );
+    let expired = sqlx::query_as(sql!(
+        "SELECT DISTINCT ON (id) hold.* FROM unnest($2::text[], $3::text[]) asked(owner, lines), ",
+        with_lines!("'expired'"),
+        " WHERE id <> ALL($4)"
+    ));
     let known: Vec<_> = known.iter().map(|hold| &hold.id).collect();
     Ok(expired.bind(inventory).bind(users).bind(lines).bind(known).fetch_all(connection).await?)
 }

@@ -8,7 +8,8 @@ use sqlx::PgConnection;
 
 use crate::Result;
 
-/// Each kind is also listed in `facts.rs`. Once released, its JSON must stay readable for good.
+/// Each kind is also listed in `facts.rs`, with an example in `tests/facts.jsonl`.
+/// Once released, its JSON must stay readable for good.
 pub(crate) trait Fact: Serialize {
     /// Its name in the facts topic.
     const KIND: &str;

@@ -29,7 +29,7 @@ pub(crate) use self::rejection::Groups;
 pub use self::rejection::Rejection;
 pub use self::writer::Takeover;
 use crate::connect::kafka::Kafka;
-use crate::connect::postgres::{connect_once, is_writable, options, pool, sql};
+use crate::connect::postgres::{connect_once, is_writable, options, pool, refuse_mixed_statements, sql};
 use crate::{Error, Fence, Result, ServerSettings};
 
 /// Apart, so that reads which wait for a lock never keep a hold or a pause from its connection.
@@ -59,13 +59,14 @@ impl Ledger {
         let mut connection = connect_once(settings).await?;
         schema::check(&mut connection, &settings.namespace).await?;
         connection.close().await?;
-        Self::open(settings, kafka)
+        Self::open(settings, kafka).await
     }
 
     /// Whatever its schema and namespace.
-    pub(crate) fn open(settings: &ServerSettings, kafka: Kafka) -> Result<Self> {
-        let (pool, changes) =
-            (pool(options(settings)?, READ_CONNECTIONS), pool(options(settings)?, CHANGE_CONNECTIONS));
+    pub(crate) async fn open(settings: &ServerSettings, kafka: Kafka) -> Result<Self> {
+        let options = options(settings).await?;
+        let (pool, changes) = (pool(options.clone(), READ_CONNECTIONS), pool(options, CHANGE_CONNECTIONS));
+        refuse_mixed_statements(&mut *changes.acquire().await?).await?;
         Ok(Self { guard: Arc::new(Guard::new(kafka, pool.clone())), pool, changes })
     }
 

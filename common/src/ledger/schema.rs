@@ -1,9 +1,9 @@
 //! Creates the schema and the topics, and checks that they fit this program.
 
 use sqlx::migrate::Migrator;
-use sqlx::{Connection, PgConnection};
+use sqlx::{Connection, Executor, PgConnection};
 
-use super::Ledger;
+use super::{Ledger, UNHURRIED};
 use crate::connect::kafka::{Kafka, TopicWishes};
 use crate::connect::postgres::{connect_once, sql};
 use crate::ids::Namespace;
@@ -14,7 +14,7 @@ const UNDEFINED_TABLE: &str = "42P01";
 fn migrator() -> Migrator {
     let mut migrator = sqlx::migrate!("./migrations");
     // A database that a newer release has migrated is no reason to stop during an upgrade.
-    migrator.set_ignore_missing(true);
+    migrator.set_ignore_missing(true).set_locking(false);
     migrator
 }
 
@@ -33,14 +33,18 @@ pub async fn migrate(settings: &ServerSettings, topics: TopicWishes) -> Result<O
 
 /// The schema alone. Returns the namespace that the database belongs to.
 pub(crate) async fn upgrade(settings: &ServerSettings) -> Result<Namespace> {
-    // Its own connection, because the migrator keeps its lock after an error.
+    // One transaction, with a lock that ends with it: an upgrade is all or nothing, also through a pooler.
     let mut connection = connect_once(settings).await?;
-    migrator().run(&mut connection).await.map_err(|error| Server::Postgres.unusable(error))?;
+    let mut transaction = connection.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
+    transaction.execute(UNHURRIED).await?;
+    transaction.execute("SELECT pg_advisory_xact_lock(hashtext('firstcome migrate'))").await?;
+    migrator().run(&mut *transaction).await.map_err(|error| Server::Postgres.unusable(error))?;
     let namespace = sqlx::query_scalar(sql!(
         "INSERT INTO ledger (namespace) VALUES ($1)
          ON CONFLICT (only_row) DO UPDATE SET namespace = ledger.namespace RETURNING namespace"
     ));
-    let namespace = namespace.bind(&settings.namespace).fetch_one(&mut connection).await?;
+    let namespace = namespace.bind(&settings.namespace).fetch_one(&mut *transaction).await?;
+    transaction.commit().await?;
     connection.close().await?;
     Ok(namespace)
 }

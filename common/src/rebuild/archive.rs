@@ -21,14 +21,16 @@ pub fn is_due(campaign: &Campaign, gate: &OpenGate) -> bool {
     match rules.state(progress.issued, now) {
         State::Closed | State::Cancelled => at_rest && unchanged_for.min(now - closed_at) >= AFTER_CLOSING,
         // One that has only run out of codes is waiting for more.
-        State::SoldOut => at_rest && progress.issued == rules.quantity && unchanged_for >= AFTER_SELLING_OUT,
+        State::SoldOut => at_rest && progress.issued == rules.policy.quantity && unchanged_for >= AFTER_SELLING_OUT,
         State::Paused | State::Scheduled | State::Open => false,
     }
 }
 
 /// Whether it is archived although a claim could still win, and would be told `sold_out`.
 pub(crate) fn is_premature(Campaign { rules, progress, .. }: &Campaign) -> bool {
-    rules.archived && progress.issued < rules.quantity && rules.state(progress.issued, time::now()) > State::Closed
+    rules.archived
+        && progress.issued < rules.policy.quantity
+        && rules.state(progress.issued, time::now()) > State::Closed
 }
 
 /// Archives unless the campaign has changed since `seen` was read. Its epochs stay open, so a claim

@@ -35,6 +35,8 @@ pub const EPOCH_LEASE: Duration = Duration::from_secs(2);
 const LEASE_MARGIN: Duration = Duration::from_millis(200);
 /// Campaigns with more claims to settle than this go on apart from the others.
 const FEW_CLAIMS: usize = 2000;
+/// How many campaigns to rebuild together.
+pub const BATCH: usize = 250;
 const GATES_AT_ONCE: usize = 4;
 
 /// A step that hangs must end the rebuild, which would otherwise keep its job lease.
@@ -51,9 +53,17 @@ pub async fn unless_overtaken(stores: &Stores, seen: &[Campaign]) -> Result<Vec<
     if campaigns.is_empty() { Ok(Vec::new()) } else { run(stores, change, campaigns, &Edit::default()).await }
 }
 
-/// Rebuilds now, overtaking any other rebuild, and applies `edit` when all that is out is in the ledger.
+/// Overtakes any other rebuild.
+pub async fn now(stores: &Stores, campaigns: &[Campaign]) -> Result<Vec<Result<Campaign>>> {
+    let mut change = stores.ledger.change().await?;
+    let campaigns =
+        store::lock_all(&mut change, &Vec::from_iter(campaigns.iter().map(|campaign| &campaign.id))).await?;
+    run(stores, change, campaigns, &Edit::default()).await
+}
+
+/// Like [`now`], and applies `edit` when all that is out is in the ledger.
 /// If the edit is refused, the gate opens without it.
-pub async fn with_edit(stores: &Stores, id: &CampaignId, edit: Edit) -> Result<Campaign> {
+pub(crate) async fn with_edit(stores: &Stores, id: &CampaignId, edit: Edit) -> Result<Campaign> {
     let mut change = stores.ledger.change().await?;
     let campaign = store::lock(&mut change, id).await?;
     run(stores, change, vec![campaign], &edit).await?.remove(0)

@@ -26,7 +26,7 @@ impl<'a> Fork<'a> {
         })?;
         let old: Namespace =
             sqlx::query_scalar(sql!("SELECT namespace FROM ledger")).fetch_one(&mut connection).await?;
-        let (ledger, new) = (Ledger::open(settings, kafka.clone())?, &settings.namespace);
+        let (ledger, new) = (Ledger::open(settings, kafka.clone()).await?, &settings.namespace);
         kafka.reach().await?;
 
         let original = Kafka::new(&ServerSettings { namespace: old.clone(), ..settings.clone() })?;

@@ -43,8 +43,9 @@ pub async fn import_codes(
     imported.repeated = rows - imported.added - imported.existing;
     let mut campaign = store::lock(&mut change, id).await?;
     check_takes_codes(&campaign)?;
+    let before = campaign.rules.stock();
     campaign.rules.pooled = Some(pooled);
-    super::put_in_force(stores, change, campaign).await?;
+    super::put_stock_in_force(stores, change, before, campaign).await?;
     Ok(imported)
 }
 

@@ -5,11 +5,11 @@ mod import;
 
 pub use self::create::create;
 pub use self::import::{Imported, import_codes};
-use crate::campaign::{Campaign, Edit, State, Switch, changes_supply, store};
+use crate::campaign::{Campaign, Edit, State, Switch, store};
 use crate::event::EventType;
 use crate::gate::Health;
 use crate::ids::CampaignId;
-use crate::ledger::Change;
+use crate::ledger::{Change, relay};
 use crate::{Result, Stores, rebuild};
 
 const BLOCK_POLL: std::time::Duration = std::time::Duration::from_millis(50);
@@ -19,11 +19,11 @@ pub async fn edit(stores: &Stores, id: &CampaignId, edit: Edit) -> Result<Campai
     let campaign = store::lock(&mut change, id).await?;
     let edited = edit.applied_to(&campaign, campaign.progress.issued)?;
 
-    let lowers = edited.rules.quantity < campaign.rules.quantity;
-    let revives = campaign.rules.archived && changes_supply(&campaign, &edited);
+    let lowers = edited.rules.policy.quantity < campaign.rules.policy.quantity;
+    let revives = campaign.rules.archived && edited.rules.policy != campaign.rules.policy;
     if !lowers && !revives {
         edited.announce(&mut change, EventType::CampaignUpdated).await?;
-        return put_in_force(stores, change, edited).await;
+        return put_stock_in_force(stores, change, campaign.rules.stock(), edited).await;
     }
     // Places that the gate gave out may still be on their way, so only a rebuild knows how many are out.
     // The gate's count spares a running drop the pause when the answer is plainly no.
@@ -41,6 +41,31 @@ pub async fn switch(stores: &Stores, id: &CampaignId, to: Switch, by: String) ->
         campaign.announce(&mut change, kind).await?;
     }
     put_in_force(stores, change, campaign).await
+}
+
+/// Like [`put_in_force`], but the gate gives more than it had `before` only once Kafka has the change.
+async fn put_stock_in_force(stores: &Stores, change: Change, before: i64, mut campaign: Campaign) -> Result<Campaign> {
+    campaign.rules.relayed_stock = None;
+    campaign.rules.relayed_stock = Some(before).filter(|before| *before < campaign.rules.stock());
+    let campaign = put_in_force(stores, change, campaign).await?;
+    release_stock(stores, campaign).await
+}
+
+/// Lets the gate give all that a raise has added. A worker does it if the caller could not.
+pub async fn release_stock(stores: &Stores, mut seen: Campaign) -> Result<Campaign> {
+    while seen.rules.relayed_stock.is_some() {
+        relay::flush(&stores.ledger).await?;
+        let mut change = stores.ledger.change().await?;
+        let mut campaign = store::lock(&mut change, &seen.id).await?;
+        if campaign.rules.revision == seen.rules.revision {
+            campaign.rules.relayed_stock = None;
+        }
+        seen = match campaign.rules.relayed_stock {
+            None => put_in_force(stores, change, campaign).await?,
+            Some(_) => campaign,
+        };
+    }
+    Ok(seen)
 }
 
 /// A gate that is closed gets the rules when it is opened.

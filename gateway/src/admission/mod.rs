@@ -3,6 +3,8 @@
 //! All of it runs in tasks of its own, so a client that hangs up stops nothing.
 
 mod campaign_queue;
+mod inbox;
+mod leases;
 mod publish;
 mod sold_out;
 
@@ -18,7 +20,8 @@ use parking_lot::RwLock;
 use tokio::sync::{Semaphore, SemaphorePermit, mpsc, oneshot};
 
 use self::campaign_queue::CampaignQueue;
-use self::sold_out::{HolderList, SoldOut};
+use self::inbox::{News, Work};
+use self::sold_out::SoldOut;
 use crate::App;
 use crate::batcher::overloaded;
 use crate::problem::{Problem, Result};
@@ -35,18 +38,6 @@ pub struct Placed {
     pub published: bool,
 }
 
-enum Work {
-    Claim(Holder, Waiter),
-    /// Kafka has a record, with the claims of these outbox entries.
-    Published {
-        epoch: i64,
-        entries: Vec<i64>,
-    },
-    Listed(HolderList),
-    /// The ledger refused the ticket with this sequence.
-    Refused(i64),
-}
-
 struct Waiter {
     reply: oneshot::Sender<Result<Placed>>,
     trace: Option<Box<Trace>>,
@@ -61,7 +52,7 @@ impl Waiter {
 }
 
 /// The way into a queue, and what it knows that spares a claim the way.
-type QueueHandle = (mpsc::UnboundedSender<Work>, Arc<SoldOut>);
+type QueueHandle = (mpsc::UnboundedSender<Work<(Holder, Waiter)>>, Arc<SoldOut>);
 
 pub struct Admissions {
     queues: RwLock<HashMap<CampaignId, QueueHandle>>,
@@ -96,17 +87,17 @@ pub async fn claim(app: App, campaign: &CampaignId, holder: &Holder, trace: Opti
     }
     let room = app.admissions.room.try_acquire().map_err(|_| overloaded())?;
     let (reply, answer) = oneshot::channel();
-    send(app, campaign, Work::Claim(holder.clone(), Waiter { reply, trace, _room: room }));
+    send(app, campaign, Work::Claim((holder.clone(), Waiter { reply, trace, _room: room })));
     answer.await.map_err(|_| overloaded())?
 }
 
 /// After this, a repeat is a new try.
 pub fn note_refused(app: App, campaign: &CampaignId, placed: Placed) {
-    placed.sequence.into_iter().for_each(|sequence| send(app, campaign, Work::Refused(sequence)));
+    placed.sequence.into_iter().for_each(|sequence| send(app, campaign, Work::News(News::Refused(sequence))));
 }
 
 /// A queue ends only under the write lock and when it is empty, so nothing sent here is lost.
-fn send(app: App, campaign: &CampaignId, work: Work) {
+fn send(app: App, campaign: &CampaignId, work: Work<(Holder, Waiter)>) {
     if let Some((queue, _)) = app.admissions.queues.read().get(campaign) {
         let _ = queue.send(work);
         return;

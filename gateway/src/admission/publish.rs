@@ -8,7 +8,8 @@ use std::time::Duration;
 use firstcome_common::alarm::warn_once_a_second;
 use firstcome_common::claim::record::ClaimRecord;
 
-use super::{Placed, Waiter, Work};
+use super::inbox::{News, Work};
+use super::{Placed, Waiter};
 use crate::App;
 
 /// After this its claims are answered `pending`, and new ones are turned away until it is through.
@@ -37,6 +38,6 @@ pub(super) fn spawn(app: App, record: ClaimRecord, entries: Vec<i64>, waiters: V
             overdue.fetch_sub(1, Ordering::Relaxed);
         }
         drop(publishing);
-        super::send(app, &record.campaign, Work::Published { epoch, entries });
+        super::send(app, &record.campaign, Work::News(News::Published { epoch, entries }));
     });
 }

@@ -7,7 +7,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, Instant};
 
 use firstcome_common::Result;
-use firstcome_common::gate::{Gates, Holder};
+use firstcome_common::gate::{Denial, Gates, Holder, Verdict};
 use firstcome_common::ids::CampaignId;
 use parking_lot::Mutex;
 
@@ -18,11 +18,6 @@ const MAX_HOLDERS: i64 = 5_000_000;
 /// relies on none being longer than a second.
 pub(super) fn sold_out_period(call_took: Duration) -> Duration {
     (call_took * 8).clamp(Duration::from_millis(50), Duration::from_secs(1))
-}
-
-/// Whether enough claims have been denied to be worth reading the holders for.
-pub(super) fn is_worth_listing(denied: i64, holders: i64) -> bool {
-    holders <= MAX_HOLDERS && denied >= 200 + holders / 20
 }
 
 /// A Bloom filter with each holder's bits in one word, so that a look-up is one cache miss.
@@ -61,7 +56,11 @@ impl HolderList {
 }
 
 #[derive(Default)]
-pub(super) struct SoldOut(Mutex<Option<Knowledge>>);
+pub(super) struct SoldOut {
+    known: Mutex<Option<Knowledge>>,
+    /// Claims that the gate has told `sold_out` since it last moved, and whether the holders have been sent for.
+    denied: Mutex<(i64, bool)>,
+}
 
 struct Knowledge {
     holders: HolderList,
@@ -74,7 +73,7 @@ struct Knowledge {
 
 impl SoldOut {
     pub fn turns_away(&self, holder: &Holder) -> bool {
-        let mut known = self.0.lock();
+        let mut known = self.known.lock();
         let Some(known) = &mut *known else { return false };
         let age = known.asked_at.elapsed();
         // One claim goes on to the gate early, and so brings the next period before this one ends.
@@ -84,23 +83,55 @@ impl SoldOut {
         turns_away
     }
 
+    /// True once, when enough claims have been denied to be worth reading so many holders for.
+    pub fn wants_list_after(&self, verdicts: &[Verdict], holders: i64) -> bool {
+        let (denied, has_sent) = &mut *self.denied.lock();
+        *denied += verdicts.iter().filter(|verdict| **verdict == Verdict::Denied(Denial::SoldOut)).count() as i64;
+        holders <= MAX_HOLDERS && *denied >= 200 + holders / 20 && !std::mem::replace(has_sent, true)
+    }
+
     pub fn learn(&self, holders: HolderList) {
         let (asked_at, period) = (Instant::now(), Duration::ZERO);
-        *self.0.lock() = Some(Knowledge { holders, asked_at, period, is_renewing: false, turned_away: 0 });
+        *self.known.lock() = Some(Knowledge { holders, asked_at, period, is_renewing: false, turned_away: 0 });
     }
 
     pub fn forget(&self) {
-        *self.0.lock() = None;
+        (*self.known.lock(), *self.denied.lock()) = Default::default();
     }
 
     /// How many were turned away since the last call, if a sold-out period would be of use.
     pub fn take_turned_away(&self) -> Option<u64> {
-        self.0.lock().as_mut().map(|known| std::mem::take(&mut known.turned_away))
+        self.known.lock().as_mut().map(|known| std::mem::take(&mut known.turned_away))
     }
 
     pub fn note_sold_out(&self, stamp: (i64, i64), asked_at: Instant, period: Duration) {
-        if let Some(known) = self.0.lock().as_mut().filter(|known| known.holders.stamp == stamp) {
+        if let Some(known) = self.known.lock().as_mut().filter(|known| known.holders.stamp == stamp) {
             (known.asked_at, known.period, known.is_renewing) = (asked_at, period, false);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_strangers_are_turned_away_and_only_within_a_period_of_the_same_gate() {
+        let [winner, stranger] =
+            ["kim", "lee"].map(|user| Holder { user_id: user.parse().unwrap(), request_key: Default::default() });
+        let mut list = HolderList { stamp: (1, 9), hasher: RandomState::new(), words: vec![0; 1 << 20] };
+        let (word, bits) = list.place_of(&winner);
+        list.words[word] = bits;
+        let (sold_out, period) = (SoldOut::default(), Duration::from_secs(3600));
+        let denials = [Verdict::Denied(Denial::SoldOut); 150];
+        assert_eq!([(); 3].map(|()| sold_out.wants_list_after(&denials, 100)), [false, true, false]);
+
+        sold_out.learn(list);
+        sold_out.note_sold_out((1, 10), Instant::now(), period);
+        assert!(!sold_out.turns_away(&stranger));
+        sold_out.note_sold_out((1, 9), Instant::now(), period);
+        assert!(sold_out.turns_away(&stranger) && !sold_out.turns_away(&winner));
+        sold_out.forget();
+        assert!(!sold_out.turns_away(&stranger));
     }
 }

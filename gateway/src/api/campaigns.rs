@@ -1,9 +1,8 @@
 use axum::Json;
 use axum::extract::State;
-use firstcome_common::access::Access;
 use firstcome_common::campaign::codes::Codes;
 use firstcome_common::campaign::terms::Terms;
-use firstcome_common::campaign::{self, Campaign, Edit, Metadata, NewCampaign, Switch, store};
+use firstcome_common::campaign::{self, Campaign, Edit, Metadata, NewCampaign, Policy, Switch, store};
 use firstcome_common::gate::time_at;
 use firstcome_common::ids::CampaignId;
 use firstcome_common::page::Page;
@@ -25,7 +24,8 @@ pub struct CampaignOut {
     id: CampaignId,
     name: String,
     state: campaign::State,
-    quantity: i64,
+    #[serde(flatten)]
+    policy: Policy,
     admitted: i64,
     issued: i64,
     remaining: i64,
@@ -34,11 +34,6 @@ pub struct CampaignOut {
     /// Claims that the gate denied since it was last built.
     turned_away: i64,
     gate: GateOut,
-    access: Access,
-    admission: campaign::AdmissionMode,
-    per_user_limit: Option<i32>,
-    opens_at: Time,
-    closes_at: Option<Time>,
     metadata: Metadata,
     #[serde(flatten)]
     terms: Terms,
@@ -72,23 +67,18 @@ async fn present(
         id,
         name,
         state: rules.state(admitted, time_at(open)),
-        quantity: rules.quantity,
         admitted,
         issued: progress.issued,
         remaining: (rules.stock() - admitted).max(0),
         refused: progress.refused,
         turned_away,
         gate,
-        admission: rules.admission,
-        access: rules.access,
-        per_user_limit: rules.per_user_limit,
-        opens_at: rules.opens_at,
-        closes_at: rules.closes_at,
         metadata,
         terms,
         codes,
         pooled: rules.pooled,
         created_at: rules.created_at,
+        policy: rules.policy,
     }
 }
 

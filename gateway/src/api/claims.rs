@@ -155,7 +155,7 @@ async fn decide(
     // A database that is fenced touches no gate.
     app.stores.ledger.pool()?;
     let rules = app.view.rules(&campaign).await?;
-    caller.check_access(rules.access)?;
+    caller.check_access(rules.policy.access)?;
     if rules.is_keyed() && request_key.is_empty() {
         return Err(Problem::invalid("Idempotency-Key is required, because this campaign's per_user_limit is not 1"));
     }
@@ -220,7 +220,7 @@ async fn ask_ledger(
     holder: &Holder,
     is_blocked: bool,
 ) -> Result<Status> {
-    match (app.outcomes.of(campaign, holder).await?, rules.state(rules.quantity, time::now())) {
+    match (app.outcomes.of(campaign, holder).await?, rules.state(rules.policy.quantity, time::now())) {
         (Some(Outcome::Issued(coupon)), _) => Ok(Status::Issued { coupon }),
         _ if is_blocked => Err(Problem::blocked("this user is blocked")),
         (_, campaign::State::Cancelled) => Err(Denial::Cancelled.into()),

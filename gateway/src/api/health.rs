@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::Json;
 use axum::extract::State;
@@ -12,6 +12,7 @@ use crate::problem::{Problem, Result};
 
 const STOPPING: &str = "the gateway is stopping";
 const LOOK_LIMIT: Duration = Duration::from_secs(2);
+const ASK_KAFKA_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Serialize, JsonSchema)]
 pub struct Health {
@@ -30,16 +31,50 @@ pub async fn ready(State(app): State<App>) -> Result<Json<Health>> {
 
 /// Why a claim could not be answered `accepted` now, or would not become a coupon.
 pub async fn faults(app: App) -> Vec<String> {
-    let worker = Server::Postgres.within(LOOK_LIMIT, heartbeat::is_any_worker_running(&app.stores.ledger));
-    let (mut faults, worker) = tokio::join!(app.stores.faults(), worker);
-    // Workers that start with the gateway get time to show.
-    let lacks_worker = matches!(worker, Ok(None | Some(false))) && app.started_at.elapsed() >= heartbeat::ABSENT_AFTER;
+    let mut faults = app.server_faults.get(app).await;
     let own = [
         (app.leaving.is_cancelled(), STOPPING),
-        (lacks_worker, "no worker is running"),
         (app.admissions.is_stalled(), "Kafka is not taking claims"),
         (!app.view.is_fresh(), "the last poll of PostgreSQL is too old"),
     ];
     faults.extend(own.into_iter().filter(|(applies, _)| *applies).map(|(_, fault)| fault.to_owned()));
     faults
+}
+
+/// The last looks at the servers, which all who poll share.
+#[derive(Default)]
+pub struct ServerFaults {
+    kafka: LastLook<Option<String>>,
+    others: LastLook<Vec<String>>,
+}
+
+#[derive(Default)]
+struct LastLook<T>(tokio::sync::Mutex<Option<(Instant, T)>>);
+
+impl<T: Clone> LastLook<T> {
+    /// One that began at most `age` before this call.
+    async fn or(&self, age: Duration, look: impl Future<Output = T>) -> T {
+        let (asked_at, mut last) = (Instant::now(), self.0.lock().await);
+        match last.as_ref().filter(|(began, _)| *began + age >= asked_at) {
+            Some((_, found)) => found.clone(),
+            None => last.insert((Instant::now(), look.await)).1.clone(),
+        }
+    }
+}
+
+impl ServerFaults {
+    async fn get(&self, app: App) -> Vec<String> {
+        let others = self.others.or(Duration::ZERO, async {
+            let worker = Server::Postgres.within(LOOK_LIMIT, heartbeat::is_any_worker_running(&app.stores.ledger));
+            let (mut faults, worker) = tokio::join!(app.stores.faults_but_kafkas(), worker);
+            // Workers that start with the gateway get time to show.
+            if matches!(worker, Ok(None | Some(false))) && app.started_at.elapsed() >= heartbeat::ABSENT_AFTER {
+                faults.push("no worker is running".into());
+            }
+            faults
+        });
+        let (mut faults, kafka) = tokio::join!(others, self.kafka.or(ASK_KAFKA_EVERY, app.stores.kafka_fault()));
+        faults.extend(kafka);
+        faults
+    }
 }

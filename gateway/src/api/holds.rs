@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use firstcome_common::access::key::Role;
 use firstcome_common::ids::{HoldId, InventoryId, OrderId, UserId};
 use firstcome_common::inventory::book::Denial;
-use firstcome_common::inventory::hold::{Hold, HoldState, Line, MAX_LINES, Request, Step, Take};
+use firstcome_common::inventory::hold::{Hold, HoldOut, HoldState, Line, MAX_LINES, Request, Step, Take};
 use firstcome_common::inventory::{InventoryState, MAX_HOLD_SECONDS, read};
 use firstcome_common::page::{Page, Paging};
 use firstcome_common::text::check_range;
@@ -41,7 +41,7 @@ pub async fn hold(
     Path(inventory): Path<InventoryId>,
     key: IdempotencyKey,
     Body(HoldIn { user_id, items }): Body<HoldIn>,
-) -> Result<Ensured<Hold>> {
+) -> Result<Ensured<HoldOut>> {
     let asked = Take::new(caller.acting_for(user_id, Role::Server)?, items)?;
     take(app, &caller, &inventory, key, asked).await
 }
@@ -52,7 +52,7 @@ pub async fn sell(
     Path(inventory): Path<InventoryId>,
     key: IdempotencyKey,
     Body(SaleIn { user_id, items, order_id }): Body<SaleIn>,
-) -> Result<Ensured<Hold>> {
+) -> Result<Ensured<HoldOut>> {
     let mut asked = Take::new(user_id, items)?;
     asked.order = Some(order_id);
     take(app, &caller, &inventory, key, asked).await
@@ -64,11 +64,11 @@ async fn take(
     inventory: &InventoryId,
     key: IdempotencyKey,
     mut take: Take,
-) -> Result<Ensured<Hold>> {
+) -> Result<Ensured<HoldOut>> {
     caller.check_access(app.view.inventory_access(inventory).await?)?;
     (take.key, take.blocked) = (key.0, app.view.is_blocked(&take.user).await);
     let (hold, is_new) = app.inventories.of(&app.stores.ledger, inventory).decide(Request::Take(take)).await??;
-    Ok(Ensured(hold, is_new))
+    Ok(Ensured(hold.into(), is_new))
 }
 
 /// The hold's inventory, if the caller may see into it.
@@ -77,9 +77,9 @@ async fn inventory_of(app: App, caller: &Caller, id: &HoldId) -> Result<Inventor
     caller.check_access(app.view.inventory_access(&inventory).await?).map(|()| inventory)
 }
 
-async fn step(app: App, caller: &Caller, id: HoldId, step: Step) -> Result<Json<Hold>> {
+async fn step(app: App, caller: &Caller, id: HoldId, step: Step) -> Result<Json<HoldOut>> {
     let queue = app.inventories.of(&app.stores.ledger, &inventory_of(app, caller, &id).await?);
-    Ok(Json(queue.decide(Request::Step(id, step)).await??.0))
+    Ok(Json(queue.decide(Request::Step(id, step)).await??.0.into()))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -96,7 +96,7 @@ pub async fn confirm(
     Shop(caller): Shop,
     Path(id): Path<HoldId>,
     Body(ConfirmIn { order_id, late }): Body<ConfirmIn>,
-) -> Result<Json<Hold>> {
+) -> Result<Json<HoldOut>> {
     if !late {
         return step(app, &caller, id, Step::Confirm(order_id)).await;
     }
@@ -106,7 +106,7 @@ pub async fn confirm(
     step(app, &caller, id, Step::ConfirmLate(sale)).await
 }
 
-pub async fn release(State(app): State<App>, caller: Caller, Path(id): Path<HoldId>) -> Result<Json<Hold>> {
+pub async fn release(State(app): State<App>, caller: Caller, Path(id): Path<HoldId>) -> Result<Json<HoldOut>> {
     if !caller.is_user() {
         caller.require(Role::Server)?;
     }
@@ -125,7 +125,7 @@ pub async fn refund(
     Shop(caller): Shop,
     Path(id): Path<HoldId>,
     Body(body): Body<RefundIn>,
-) -> Result<Json<Hold>> {
+) -> Result<Json<HoldOut>> {
     step(app, &caller, id, Step::Refund(body.order_id)).await
 }
 
@@ -143,16 +143,20 @@ pub async fn extend(
     Path(id): Path<HoldId>,
     IdempotencyKey(key): IdempotencyKey,
     Body(body): Body<ExtendIn>,
-) -> Result<Json<Hold>> {
+) -> Result<Json<HoldOut>> {
     check_range("seconds", body.seconds, 1..=MAX_HOLD_SECONDS)?;
     step(app, &caller, id, Step::Extend(TimeDelta::seconds(body.seconds), key)).await
 }
 
 /// To a user's token, somebody else's hold does not exist.
-pub async fn read(State(app): State<App>, caller: Caller, Path(id): Path<HoldId>) -> Result<Json<Hold>> {
+pub async fn read(State(app): State<App>, caller: Caller, Path(id): Path<HoldId>) -> Result<Json<HoldOut>> {
     inventory_of(app, &caller, &id).await?;
     let hold = read::hold(&app.stores.ledger, &id).await?;
-    if caller.user().is_some_and(|user| *user != hold.user_id) { Err(id.not_found().into()) } else { Ok(Json(hold)) }
+    if caller.user().is_some_and(|user| *user != hold.user_id) {
+        Err(id.not_found().into())
+    } else {
+        Ok(Json(hold.into()))
+    }
 }
 
 list_query!(HoldsQuery { inventory: InventoryId });
@@ -162,9 +166,11 @@ pub async fn of_user(
     caller: Caller,
     Path(named): Path<UserId>,
     Query(HoldsQuery { inventory, cursor, limit }): Query<HoldsQuery>,
-) -> Result<Json<Page<Hold>>> {
+) -> Result<Json<Page<HoldOut>>> {
     let (user, paging) = (caller.reading(named)?, Paging::new(cursor, limit)?);
-    Ok(Json(read::holds_of(&app.stores.ledger, &user, inventory.as_ref(), caller.is_user(), &paging).await?))
+    let Page { data, next_cursor } =
+        read::holds_of(&app.stores.ledger, &user, inventory.as_ref(), caller.is_user(), &paging).await?;
+    Ok(Json(Page { data: data.into_iter().map(Into::into).collect(), next_cursor }))
 }
 
 impl From<Denial> for Problem {

@@ -16,10 +16,10 @@ use crate::App;
 use crate::auth::{Admin, OptionalCaller, Reader};
 use crate::export::{self, Listing, Wanted};
 use crate::extract::{Body, Paged, Path};
-use crate::inventory_queues::{Availability, SeatMap};
 use crate::openapi::{Describe, Operation};
 use crate::problem::Result;
 use crate::reply::Ensured;
+use crate::seat_map::{Availability, SeatMap};
 
 const MAX_DEFINITION_BYTES: usize = 32 << 20;
 
@@ -176,7 +176,7 @@ impl IntoResponse for MapAnswer {
         let headers = [(ETAG, &*self.map.tag), (CACHE_CONTROL, self.caching), (CONTENT_TYPE, "application/json")];
         match self.is_known {
             true => (StatusCode::NOT_MODIFIED, headers).into_response(),
-            false => (headers, self.map.json).into_response(),
+            false => (headers, self.map.body()).into_response(),
         }
     }
 }

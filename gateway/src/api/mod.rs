@@ -27,7 +27,7 @@ use firstcome_common::campaign::Switch;
 use firstcome_common::coupon::life::Action;
 
 pub use self::checkout::{CheckoutBatcher, checkout_batcher};
-pub use self::health::faults;
+pub use self::health::{ServerFaults, faults};
 pub use self::status::{GateReadings, gate_readings};
 use crate::openapi::Routes;
 use crate::problem::Problem;

@@ -51,10 +51,10 @@ pub async fn read(
     caller: OptionalCaller,
 ) -> Result<Cached<CampaignStatus>> {
     let (rules, caching) =
-        caller.admit(app, app.view.rules(&id).await, |rules| rules.access, || store::not_found(&id)).await?;
+        caller.admit(app, app.view.rules(&id).await, |rules| rules.policy.access, || store::not_found(&id)).await?;
     let gate = if rules.archived { None } else { app.gate_readings.ask((id.clone(), rules.epoch)).await? };
     // An archived campaign is closed or sold out.
-    let admitted = if rules.archived { Some(rules.quantity) } else { gate.map(|gate| gate.admitted) };
+    let admitted = if rules.archived { Some(rules.policy.quantity) } else { gate.map(|gate| gate.admitted) };
     let now = time_at(gate);
     let state = rules.state(admitted.unwrap_or(0), now);
     if admitted.is_none() && state == campaign::State::Open {
@@ -63,8 +63,8 @@ pub async fn read(
     let status = CampaignStatus {
         id,
         state,
-        opens_at: rules.opens_at,
-        closes_at: rules.closes_at,
+        opens_at: rules.policy.opens_at,
+        closes_at: rules.policy.closes_at,
         ends_at: rules.ends_at(),
         server_time: now,
     };

@@ -41,7 +41,7 @@ impl FromRequestParts<App> for UsersPage {
         let Query(UsersQuery { campaign, cursor, limit }) = Query::from_request_parts(parts, app).await?;
         let user = caller.reading(named)?;
         if let Some(campaign) = &campaign {
-            caller.check_access(app.view.rules(campaign).await?.access)?;
+            caller.check_access(app.view.rules(campaign).await?.policy.access)?;
         }
         Ok(Self(Scope { user, campaign, as_user: caller.is_user() }, Paging::new(cursor, limit)?))
     }
@@ -85,12 +85,17 @@ async fn places(
     after: Option<&ClaimKey>,
     most: i64,
 ) -> Result<BTreeMap<ClaimKey, Option<Status>>> {
-    let mut campaigns = match &scope.campaign {
-        Some(id) => vec![(id.clone(), app.view.rules(id).await?)],
-        None => app.view.refresh().await.map(|()| app.view.live_campaigns())?,
+    let ids = match &scope.campaign {
+        Some(id) => vec![id.clone()],
+        None => {
+            app.view.refresh().await?;
+            app.stores.gates.busy().await?.unwrap_or_else(|| app.view.campaigns())
+        }
     };
+    let mut campaigns =
+        Vec::from_iter(ids.into_iter().filter_map(|id| app.view.known_rules(&id).map(|rules| (id, rules))));
     campaigns.retain(|(id, rules)| {
-        let visible = !scope.as_user || rules.access == firstcome_common::access::Access::Users;
+        let visible = !scope.as_user || rules.policy.access == firstcome_common::access::Access::Users;
         visible && !rules.archived && rules.switch != Switch::Cancelled && after.is_none_or(|(last, _)| id >= last)
     });
     let lookups = campaigns.into_iter().map(|(campaign, _)| {

@@ -57,6 +57,10 @@ fn body_length(headers: &[httparse::Header]) -> Option<u16> {
 }
 
 #[cfg(test)]
+#[path = "plain_fuzz.rs"]
+mod fuzz;
+
+#[cfg(test)]
 mod tests {
     use super::*;
 

@@ -27,7 +27,43 @@ pub async fn run(mut bench: Bench) {
         deployment.at_rest().await;
     }
     bench.report_memory();
-    replay(&mut bench).await;
+    bench.deployment.relayed().await;
+    replay(&mut bench, "replay").await;
+    plain_batches(&bench).await;
+    compact(&mut bench).await;
+}
+
+/// Also beside a flood, and then the replay of its snapshot.
+pub async fn compact(bench: &mut Bench) {
+    bench.deployment.gateways.clear();
+    bench.deployment.workers.clear();
+    bench.deployment.add_worker(&[]);
+    bench.deployment.add_gateway(&[]);
+    let (took, megabytes, said) = measure(bench, &["compact", "--yes"]).await;
+    report("compact", format!("{took:.1?}, {megabytes:.0} MB. {}", said.trim()));
+    let target = bench.target();
+    let (flood, _) =
+        tokio::join!(target.drop("beside", Crowd::of(200_000, 200_000)), measure(bench, &["compact", "--yes"]));
+    report("flood beside a compact", format!("{:.0} coupons/s", 200_000.0 / flood.stored_after.as_secs_f64()));
+    bench.quiet().await;
+    bench.deployment.relayed().await;
+    replay(bench, "replay from a snapshot").await;
+}
+
+/// A command's time, peak memory and output.
+async fn measure(bench: &Bench, arguments: &[&str]) -> (Duration, f64, String) {
+    let log = bench.servers.folder.path().join("command.log");
+    let mut process = Process::new(bench.deployment.command(arguments), log, "", Signal::SIGKILL);
+    let (began, mut megabytes) = (Instant::now(), 0.0);
+    process.spawn().unwrap();
+    wait::within(Duration::from_secs(3600), "the command", async || {
+        megabytes = process.id().and_then(peak_megabytes).unwrap_or(megabytes);
+        (!process.is_running()).then_some(())
+    })
+    .await;
+    let (took, said) = (began.elapsed(), process.output());
+    assert!(process.stop(Signal::SIGKILL).is_some_and(|status| status.success()), "{said}");
+    (took, megabytes, said)
 }
 
 /// 2,000 gates are lost at once, and then one is lost beside another campaign's backlog.
@@ -56,29 +92,24 @@ pub async fn gates(mut bench: Bench) {
     report("lowering a quantity beside 1 million unsettled claims", format!("{:.1?}", began.elapsed()));
 }
 
-async fn replay(Bench { deployment, servers }: &mut Bench) {
-    deployment.relayed().await;
-    deployment.gateways.clear();
-    deployment.workers.clear();
+async fn replay(bench: &mut Bench, name: &str) {
+    bench.deployment.gateways.clear();
+    bench.deployment.workers.clear();
+    let Bench { deployment, servers } = &*bench;
     let digest = "SELECT concat(count(*), ' ', sum(hashtext(user_id || code))) FROM coupons";
     let (before, rows) = (deployment.texts(digest).await, deployment.number("SELECT count(*) FROM coupons").await);
 
     servers.lose_database(&deployment.settings).await;
     deployment.run(&["migrate"]).await.expect(0);
     servers.as_superuser("CHECKPOINT").await;
-    let log = servers.folder.path().join("replay.log");
-    let mut replay = Process::new(deployment.command(&["replay", "--yes"]), log, "", Signal::SIGKILL);
-    let (began, mut megabytes) = (Instant::now(), 0.0);
-    replay.spawn().unwrap();
-    wait::until("the replay", async || {
-        megabytes = replay.id().and_then(peak_megabytes).unwrap_or(megabytes);
-        !replay.is_running()
-    })
-    .await;
-    let rate = rows as f64 / began.elapsed().as_secs_f64();
-    assert_eq!(deployment.texts(digest).await, before, "{}", replay.output());
-    report(&format!("replay of {rows} coupons"), format!("{rate:.0} rows/s, {megabytes:.0} MB"));
+    let (took, megabytes, _) = measure(bench, &["replay", "--yes"]).await;
+    assert_eq!(deployment.texts(digest).await, before);
+    let rate = rows as f64 / took.as_secs_f64();
+    report(&format!("{name} of {rows} coupons"), format!("{rate:.0} rows/s, {megabytes:.0} MB"));
+}
 
+async fn plain_batches(Bench { deployment, servers }: &Bench) {
+    let rows = deployment.number("SELECT count(*) FROM coupons").await;
     deployment.execute("CREATE TABLE plain (LIKE coupons INCLUDING ALL)").await;
     servers.as_superuser("CHECKPOINT").await;
     let (mut database, mut spent) = (deployment.database().await, Duration::ZERO);

@@ -9,7 +9,7 @@ use super::grants::{MILLION, grant};
 use super::{Bench, Crowd, report, user_id};
 
 const FLOOD: usize = 200_000;
-const WALLETS: usize = 1000;
+const WALLETS: usize = 200;
 
 pub async fn run(mut bench: Bench) {
     let postgres = &mut bench.servers.stack.postgres.process;
@@ -24,6 +24,7 @@ pub async fn run(mut bench: Bench) {
         grant(&bench, &format!("past-{number}"), MILLION / 2).await;
     }
     floods(&bench, "ten-million").await;
+    super::recovery::compact(&mut bench).await;
 }
 
 /// Each follows a checkpoint.
@@ -39,15 +40,16 @@ async fn floods(bench: &Bench, ledger: &str) {
     // These users have a coupon of every campaign, and most of its pages are not in the buffers.
     bench.deployment.execute("VACUUM ANALYZE coupons").await;
     bench.quiet().await;
-    let (api, mut times) = (bench.deployment.api(0), Vec::new());
-    for user in (0..WALLETS).map(|number| user_id(number * (FLOOD / WALLETS))) {
-        let began = Instant::now();
-        api.get(&format!("/v1/users/{user}/coupons")).await.expect("200");
-        times.push(began.elapsed());
+    let api = bench.deployment.api(0);
+    for reading in ["first", "second"] {
+        let mut times = Vec::new();
+        for user in (0..WALLETS).map(|number| user_id(number * (FLOOD / WALLETS))) {
+            let began = Instant::now();
+            api.get(&format!("/v1/users/{user}/coupons")).await.expect("200");
+            times.push(began.elapsed());
+        }
+        times.sort_unstable();
+        let figures = format!("{:.2?}, p99 {:.2?}", times[WALLETS / 2], times[WALLETS * 99 / 100]);
+        report(&format!("a wallet's {reading} reading, {ledger}"), figures);
     }
-    times.sort_unstable();
-    report(
-        &format!("a wallet, {ledger}"),
-        format!("{:.2?}, p99 {:.2?}", times[WALLETS / 2], times[WALLETS * 99 / 100]),
-    );
 }

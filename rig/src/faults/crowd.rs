@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
@@ -11,9 +12,12 @@ use rand::{RngExt, SeedableRng};
 use reqwest::Method;
 use serde_json::json;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::history::{Claim, Exchange, History, Offer, Payment, Told};
+use super::history::{Claim, Exchange, History, Offer, SCARCE, Told};
+use super::operator::Operator;
+use super::payments::{self, Payment};
 use super::seats::{self, Buyer};
 use crate::api::{self, Api};
 use crate::deployment::Deployment;
@@ -23,20 +27,26 @@ const MAX_WAITING: u32 = 600;
 pub(super) const PATIENCE: Duration = Duration::from_secs(3);
 const TICK: Duration = Duration::from_millis(10);
 const TICKS_PER_BUYER: u32 = 5;
-/// Stands for no limit, and so for leased admission.
-const LEASED: u8 = u8::MAX;
 /// A campaign would sell out in this time, if nothing broke.
 const SECONDS_OF_STOCK: u32 = 8;
+const SCARCE_STOCK: u32 = 30;
+const RESTOCK_SCARCE_EVERY: Duration = Duration::from_secs(15);
+const MEDDLE_EVERY: Duration = Duration::from_secs(1);
+/// A burst fits in one sold-out period, whatever the rate of the other claims.
+const BURST: usize = 8;
+const BURST_EVERY: Duration = Duration::from_millis(100);
 
 pub struct Crowd {
     shared: Arc<Shared>,
-    arrivals: AbortOnDropHandle<()>,
+    tasks: JoinSet<()>,
 }
 
 struct Shared {
     gateways: Vec<Api>,
     history: Mutex<History>,
-    last_win_sent: Mutex<Option<Instant>>,
+    /// By gateway.
+    last_wins_sent: Mutex<[Option<Instant>; 2]>,
+    last_latecomer: AtomicU32,
     room: Arc<Semaphore>,
 }
 
@@ -44,11 +54,39 @@ impl Crowd {
     pub async fn start(deployment: &Deployment, seed: u64, per_second: u32) -> Self {
         let gateways = deployment.gateways.iter().map(|gateway| gateway.api.clone()).collect();
         let room = Arc::new(Semaphore::new(MAX_WAITING as usize));
-        let shared = Arc::new(Shared { gateways, history: Mutex::default(), last_win_sent: Mutex::default(), room });
-        shared.open_next_drop(per_second * SECONDS_OF_STOCK).await;
+        let (history, last_wins_sent) = Default::default();
+        let shared = Arc::new(Shared { gateways, history, last_wins_sent, last_latecomer: (1 << 30).into(), room });
+        shared.open_next_drop(SCARCE_STOCK, SCARCE_STOCK).await;
+        shared.ask_all((0..1000).map(|_| shared.latecomer(SCARCE))).await;
+        shared.open_usual_drop(per_second).await;
         seats::open_hall(&shared.gateways[0]).await;
-        let arrivals = tokio::spawn(shared.clone().arrive(StdRng::seed_from_u64(seed), per_second));
-        Self { shared, arrivals: AbortOnDropHandle::new(arrivals) }
+        let mut tasks = JoinSet::new();
+        tasks.spawn(shared.clone().arrive(StdRng::seed_from_u64(seed), per_second));
+        tasks.spawn(shared.clone().meddle(StdRng::seed_from_u64(seed)));
+        tasks.spawn(shared.clone().come_late());
+        Self { shared, tasks }
+    }
+
+    pub async fn restock_scarce(&self) {
+        self.shared.restock_scarce().await;
+    }
+
+    /// Lets all come to rest, and then claims through each gateway wherever the ledger has stock.
+    pub async fn asks_for_what_is_left(&self, deployment: &Deployment) {
+        let _quiet = self.hold_back().await;
+        deployment.at_rest().await;
+        let with_stock = "SELECT id FROM campaigns WHERE least(quantity, pooled, relayed_stock) - issued >= 2 AND switch = 'running'";
+        let (with_stock, drops) = (deployment.texts(with_stock).await, self.shared.history.lock().drops.len());
+        for drop in (0..drops).filter(|drop| with_stock.contains(&Offer::name(*drop))) {
+            for gateway in 0..self.shared.gateways.len() {
+                let claim = self.shared.latecomer(drop);
+                self.shared.ask(claim, gateway, false).await;
+                let mut history = self.shared.history.lock();
+                if history.exchanges.last().is_some_and(|exchange| exchange.told == Told::No) {
+                    history.denied_stock.push(claim);
+                }
+            }
+        }
     }
 
     pub fn claims_sent(&self) -> usize {
@@ -81,26 +119,34 @@ impl Crowd {
     /// Waits until a user who first asks from now on is accepted.
     pub async fn sees_a_win(&self) {
         let now = Some(Instant::now());
-        wait::until("a new winner", async || *self.shared.last_win_sent.lock() > now).await;
+        wait::until("a new winner", async || self.shared.last_wins_sent.lock().iter().any(|sent| *sent > now)).await;
     }
 
-    /// The same, for when another fault may rule it out.
+    /// The same through every gateway, for a second or more.
+    pub async fn sees_everybody_win(&self) {
+        let later = Some(Instant::now() + Duration::from_secs(1));
+        wait::until("new winners", async || self.shared.last_wins_sent.lock().iter().all(|sent| *sent > later)).await;
+    }
+
+    /// Like [`Crowd::sees_a_win`], for when another fault may rule it out.
     pub async fn may_see_a_win(&self) {
         let _ = tokio::time::timeout(Duration::from_secs(4), self.sees_a_win()).await;
     }
 
     /// Brings enough demand to sell everything out, and has everybody who was not turned away ask again.
     pub async fn finish(self) -> History {
-        let Self { shared, arrivals } = self;
-        drop(arrivals);
-        drop(shared.room.acquire_many(MAX_WAITING).await);
+        let quiet = self.hold_back().await;
+        let Self { shared, mut tasks } = self;
+        assert!(tasks.try_join_next().is_none(), "the operator was given a wrong answer");
+        tasks.shutdown().await;
+        drop(quiet);
 
         let drops = shared.history.lock().drops.clone();
         for (index, Offer { quantity, .. }) in drops.into_iter().enumerate() {
-            let mut latecomers = (1 << 30..).map(|user| Claim { drop: index, user, key: 0 });
-            wait::within(Duration::from_secs(300), "every coupon to be issued", async || {
+            shared.operator(index).offer_all().await;
+            wait::for_some("every coupon to be issued", async || {
                 let campaign = shared.gateways[0].get(&format!("/v1/campaigns/{}", Offer::name(index))).await.body;
-                shared.ask_all(latecomers.by_ref().take(campaign["remaining"].as_u64()? as usize + 1)).await;
+                shared.ask_all((0..=campaign["remaining"].as_u64()?).map(|_| shared.latecomer(index))).await;
                 (campaign["issued"].as_u64()? >= quantity.into()).then_some(())
             })
             .await;
@@ -127,7 +173,10 @@ impl Shared {
             // A sold-out campaign meets about a second of load before the next one opens.
             if denials > per_second && opening.as_ref().is_none_or(AbortOnDropHandle::is_finished) {
                 let shared = self.clone();
-                let open = async move { shared.open_next_drop(per_second * SECONDS_OF_STOCK).await };
+                let open = async move {
+                    let _place = shared.room.acquire().await;
+                    shared.open_usual_drop(per_second).await;
+                };
                 opening = Some(AbortOnDropHandle::new(tokio::spawn(open)));
             }
             tick += 1;
@@ -144,7 +193,8 @@ impl Shared {
                 let shared = self.clone();
                 tokio::spawn(async move {
                     if let (true, Some(Some(code))) = (waits, shared.ask(claim, gateway, waits).await) {
-                        shared.spend(claim, &code).await;
+                        let payments = payments::spend(&shared.gateways, claim, &code).await;
+                        shared.history.lock().payments.extend(payments);
                     }
                     std::mem::drop(place);
                 });
@@ -161,23 +211,57 @@ impl Shared {
         });
     }
 
-    async fn open_next_drop(&self, quantity: u32) {
+    async fn open_usual_drop(&self, per_second: u32) {
+        let quantity = per_second * SECONDS_OF_STOCK;
+        self.open_next_drop(quantity, quantity * 3 / 4).await;
+    }
+
+    async fn open_next_drop(&self, quantity: u32, at_first: u32) {
         let index = self.history.lock().drops.len();
-        let limit = [1, LEASED, 2][index % 3];
-        let mut body =
-            json!({ "id": Offer::name(index), "name": "Faults", "quantity": quantity, "per_user_limit": limit });
-        if limit == LEASED {
-            (body["per_user_limit"], body["admission"]) = (json!(null), json!("leased"));
-        }
-        for gateway in self.gateways.iter().cycle() {
-            let answer = api::send(gateway.request(Method::POST, "/v1/campaigns").json(&body).timeout(PATIENCE)).await;
-            if !answer.says_repeat() {
-                assert!(matches!(answer.status, 200 | 201), "{}", answer.text);
-                break;
+        let offer = Offer::numbered(index, quantity);
+        Operator { gateways: &self.gateways, index, offer }.open(at_first).await;
+        self.history.lock().drops.push(offer);
+    }
+
+    fn operator(&self, index: usize) -> Operator<'_> {
+        Operator { gateways: &self.gateways, index, offer: self.history.lock().drops[index] }
+    }
+
+    async fn meddle(self: Arc<Self>, mut random: StdRng) {
+        let mut restocked_at = Instant::now();
+        loop {
+            tokio::time::sleep(MEDDLE_EVERY).await;
+            let _place = self.room.acquire().await;
+            let newest = self.history.lock().drops.len() - 1;
+            self.operator(newest).meddle(&mut random).await;
+            if restocked_at.elapsed() >= RESTOCK_SCARCE_EVERY {
+                self.restock_scarce().await;
+                restocked_at = Instant::now();
             }
-            tokio::time::sleep(Duration::from_millis(200)).await;
         }
-        self.history.lock().drops.push(Offer { quantity, limit, denials: 0 });
+    }
+
+    async fn restock_scarce(&self) {
+        self.history.lock().drops[SCARCE].quantity += SCARCE_STOCK;
+        self.operator(SCARCE).offer_all().await;
+    }
+
+    fn latecomer(&self, drop: usize) -> Claim {
+        Claim { drop, user: self.last_latecomer.fetch_add(1, Ordering::Relaxed) + 1, key: 0 }
+    }
+
+    /// Each burst ends with one of the first to come, who has probably won.
+    async fn come_late(self: Arc<Self>) {
+        for turn in 0.. {
+            tokio::time::sleep(BURST_EVERY).await;
+            let _place = self.room.acquire().await;
+            let early = self.history.lock().exchanges[turn % 200].claim;
+            for claim in (1..BURST).map(|_| self.latecomer(SCARCE)).chain([early]) {
+                if self.ask(claim, turn / 3 % self.gateways.len(), false).await.is_none() {
+                    break;
+                }
+            }
+        }
     }
 
     /// Each until it has a final answer.
@@ -187,31 +271,6 @@ impl Shared {
                 .await;
         };
         stream::iter(claims.enumerate()).for_each_concurrent(128, insist).await;
-    }
-
-    /// Two orders race for the coupon through two gateways, twice. Some are refunded.
-    async fn spend(&self, claim: Claim, code: &str) {
-        let pay = async |gateway: &Api, refund_sent: bool| {
-            let order = rand::random::<u64>();
-            let call = |verb, body| {
-                api::send(
-                    gateway.request(Method::POST, &format!("/v1/coupons/{code}/{verb}")).json(&body).timeout(PATIENCE),
-                )
-            };
-            let answer = call(
-                "redeem",
-                json!({ "user_id": claim.user_id(), "amount": 1000, "currency": "KRW", "order_id": order }),
-            )
-            .await;
-            let confirmed = (answer.status == 200).then(Instant::now);
-            self.history.lock().payments.push(Payment { code: code.into(), order, confirmed, refund_sent });
-            if refund_sent {
-                call("refund", json!({ "order_id": order })).await;
-            }
-        };
-        for refunded in [claim.user.is_multiple_of(3), false] {
-            futures_util::future::join_all(self.gateways.iter().map(|gateway| pay(gateway, refunded))).await;
-        }
     }
 
     /// `None` unless the answer was final; then the coupon's code, if it had one.
@@ -230,12 +289,12 @@ impl Shared {
             "200 accepted" | "202 accepted" | "200 issued" | "201 issued" => {
                 Told::Won { id: id.unwrap(), code: code.clone() }
             }
-            "409 sold_out" | "409 user_limit" | "409 refused" => Told::No,
+            "409 sold_out" | "409 user_limit" | "409 refused" | "409 paused" => Told::No,
             "202 pending" | "503 unavailable" | "0" => Told::Repeat,
             _ => Told::Nonsense(answer.text.clone().into()),
         };
-        if answer.status == 202 && told != Told::Repeat {
-            let mut last = self.last_win_sent.lock();
+        if answer.status == 202 && told != Told::Repeat && claim.drop != SCARCE {
+            let last = &mut self.last_wins_sent.lock()[gateway];
             *last = (*last).max(Some(sent));
         }
         let is_final = told != Told::Repeat;

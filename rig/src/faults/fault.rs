@@ -10,7 +10,10 @@ use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 
 use super::crowd::Crowd;
+use super::databases;
+use super::history::{Offer, SCARCE};
 use super::world::World;
+use crate::deployment::Deployment;
 use crate::proxy::Link;
 use crate::wait;
 
@@ -27,7 +30,7 @@ enum Target {
 
 macro_rules! faults {
     ($($name:ident => $target:ident,)+) => {
-        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
         pub enum Fault { $($name,)+ }
 
         impl Fault {
@@ -62,6 +65,12 @@ faults! {
     PostgresCrashed => Postgres,
     PostgresRepliesDropped => Postgres,
     PostgresRestored => All,
+    StaleStandby => All,
+    LiveCopy => All,
+    Compacted => All,
+    GatewayCutOffOnDeposedRedis => All,
+    PowerCut => All,
+    WrongClocks => All,
 }
 
 pub(super) enum Repair {
@@ -74,6 +83,7 @@ pub(super) enum Repair {
     MendLinks,
     RestartBrokers(Vec<usize>),
     RestartPostgres,
+    RemoveCopy(Box<Deployment>),
 }
 
 impl Fault {
@@ -90,6 +100,8 @@ impl Fault {
             Self::PostgresDownForAMinute => 60_000,
             // On either side of the epoch lease, and of a consumer's session.
             Self::GatewayFrozen | Self::WorkerFrozen | Self::RedisDeposedPrimary => random.random_range(1500..8000),
+            Self::GatewayCutOffOnDeposedRedis => random.random_range(4000..7000),
+            Self::LiveCopy | Self::PowerCut => random.random_range(1000..3000),
             _ if self.target() == Target::All => 0,
             _ => random.random_range(500..3000),
         })
@@ -128,10 +140,21 @@ impl Fault {
                 Repair::RestartPostgres
             }
             Self::PostgresRepliesDropped => {
-                world.to_postgres.set(Link::DropsReplies(0.05));
+                world.to_postgres.iter().for_each(|proxy| proxy.set(Link::DropsReplies(0.05)));
                 Repair::MendLinks
             }
-            Self::PostgresRestored => restore_old_dump(world, crowd).await,
+            Self::PostgresRestored => databases::restore_old_dump(world, crowd, random).await,
+            Self::StaleStandby => databases::promote_stale_standby(world, crowd).await,
+            Self::LiveCopy => databases::start_live_copy(world).await,
+            Self::Compacted => databases::compact(world, random).await,
+            Self::PowerCut => cut_power(world, crowd).await,
+            Self::WrongClocks => {
+                let seconds = *[10, 3600, 200_000].choose(random).unwrap();
+                world.clocks.iter().zip([seconds, -seconds]).for_each(|(clock, ahead)| clock.set_ahead(ahead));
+                crowd.sees_everybody_win().await;
+                world.clocks.iter().for_each(|clock| clock.set_ahead(0));
+                Repair::Nothing
+            }
             _ => self.inflict_on_redis(world, crowd, random).await,
         }
     }
@@ -162,9 +185,12 @@ impl Fault {
                 // The primary's own stamp changed when the replica attached; a sound gate is the harder case.
                 crowd.may_see_a_win().await;
                 writes_to_lose.await;
+                if self == Self::GatewayCutOffOnDeposedRedis {
+                    world.to_postgres[0].set(Link::Cut);
+                }
                 world.to_redis[1].point_at(promoted.port);
                 let deposed = std::mem::replace(&mut world.servers.stack.redis, promoted);
-                if self == Self::RedisDeposedPrimary {
+                if self != Self::RedisFailover {
                     return Repair::RetireDeposed(Box::new(deposed));
                 }
                 world.to_redis[0].point_at(world.servers.stack.redis.port);
@@ -190,9 +216,13 @@ impl Repair {
             }
             Self::Thaw(services) => drop(signal(world, services, Signal::SIGCONT)),
             Self::RaiseMemoryLimit => world.redis(&["CONFIG", "SET", "maxmemory", "0"]).await,
-            Self::RetireDeposed(_deposed) => world.to_redis[0].point_at(world.servers.stack.redis.port),
+            Self::RetireDeposed(_deposed) => {
+                world.to_redis[0].point_at(world.servers.stack.redis.port);
+                world.to_postgres[0].set(Link::Sound);
+            }
+            Self::RemoveCopy(copy) => databases::remove_copy(world, *copy).await,
             Self::MendLinks => {
-                let proxies = world.to_kafka.iter().chain(&world.to_redis).chain([&world.to_postgres]);
+                let proxies = world.to_kafka.iter().chain(&world.to_redis).chain(&world.to_postgres);
                 proxies.for_each(|proxy| proxy.set(Link::Sound));
             }
             Self::RestartBrokers(killed) => {
@@ -231,18 +261,17 @@ async fn mid_rebuild(world: &mut World, random: &mut StdRng, how: Signal) -> Vec
     signal(world, vec![2, 3], how)
 }
 
-async fn restore_old_dump(world: &mut World, crowd: &Crowd) -> Repair {
-    let World { servers, deployment, .. } = world;
-    let dump = servers.dump(&deployment.settings);
-    let coupons = async || deployment.number("SELECT sum(issued)::bigint FROM campaigns").await;
-    let in_dump = coupons().await;
-    wait::until("coupons that the dump lacks", async || coupons().await > in_dump + 100).await;
-    deployment.relayed().await;
-    wait::until("more coupons", async || coupons().await > in_dump + 200).await;
+/// Redis comes back with stock that has since been given out, to gateways that remember nothing and before any worker.
+async fn cut_power(world: &mut World, crowd: &Crowd) -> Repair {
+    let quiet = crowd.hold_back().await;
+    crowd.restock_scarce().await;
+    world.redis::<()>(&["SAVE"]).await;
+    drop(quiet);
+    let left = format!("SELECT quantity - issued FROM campaigns WHERE id = '{}'", Offer::name(SCARCE));
+    wait::until("that stock to go", async || world.deployment.number(&left).await == 0).await;
 
-    crowd.note_database_loss();
-    servers.lose_database(&deployment.settings).await;
-    servers.restore(&deployment.settings, &dump);
-    deployment.run(&["replay", "--yes"]).await.expect(0);
-    Repair::Nothing
+    signal(world, vec![0, 1, 2, 3], Signal::SIGKILL);
+    world.servers.stack.redis.process.start().unwrap();
+    Repair::Restart(vec![0, 1]).carry_out(world).await;
+    Repair::Restart(vec![2, 3])
 }

@@ -4,22 +4,32 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 use std::time::{Duration, Instant};
 
+use super::payments::Payment;
 use super::seats::Tenure;
 use super::world::REFUSED_SUFFIX;
 
 /// A coupon seen this shortly before the database was lost may not have reached Kafka with its code.
 const RELAY_LAG: Duration = Duration::from_secs(2);
 
+/// The drop that is sold out nearly all the time, so that gateways turn its crowd away by themselves.
+pub const SCARCE: usize = 0;
+
 #[derive(Clone, Copy)]
 pub struct Offer {
+    /// In the end.
     pub quantity: u32,
     pub limit: u8,
+    pub is_pooled: bool,
     pub denials: u32,
 }
 
 impl Offer {
     pub fn name(index: usize) -> String {
         format!("drop-{index}")
+    }
+
+    pub fn pool_prefix(index: usize) -> String {
+        format!("POOL{index}N")
     }
 }
 
@@ -55,16 +65,6 @@ pub struct Exchange {
     pub told: Told,
 }
 
-/// One try to spend a coupon on an order.
-pub struct Payment {
-    pub code: Box<str>,
-    pub order: u64,
-    /// When it was answered 200.
-    pub confirmed: Option<Instant>,
-    /// A refund was sent for it, whatever came of that.
-    pub refund_sent: bool,
-}
-
 /// It ends with more demand than there were coupons, and with every winner asking again.
 #[derive(Default)]
 pub struct History {
@@ -74,6 +74,8 @@ pub struct History {
     pub database_losses: Vec<Instant>,
     pub payments: Vec<Payment>,
     pub tenures: Vec<Tenure>,
+    /// Told `sold_out` at rest, while the ledger had stock.
+    pub denied_stock: Vec<Claim>,
 }
 
 #[derive(Clone, sqlx::FromRow)]
@@ -109,6 +111,10 @@ pub enum Violation {
     CodeChanged,
     NeverAsked,
     UnexpectedAnswer,
+    SoldOutWithStock,
+    CodeNotFromPool,
+    /// An order had the lock, and could not redeem.
+    LockBroken,
     SpentTwice,
     /// An order was told that it had the discount, and the ledger says otherwise.
     RedemptionLost,
@@ -156,6 +162,7 @@ impl History {
         let codes = self.judge_ledger(ledger, &mut judgement);
         self.judge_answers(&codes, &mut judgement);
         self.judge_payments(ledger, &mut judgement);
+        self.denied_stock.iter().for_each(|claim| judgement.forbid(true, Violation::SoldOutWithStock, claim));
         judgement
     }
 
@@ -174,6 +181,8 @@ impl History {
             let repeated = codes.insert(claim, &*row.code).is_some() | !distinct_codes.insert(&row.code);
             judgement.forbid(repeated || *of_user > self.drops[claim.drop].limit, Violation::Doubled, claim);
             judgement.forbid(*last_told[&claim] == Told::No, Violation::LockedOut, claim);
+            let is_stray = self.drops[claim.drop].is_pooled && !row.code.starts_with(&Offer::pool_prefix(claim.drop));
+            judgement.forbid(is_stray, Violation::CodeNotFromPool, &row.code);
         }
         for (index, (drop, issued)) in self.drops.iter().zip(by_drop).enumerate() {
             judgement.forbid(issued > drop.quantity, Violation::Oversold, (index, issued));
@@ -184,20 +193,6 @@ impl History {
 
     pub(super) fn may_be_unrelayed(&self, answered: Instant) -> bool {
         self.database_losses.iter().any(|lost| answered + RELAY_LAG > *lost && answered < *lost + RELAY_LAG)
-    }
-
-    /// P5.
-    fn judge_payments(&self, ledger: &[Row], judgement: &mut Judgement) {
-        let spent: HashMap<_, _> =
-            ledger.iter().filter_map(|row| Some((&*row.code, row.redeemed_by.as_ref()?))).collect();
-        let stands =
-            |payment: &&Payment| !payment.refund_sent && payment.confirmed.is_some_and(|at| !self.may_be_unrelayed(at));
-        let mut codes = HashSet::new();
-        for Payment { code, order, .. } in self.payments.iter().filter(stands) {
-            judgement.forbid(!codes.insert(code), Violation::SpentTwice, code);
-            judgement.forbid(spent.get(&**code) != Some(&&order.to_string()), Violation::RedemptionLost, (code, order));
-        }
-        judgement.redemptions = spent.len();
     }
 
     /// P2 and P4.

@@ -12,7 +12,7 @@ fn violations(answers: Vec<(u32, Told)>, rows: &[(u32, &str)]) -> Vec<Violation>
         let at = |half: u64| start + Duration::from_secs(2 * turn + half);
         Exchange { claim: Claim { drop: 0, user, key: 0 }, sent: at(0), answered: at(1), told }
     });
-    let drops = vec![Offer { quantity: 2, limit: 1, denials: 0 }];
+    let drops = vec![Offer::numbered(0, 2)];
     let row = |&(user, code): &(u32, &str)| Row {
         campaign: Offer::name(0),
         user_id: format!("user-{user}"),
@@ -51,8 +51,13 @@ fn each_broken_ledger_is_caught() {
 #[test]
 fn each_broken_payment_is_caught() {
     let judge = |orders: &[(u64, bool)], redeemed_by: Option<&str>| {
-        let payment =
-            |&(order, refund_sent)| Payment { code: "A".into(), order, confirmed: Some(Instant::now()), refund_sent };
+        let payment = |&(order, refund_sent)| Payment {
+            code: "A".into(),
+            order,
+            locked_in_vain: (order == 9).then(Instant::now),
+            confirmed: Some(Instant::now()),
+            refund_sent,
+        };
         let history = History { payments: orders.iter().map(payment).collect(), ..History::default() };
         let row = Row {
             campaign: String::new(),
@@ -68,6 +73,7 @@ fn each_broken_payment_is_caught() {
     assert_eq!(judge(&[(1, true), (2, false)], Some("2")), []);
     assert_eq!(judge(&[(1, false), (2, false)], Some("2")), [SpentTwice, RedemptionLost]);
     assert_eq!(judge(&[(1, false)], None), [RedemptionLost]);
+    assert_eq!(judge(&[(9, true)], None), [LockBroken]);
 }
 
 #[test]

@@ -1,8 +1,12 @@
 //! Breaks real processes under live load, and judges the result by what clients were told.
 
 mod crowd;
+mod databases;
 mod fault;
 pub mod history;
+mod operator;
+mod payments;
+pub mod safeguards;
 mod seats;
 mod world;
 
@@ -17,6 +21,8 @@ use self::crowd::Crowd;
 pub use self::fault::Fault;
 use self::history::Judgement;
 use self::world::World;
+
+const ROUNDS_PER_REST: usize = 4;
 
 pub struct Run {
     /// Fixes the faults, their targets and the claims. Timing is the machine's.
@@ -54,10 +60,13 @@ impl Run {
         let crowd = Crowd::start(&world.deployment, random.random(), self.claims_per_second).await;
         crowd.sees_a_win().await;
         crowd.sees_purchases().await;
+        crate::wait::until("a sold-out period", async || world.is_in_a_sold_out_period().await).await;
 
         let began = Instant::now();
-        for round in &self.rounds {
+        let mut met_the_shortcut = 0;
+        for (number, round) in (1_usize..).zip(&self.rounds) {
             println!("{:>5} s {:>8} claims  {round:?}", began.elapsed().as_secs(), crowd.claims_sent());
+            met_the_shortcut += usize::from(world.is_in_a_sold_out_period().await);
             let mut repairs = Vec::new();
             for fault in round {
                 repairs.push(fault.inflict(&mut world, &crowd, &mut random).await);
@@ -70,7 +79,12 @@ impl Run {
                 repair.carry_out(&mut world).await;
             }
             crowd.sees_a_win().await;
+            if number.is_multiple_of(ROUNDS_PER_REST) || number == self.rounds.len() {
+                crowd.asks_for_what_is_left(&world.deployment).await;
+            }
         }
+        println!("{met_the_shortcut} rounds began while gateways turned a crowd away by themselves");
+        assert!(met_the_shortcut > 0);
         while crowd.claims_sent() < self.min_claims {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }

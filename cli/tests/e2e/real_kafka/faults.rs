@@ -27,5 +27,7 @@ runs! {
     redis_loses_data: 1, [RedisFlushed, RedisKeyDeleted, RedisOldSnapshot, RedisFailover, RedisDeposedPrimary];
     servers_misbehave: 1, [RedisOutOfMemory, RedisRepliesDropped, KafkaRepliesDropped, PostgresRepliesDropped];
     three_brokers: 3, [BrokerKilled, KafkaDown, TopicRecreated];
+    other_databases: 1, [StaleStandby, LiveCopy, Compacted];
+    split_and_skewed: 1, [GatewayCutOffOnDeposedRedis, PowerCut, WrongClocks];
     postgres: 1, [PostgresCrashed, PostgresRestored, PostgresDownForAMinute];
 }

@@ -114,24 +114,15 @@ async fn a_redis_that_bars_info_in_scripts_or_evicts_is_called_out() {
 #[tokio::test]
 async fn all_three_servers_take_tls_and_passwords() {
     let folder = servers::scratch_folder();
-    let [certificate, key, both] =
-        ["certificate.pem", "key.pem", "both.pem"].map(|name| folder.path().join(name).display().to_string());
-    let mut openssl = Command::new("openssl");
-    openssl.args([
-        "req",
-        "-x509",
-        "-newkey",
-        "rsa:2048",
-        "-nodes",
-        "-subj",
-        "/CN=test",
-        "-out",
-        &certificate,
-        "-keyout",
-        &key,
-    ]);
-    openssl.args(["-addext", "subjectAltName=IP:127.0.0.1,DNS:localhost"]);
-    firstcome_rig::deployment::finish(openssl).await.expect(0);
+    let [certificate, key, both, bundle] = ["certificate.pem", "key.pem", "both.pem", "bundle.pem"]
+        .map(|name| folder.path().join(name).display().to_string());
+    for (name, file) in [("/CN=other", &bundle), ("/CN=test", &certificate)] {
+        let mut openssl = Command::new("openssl");
+        openssl.args(["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", name, "-out", file, "-keyout", &key]);
+        openssl.args(["-addext", "subjectAltName=IP:127.0.0.1,DNS:localhost"]);
+        firstcome_rig::deployment::finish(openssl).await.expect(0);
+    }
+    std::fs::write(&bundle, [&bundle, &certificate].map(|file| std::fs::read(file).unwrap()).concat()).unwrap();
     let pem = std::fs::read_to_string(&key).unwrap() + &std::fs::read_to_string(&certificate).unwrap();
     std::fs::write(&both, &pem).unwrap();
 
@@ -149,14 +140,18 @@ async fn all_three_servers_take_tls_and_passwords() {
     let servers = Servers { stack: Stack { postgres: postgres.unwrap(), redis, broker: Broker::Kafka(kafka) }, folder };
 
     let mut settings = servers.new_installation().await;
-    settings.database_url = format!("{}?sslmode=verify-full&sslrootcert={certificate}", settings.database_url);
+    let verified = |roots: &str| format!("{}?sslmode=verify-full&sslrootcert={roots}", settings.database_url);
+    let (with_bundle, with_one) = (verified(&bundle), verified(&certificate));
+    settings.database_url = with_one;
     settings.redis_url = settings.redis_url.replace("redis://", "rediss://:secret@");
     settings.kafka_properties = format!(
         "security.protocol=sasl_ssl,sasl.mechanism=PLAIN,sasl.username=app,sasl.password=se,cret,ssl.ca.location={certificate}"
     );
     let mut shop = Deployment::new(program(), settings).start(0, 0).await;
+    shop.run(&["migrate", "--database-url", &with_bundle]).await.expect(0);
     assert!(shop.run(&["worker"]).await.expect(1).contains("certificate"), "an unknown certificate must be refused");
     shop.environment.push(("SSL_CERT_FILE", certificate));
+    shop.environment.push(("DATABASE_URL", with_bundle));
     let mut shop = shop.start(2, 2).await;
 
     drop_survives(&shop, async || ()).await;

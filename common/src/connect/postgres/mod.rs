@@ -1,5 +1,6 @@
 //! Connections to PostgreSQL.
 
+mod bundle;
 mod statements;
 
 use std::str::FromStr;
@@ -16,6 +17,7 @@ use super::ServerSettings;
 use crate::{Error, Result, Server};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+const STATEMENT_CACHE: usize = 200;
 /// A connection that was in use this recently is trusted without a ping.
 const PING_AFTER_IDLE: Duration = Duration::from_millis(500);
 /// A drop makes a table large within seconds, long before the planner hears of it. Every query here has an
@@ -25,16 +27,34 @@ const PLANNER: &str = "SET enable_seqscan = off; SET enable_bitmapscan = off; SE
 const LOCK_WAIT: &str = "SET lock_timeout = '2s'";
 
 pub async fn connect_once(settings: &ServerSettings) -> Result<PgConnection> {
-    Server::Postgres.within(CONNECT_TIMEOUT, options(settings)?.connect()).await.map_err(|error| match error {
+    let connect = async {
+        let mut connection = options(settings).await?.connect().await?;
+        refuse_mixed_statements(&mut connection).await.map(|()| connection)
+    };
+    Server::Postgres.within(CONNECT_TIMEOUT, connect).await.map_err(|error| match error {
         Error::Postgres(cause) => Server::Postgres.unusable(cause),
+        unusable @ Error::Unusable { .. } => unusable,
         other => Server::Postgres.unusable(other),
     })
 }
 
-pub(crate) fn options(settings: &ServerSettings) -> Result<PgConnectOptions> {
+pub(crate) async fn options(settings: &ServerSettings) -> Result<PgConnectOptions> {
     let options =
         PgConnectOptions::from_str(&settings.database_url).map_err(|error| Server::Postgres.unusable(error))?;
-    Ok(options.application_name("firstcome").extra_float_digits(None).disable_statement_logging())
+    // Without a cache, statements have no names, and a pooler would run one client's for another.
+    let options = options.statement_cache_capacity(STATEMENT_CACHE).application_name("firstcome");
+    bundle::with_the_servers_root(options.extra_float_digits(None).disable_statement_logging()).await
+}
+
+/// For a connection that has prepared nothing yet.
+pub(crate) async fn refuse_mixed_statements(connection: &mut PgConnection) -> Result<()> {
+    match connection.fetch_optional("SELECT FROM pg_prepared_statements WHERE name LIKE 'sqlx%'").await? {
+        None => Ok(()),
+        Some(_) => Err(Server::Postgres.unusable(
+            "a pooler mixes up its clients' prepared statements. Use PgBouncer 1.21 or later with \
+             max_prepared_statements=200, its session mode, or PostgreSQL itself",
+        )),
+    }
 }
 
 pub(crate) fn pool(options: PgConnectOptions, connections: u32) -> PgPool {

@@ -105,7 +105,7 @@ impl Audit {
         let report = CampaignReport {
             campaign: campaign.id.clone(),
             verdict: Verdict::Agree,
-            quantity: campaign.rules.quantity,
+            quantity: campaign.rules.policy.quantity,
             admitted: None,
             issued: campaign.progress.issued,
             problem: None,
@@ -214,7 +214,7 @@ impl Audit {
                 self.report.note(if refused && owing { Finding::Uncompensated } else { Finding::Stranded }, holder);
             }
         }
-        if let Some(before) = self.gate.filter(|_| self.campaign.rules.admission == AdmissionMode::Leased)
+        if let Some(before) = self.gate.filter(|_| self.campaign.rules.policy.admission == AdmissionMode::Leased)
             && let Health::Open(now) = stores.gates.inspect(id).await?
             && (before.leased > 0 || now.sequence != before.sequence)
         {
