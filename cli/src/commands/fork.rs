@@ -27,7 +27,10 @@ pub async fn run(Arguments { consent, topics, servers }: Arguments) -> Result<Ex
     let settings = servers.settings();
     let (fork, new) = (Fork::plan(&settings).await?, &settings.namespace);
     let plan = match &fork.from {
-        Some(old) => format!("take this copy of `{old}` into new topics of `{new}`, and turn its webhooks off"),
+        Some(old) => format!(
+            "move the database at {} from `{old}` to `{new}` for good, and turn its webhooks off",
+            fork.address()
+        ),
         None => format!("only write a snapshot, as this database is the one that writes `{new}`"),
     };
     if consent.to(&plan, Format::TEXT)? {
@@ -37,7 +40,9 @@ pub async fn run(Arguments { consent, topics, servers }: Arguments) -> Result<Ex
         forked?;
         say!("This database writes `{new}`, whose topics have a snapshot of it.");
         if fork.from.is_some() {
-            say!("Its webhooks are off. The original's API keys still work here.");
+            say!("Its webhooks are off. The original's API keys still work here. A worker will build its gates.");
+        } else {
+            say!("It did so before, and nothing else was changed. To make a copy, restore a backup elsewhere first.");
         }
     }
     Ok(Exit::Success)

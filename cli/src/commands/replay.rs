@@ -17,7 +17,7 @@ Example, after restoring a backup or creating an empty database:
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Stop the database that writes the namespace, if it is still alive. What it has not sent to Kafka is lost.
+    /// Stop the database that writes the namespace, if it is still alive.
     #[arg(long)]
     take_over: bool,
 
@@ -50,8 +50,8 @@ pub async fn run(Arguments { take_over, consent, servers }: Arguments) -> Result
     };
     let plan = match stores.ledger.writer_of(&stores.kafka).await? {
         Some(Err(Fence::OtherWriter { namespace, address: Some(address) })) => {
-            let how = if take_over { "stop" } else { "unless it is alive, replace" };
-            format!("{how} the database at {address} as the writer of `{namespace}`, {plan}")
+            let condition = if take_over { "stopping that one" } else { "if that one is silent" };
+            format!("take `{namespace}` over from the database at {address} ({condition}), then {plan}")
         }
         _ => plan,
     };

@@ -42,13 +42,21 @@ pub(super) struct Guard {
     pub kafka: Kafka,
     pool: PgPool,
     verdict: Mutex<Option<Verdict>>,
+    /// Of a writer that has been told to stop, with the start of the lease that it had then.
+    last_term: Mutex<Option<(i64, Instant)>>,
     /// Whoever changes the verdict holds this.
     election: tokio::sync::Mutex<Election>,
 }
 
 impl Guard {
     pub fn new(kafka: Kafka, pool: PgPool) -> Self {
-        Self { election: Election::new(kafka.clone()).into(), kafka, pool, verdict: Mutex::default() }
+        Self {
+            election: Election::new(kafka.clone()).into(),
+            kafka,
+            pool,
+            verdict: Mutex::default(),
+            last_term: Mutex::default(),
+        }
     }
 
     pub fn fence(&self) -> Option<Fence> {
@@ -59,6 +67,11 @@ impl Guard {
     pub fn leased_term(&self) -> Option<i64> {
         let verdict = self.verdict.lock();
         verdict.as_ref().filter(|verdict| verdict.confirmed_at.elapsed() < LEASE)?.outcome.as_ref().ok().copied()
+    }
+
+    /// Its term, if it has been told to stop and nobody can have taken over yet.
+    pub fn last_term(&self) -> Option<i64> {
+        self.last_term.lock().filter(|(_, confirmed_at)| confirmed_at.elapsed() < LEASE).map(|(term, _)| term)
     }
 
     /// Like [`Guard::leased_term`], and renews a lease that has lapsed. Call it after a check.
@@ -196,8 +209,9 @@ impl Guard {
     async fn renew_lease(&self) -> Result<()> {
         let mut election = self.election.lock().await;
         let Some(mut verdict @ Verdict { outcome: Ok(term), .. }) = self.verdict.lock().clone() else { return Ok(()) };
-        verdict.confirmed_at = Instant::now();
+        let earlier = std::mem::replace(&mut verdict.confirmed_at, Instant::now());
         if election.confirm(&verdict.database, 0).await? != Some(term) {
+            *self.last_term.lock() = Some((term, earlier));
             verdict.outcome = Err(election.writer().await?.map_or(Fence::TakingOver, |(_, fence)| fence));
         }
         let mut known = self.verdict.lock();

@@ -12,7 +12,7 @@ mod rejection;
 pub mod relay;
 pub mod schema;
 pub(crate) mod upload;
-mod writer;
+pub(crate) mod writer;
 
 use std::sync::Arc;
 
@@ -29,7 +29,7 @@ pub(crate) use self::rejection::Groups;
 pub use self::rejection::Rejection;
 pub use self::writer::Takeover;
 use crate::connect::kafka::Kafka;
-use crate::connect::postgres::{connect_once, is_writable, options, pool, refuse_mixed_statements, sql};
+use crate::connect::postgres::{address, connect_once, is_writable, options, pool, refuse_mixed_statements, sql};
 use crate::{Error, Fence, Result, ServerSettings};
 
 /// Apart, so that reads which wait for a lock never keep a hold or a pause from its connection.
@@ -87,6 +87,24 @@ impl Ledger {
     /// answers may be old.
     pub fn pool(&self) -> Result<&PgPool> {
         self.guard.fence().map_or(Ok(&self.pool), |fence| Err(Error::Fenced(fence)))
+    }
+
+    /// As `host:port/database`.
+    pub(crate) fn address(&self) -> String {
+        address(&self.pool)
+    }
+
+    /// Like [`Ledger::pool`]. A writer that is being stopped still sends what it has, while its lease lasts.
+    fn pool_for_relay(&self) -> Result<&PgPool> {
+        if self.guard.last_term().is_some() { Ok(&self.pool) } else { self.pool() }
+    }
+
+    async fn change_for_relay(&self) -> Result<Change> {
+        if self.guard.last_term().is_some() {
+            self.begin_unguarded().await.map(Change::new)
+        } else {
+            self.change().await
+        }
     }
 
     /// Whether no other database can have taken over, nor will within a moment.

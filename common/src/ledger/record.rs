@@ -4,8 +4,8 @@
 //! for Kafka is cut into parts, `{"v":2,"entries":[],"part":{...}}`, so whatever was committed can be sent.
 //! A snapshot comes in pieces, `{"v":2,"entries":[],"snapshot":{...}}`, between the entries of its time.
 //!
-//! `term` is that of the database which wrote the record, and 0 where it is missing. A record that comes after one
-//! of a higher term is void: it was on its way when its database was replaced.
+//! `term` is that of the database which wrote the record. A record that comes after one of a higher term is void:
+//! it was on its way when its database was replaced. Version 0.1.0 wrote none and cannot be stopped, so its count.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -143,8 +143,7 @@ struct Unfinished {
 #[derive(Deserialize)]
 struct Envelope<E = Entry, P = Part, S = SnapshotPiece> {
     v: u64,
-    #[serde(default)]
-    term: i64,
+    term: Option<i64>,
     entries: Vec<E>,
     part: Option<P>,
     snapshot: Option<S>,
@@ -182,10 +181,10 @@ impl Decoder {
         if !matches!((v, &part, &snapshot), (1, None, None) | (2, Some(_), None) | (2, None, Some(_))) {
             return Err(format!("there is no such record in version {v}"));
         }
-        if term < self.term {
+        if term.is_some_and(|term| term < self.term) {
             return Ok(Vec::new());
         }
-        self.term = term;
+        self.term = term.unwrap_or(self.term);
         snapshots.extend(snapshot);
         let Some(Part { of, position, number, is_last, text }) = part else { return Ok(entries) };
         let first = (number == 0).then(|| Unfinished { offset: record.offset, position, texts: Vec::new() });

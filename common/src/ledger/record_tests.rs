@@ -40,6 +40,8 @@ fn what_a_replaced_database_sends_late_is_void() {
     let topic = [record(1, 1), encode(2, &[]).remove(0), record(1, 2), record(1, 3), record(2, 2)];
 
     assert_eq!(read(&topic, 0), [(1, 1), (2, 5)]);
+    let of_first_release = record(1, 3).replace(r#""term":1,"#, "");
+    assert_eq!(read(&[record(2, 2), of_first_release], 0), [(2, 1), (3, 2)]);
 }
 
 proptest! {

@@ -22,7 +22,7 @@ const MAX_ENTRIES: i64 = 1000;
 
 /// Returns once Kafka has every fact that was committed before the call.
 pub async fn flush(ledger: &Ledger) -> Result<()> {
-    let pool = ledger.pool()?;
+    let pool = ledger.pool_for_relay()?;
     let Some(last): Option<i64> = sqlx::query_scalar(sql!("SELECT max(id) FROM outbox")).fetch_one(pool).await? else {
         return Ok(());
     };
@@ -50,7 +50,7 @@ pub async fn delay(ledger: &Ledger) -> Result<Duration> {
     let oldest = sqlx::query_scalar(sql!(
         "SELECT extract(epoch FROM now() - queued_at)::float8 FROM outbox ORDER BY id LIMIT 1"
     ));
-    let seconds: Option<f64> = oldest.fetch_optional(ledger.pool()?).await?;
+    let seconds: Option<f64> = oldest.fetch_optional(ledger.pool_for_relay()?).await?;
     Ok(Duration::from_secs_f64(seconds.unwrap_or(0.0).max(0.0)))
 }
 
@@ -66,7 +66,7 @@ async fn run_once(ledger: &Ledger) -> Result<usize> {
             .fetch_all(&mut *change)
             .await?;
     let Some(&(last, ..)) = entries.last() else { return Ok(0) };
-    let term = ledger.guard.term().await?;
+    let term = term_of(ledger).await?;
     let parts = record::encode(term, &entries)
         .into_iter()
         .map(|part| ledger.guard.kafka.publish(Topic::Facts, "", part.as_bytes()));
@@ -74,7 +74,7 @@ async fn run_once(ledger: &Ledger) -> Result<usize> {
     if !offsets.is_sorted() {
         return Err(Error::Kafka("the parts of a record changed places".into()));
     }
-    if ledger.guard.term().await? != term {
+    if term_of(ledger).await? != term {
         return Err(Error::NotReady("the writer changed while facts were published".into()));
     }
     Bookmark::advance(&mut change, (topic, offsets[offsets.len() - 1] + 1), term, last).await?;
@@ -82,8 +82,15 @@ async fn run_once(ledger: &Ledger) -> Result<usize> {
     Ok(entries.len())
 }
 
+async fn term_of(ledger: &Ledger) -> Result<i64> {
+    match ledger.guard.last_term() {
+        Some(term) => Ok(term),
+        None => ledger.guard.term().await,
+    }
+}
+
 async fn try_lock(ledger: &Ledger) -> Result<Option<Change>> {
-    let mut change = ledger.change().await?;
+    let mut change = ledger.change_for_relay().await?;
     let locked = sqlx::query(sql!("SELECT FROM ledger FOR UPDATE SKIP LOCKED")).fetch_optional(&mut *change).await?;
     Ok(locked.map(|_| change))
 }

@@ -1,8 +1,9 @@
 //! Creates the schema and the topics, and checks that they fit this program.
 
-use sqlx::migrate::Migrator;
+use sqlx::migrate::{MigrateError, Migrator};
 use sqlx::{Connection, Executor, PgConnection};
 
+use super::writer::first_release;
 use super::{Ledger, UNHURRIED};
 use crate::connect::kafka::{Kafka, TopicWishes};
 use crate::connect::postgres::{connect_once, sql};
@@ -10,6 +11,8 @@ use crate::ids::Namespace;
 use crate::{Error, Fence, Result, Server, ServerSettings};
 
 const UNDEFINED_TABLE: &str = "42P01";
+const DEADLOCK: &str = "40P01";
+const UPGRADE_TRIES: usize = 10;
 
 fn migrator() -> Migrator {
     let mut migrator = sqlx::migrate!("./migrations");
@@ -21,8 +24,10 @@ fn migrator() -> Migrator {
 /// Safe to repeat, and to run twice at once. The first database of a namespace becomes its writer. Returns what
 /// keeps this one from being used, if anything.
 pub async fn migrate(settings: &ServerSettings, topics: TopicWishes) -> Result<Option<Fence>> {
+    let (mut connection, kafka) = (connect_once(settings).await?, Kafka::new(settings)?);
+    first_release::refuse_copy(&mut connection, &kafka).await?;
+    connection.close().await?;
     upgrade(settings).await?;
-    let kafka = Kafka::new(settings)?;
     let ledger = Ledger::connect(settings, kafka.clone()).await?;
     kafka.create_topics(topics).await?;
     match ledger.check_patiently().await {
@@ -31,22 +36,31 @@ pub async fn migrate(settings: &ServerSettings, topics: TopicWishes) -> Result<O
     }
 }
 
-/// The schema alone. Returns the namespace that the database belongs to.
-pub(crate) async fn upgrade(settings: &ServerSettings) -> Result<Namespace> {
-    // One transaction, with a lock that ends with it: an upgrade is all or nothing, also through a pooler.
+/// The schema alone. Processes that were left running can deadlock with it, which only rolls it back.
+pub(crate) async fn upgrade(settings: &ServerSettings) -> Result<()> {
     let mut connection = connect_once(settings).await?;
+    for _ in 0..UPGRADE_TRIES {
+        match try_upgrade(&mut connection, &settings.namespace).await {
+            Err(MigrateError::ExecuteMigration(sqlx::Error::Database(error), _))
+                if error.code().as_deref() == Some(DEADLOCK) => {}
+            upgraded => {
+                upgraded.map_err(|error| Server::Postgres.unusable(error))?;
+                return Ok(connection.close().await?);
+            }
+        }
+    }
+    Err(Error::NotReady("the database is too busy to be upgraded; stop the old gateways and workers first".into()))
+}
+
+/// One transaction, with a lock that ends with it: an upgrade is all or nothing, also through a pooler.
+async fn try_upgrade(connection: &mut PgConnection, namespace: &Namespace) -> Result<(), MigrateError> {
     let mut transaction = connection.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
     transaction.execute(UNHURRIED).await?;
     transaction.execute("SELECT pg_advisory_xact_lock(hashtext('firstcome migrate'))").await?;
-    migrator().run(&mut *transaction).await.map_err(|error| Server::Postgres.unusable(error))?;
-    let namespace = sqlx::query_scalar(sql!(
-        "INSERT INTO ledger (namespace) VALUES ($1)
-         ON CONFLICT (only_row) DO UPDATE SET namespace = ledger.namespace RETURNING namespace"
-    ));
-    let namespace = namespace.bind(&settings.namespace).fetch_one(&mut *transaction).await?;
-    transaction.commit().await?;
-    connection.close().await?;
-    Ok(namespace)
+    migrator().run(&mut *transaction).await?;
+    let first = sqlx::query(sql!("INSERT INTO ledger (namespace) VALUES ($1) ON CONFLICT DO NOTHING"));
+    first.bind(namespace).execute(&mut *transaction).await?;
+    Ok(transaction.commit().await?)
 }
 
 /// The schema's version, if this program can use it under `namespace`.

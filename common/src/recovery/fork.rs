@@ -6,6 +6,7 @@ use super::compact;
 use crate::connect::kafka::{Kafka, Topic, TopicWishes};
 use crate::connect::postgres::{connect_once, sql};
 use crate::ids::Namespace;
+use crate::ledger::writer::first_release;
 use crate::ledger::{Ledger, require_whole, schema};
 use crate::{Error, Result, ServerSettings};
 
@@ -26,6 +27,11 @@ impl<'a> Fork<'a> {
         })?;
         let old: Namespace =
             sqlx::query_scalar(sql!("SELECT namespace FROM ledger")).fetch_one(&mut connection).await?;
+        if first_release::uses(&mut connection).await? {
+            return Err(Error::Conflict(
+                "processes of version 0.1.0 are using this database; if it is a copy, stop them".into(),
+            ));
+        }
         let (ledger, new) = (Ledger::open(settings, kafka.clone()).await?, &settings.namespace);
         kafka.reach().await?;
 
@@ -42,6 +48,10 @@ impl<'a> Fork<'a> {
             )));
         }
         Ok(Self { settings, ledger, kafka, from: Some(old) })
+    }
+
+    pub fn address(&self) -> String {
+        self.ledger.address()
     }
 
     pub async fn run(&self, topics: TopicWishes, on_bytes: impl Fn(u64)) -> Result<()> {

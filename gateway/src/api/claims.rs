@@ -226,7 +226,8 @@ async fn ask_ledger(
         (_, campaign::State::Cancelled) => Err(Denial::Cancelled.into()),
         (_, campaign::State::Closed) => Err(Denial::Closed.into()),
         (_, campaign::State::Paused) => Err(Denial::Paused.into()),
-        _ => Err(Denial::SoldOut.into()),
+        (_, campaign::State::Scheduled) => Err(Denial::NotOpen.into()),
+        (_, campaign::State::SoldOut | campaign::State::Open) => Err(Denial::SoldOut.into()),
     }
 }
 

@@ -149,9 +149,10 @@ impl Fault {
             Self::Compacted => databases::compact(world, random).await,
             Self::PowerCut => cut_power(world, crowd).await,
             Self::WrongClocks => {
-                let seconds = *[10, 3600, 200_000].choose(random).unwrap();
-                world.clocks.iter().zip([seconds, -seconds]).for_each(|(clock, ahead)| clock.set_ahead(ahead));
-                crowd.sees_everybody_win().await;
+                for seconds in [random.random_range(-60..60), 200_000] {
+                    world.clocks.iter().zip([seconds, -seconds]).for_each(|(clock, ahead)| clock.set_ahead(ahead));
+                    crowd.sees_everybody_win().await;
+                }
                 world.clocks.iter().for_each(|clock| clock.set_ahead(0));
                 Repair::Nothing
             }

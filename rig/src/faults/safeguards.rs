@@ -79,10 +79,10 @@ pub const ALL: &[Safeguard] = &[
     },
     Safeguard {
         name: "ledger-clock",
-        file: "common/src/ledger/guard.rs",
-        code: "time::follow_ledger(its_time, asked_at);",
-        without: "let _: time::Time = its_time;",
-        faults: &[WrongClocks, WrongClocks, WrongClocks, WrongClocks],
+        file: "common/src/time/clock.rs",
+        code: "pub fn now() -> Time {",
+        without: "pub fn now() -> Time { return own_clock().trunc_subsecs(3);",
+        faults: &[WrongClocks],
     },
     Safeguard {
         name: "coupon-lock",

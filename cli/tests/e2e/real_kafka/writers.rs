@@ -6,8 +6,10 @@ use firstcome_rig::proxy::Proxy;
 use firstcome_rig::servers::Servers;
 use firstcome_rig::wait;
 use firstcome_stack::Signal;
+use reqwest::Method;
 use serde_json::json;
 
+use crate::holds::Shelf;
 use crate::shop::{Shop, race};
 use crate::webhooks::Receiver;
 
@@ -56,14 +58,23 @@ async fn a_second_fresh_database_is_refused_by_name() {
 }
 
 #[tokio::test]
-async fn taking_over_stops_the_writer_and_keeps_all_that_it_accepted() {
+async fn taking_over_stops_the_writer_and_keeps_all_that_it_accepted_or_sold() {
     let mut old = selling().await;
     let new = old.elsewhere(old.servers.copy_of(&old.settings).await).start(1, 1).await;
     old.workers[0].stop(Signal::SIGTERM);
     race(&old, "spring", 10..30).await.expect_winners(20);
 
-    new.run(&["replay", "--take-over", "--yes"]).await.expect(0);
+    let (hall, mut sold) = (Shelf::seats(&old, json!({})).await, 0);
+    old.api(0).raw(Method::PUT, "/v1/inventories/hall/items/B1", r#"{"quantity":1000000}"#).await.expect("201");
+    let sell = async {
+        while hall.sell("kim", &["B1"], &format!("o{sold}")).await.status == 201 {
+            sold += 1;
+        }
+    };
 
+    tokio::join!(new.run(&["replay", "--take-over", "--yes"]), sell).0.expect(0);
+
+    assert_eq!(new.number("SELECT count(*) FROM holds").await, sold);
     assert!(is_fenced(&old).await);
     old.add_worker(&[]);
     race(&new, "spring", 30..130).await.expect_winners(70);
@@ -144,4 +155,18 @@ async fn a_fork_has_its_own_whole_history_and_calls_no_receiver() {
     race(&shop, "spring", 10..15).await.expect_winners(5);
     shop.holders("spring", 15).await;
     copy.replayed(&shop.servers, 0).await;
+}
+
+#[tokio::test]
+async fn a_copy_is_not_upgraded_beside_workers_of_the_first_release_and_their_own_database_is_not_forked() {
+    let mut shop = selling().await;
+    shop.gateways.clear();
+    // Leaves a worker in the group, no record of a writer, and a schema from before there were any.
+    shop.kafka_admin().delete_topics(&[&shop.kafka().name(Topic::Writers)], &Default::default()).await.unwrap();
+    let copy = shop.elsewhere(shop.servers.beside(&shop.settings).await);
+    wait::until("the topic to go", async || shop.kafka().describe(Topic::Writers).await.is_err()).await;
+    shop.execute("ALTER TABLE ledger RENAME facts_term TO not_there_yet").await;
+
+    assert!(copy.run(&["migrate"]).await.expect(1).contains("workers of version 0.1.0"));
+    assert!(shop.run(&["fork", "--yes", "--namespace", "staging"]).await.expect(1).contains("are using this database"));
 }

@@ -133,11 +133,25 @@ impl Kafka {
         topic.name(&self.0.namespace)
     }
 
+    fn group(&self) -> String {
+        format!("{}.workers", self.0.namespace)
+    }
+
+    /// Whether the consumer group has members.
+    pub(crate) async fn has_workers(&self) -> Result<bool> {
+        let name = self.group();
+        self.blocking(move |producer| {
+            let found = producer.client().fetch_group_list(Some(&name), REQUEST_TIMEOUT)?;
+            Ok(found.groups().iter().any(|group| !["Empty", "Dead"].contains(&group.state())))
+        })
+        .await
+    }
+
     /// The options that every consumer shares. Offsets that matter are kept in the ledger.
     pub fn consumer_config(&self) -> ClientConfig {
         let mut config = self.0.config.clone();
         config
-            .set("group.id", format!("{}.workers", self.0.namespace))
+            .set("group.id", self.group())
             .set("group.protocol", "classic")
             .set("enable.auto.offset.store", "false")
             .set("auto.offset.reset", "earliest")

@@ -4,6 +4,7 @@
 //! **writer lease** lasts. A writer that is alive looks there twice a second. Without a lease it says `accepted`
 //! to nobody and publishes no facts, so it is silent by the time that another takes over.
 
+pub mod first_release;
 mod register;
 
 use std::time::Duration;
