@@ -166,3 +166,31 @@ test("a browser without the newer AbortSignal methods can claim", async (t) => {
 
   assert.equal(result.outcome, "won");
 });
+
+test("a claim whose answer is lost until the next round takes nothing more", async (t) => {
+  const [first, second] = [inSeconds(3), inSeconds(7)].map((time) => time.toISOString().slice(11, 19));
+  const tiers = [{ id: "half", quantity: 5 }];
+  await campaign("rounds", { time_zone: "UTC", rounds: { at: [first, second] }, tiers });
+  const { page, link } = await visit(t);
+  const claim = (timeoutMs) =>
+    page.evaluate((timeoutMs) => firstcome.claim("rounds", { tier: "half", timeoutMs }), timeoutMs);
+  const { round } = await page.evaluate(() => firstcome.untilOpen("rounds", () => {}));
+
+  link.keepBack = () => {};
+  assert.deepEqual(await claim(1500), { outcome: "unknown" });
+  link.keepBack = undefined;
+  await page.evaluate(() => firstcome.untilNextRound("rounds", () => {}));
+
+  assert.equal((await claim()).claim.round, round);
+  assert.equal(await admitted("rounds"), 1);
+  assert.notEqual((await claim()).claim.round, round);
+  assert.equal(await admitted("rounds"), 2);
+});
+
+test("a typed code wins, and a wrong one is a loss", async (t) => {
+  await campaign("shared", { codes: { source: "shared", code: "SUMMER24" } });
+  const { page } = await visit(t);
+
+  assert.equal((await page.evaluate(() => firstcome.claimCode(" summer 24"))).claim.campaign, "shared");
+  assert.equal((await page.evaluate(() => firstcome.claimCode("WINTER"))).code, "not_found");
+});

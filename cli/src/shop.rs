@@ -35,6 +35,6 @@ async fn new_guest(stores: &Stores, signer: &Signer) -> anyhow::Result<Value> {
 
     let user = format!("guest-{}", &random_secret()[..6]);
     Ok(
-        json!({ "token": signer.sign(&user, TOKEN_SECONDS)?, "user": user, "campaign": CAMPAIGN, "inventory": INVENTORY }),
+        json!({ "token": signer.sign(&user, TOKEN_SECONDS, json!({}))?, "user": user, "campaign": CAMPAIGN, "inventory": INVENTORY }),
     )
 }

@@ -14,7 +14,7 @@ use crate::output::Exit;
 const CHUNK_BYTES: usize = 256 << 10;
 
 /// `-` is standard input.
-fn open(file: &Path) -> Result<std::fs::File> {
+pub fn open(file: &Path) -> Result<std::fs::File> {
     let source = if file == Path::new("-") { Path::new("/dev/stdin") } else { file };
     std::fs::File::open(source).with_context(|| format!("cannot read {}", file.display()))
 }

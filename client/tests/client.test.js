@@ -13,7 +13,11 @@ const PENDING = [202, { id: "c", status: "pending" }];
 /** Gives each answer in turn, and the last one from then on. `null` breaks the connection. */
 async function scripted(t, answers, token = "t") {
   const requests = [];
+  const scriptsStatus = answers.some((answer) => answer?.[1]?.server_time);
   const server = createServer((request, response) => {
+    if (request.url.endsWith("/status") && !scriptsStatus) {
+      return response.writeHead(200, { "content-type": "application/json" }).end('{"round":null}');
+    }
     const answer = answers[Math.min(requests.length, answers.length - 1)];
     requests.push({ at: performance.now(), key: request.headers["idempotency-key"], ...request.headers });
     if (answer === null) return request.socket.destroy();

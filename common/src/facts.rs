@@ -4,7 +4,7 @@ use serde::de::{Deserialize, Deserializer, Error as _, MapAccess, Visitor};
 use sqlx::PgConnection;
 
 use crate::ledger::Fact;
-use crate::{Result, access, campaign, claim, coupon, event, grant, inventory, ledger, webhook};
+use crate::{Result, access, campaign, claim, coupon, event, grant, import, inventory, ledger, webhook};
 
 macro_rules! facts {
     ($($name:ident($fact:ty),)+) => {
@@ -38,6 +38,7 @@ facts! {
     Key(access::key::ApiKey),
     BlockedUser(access::block::BlockedUser),
     Campaign(campaign::Campaign),
+    CampaignDeleted(campaign::deletion::Deleted),
     Issued(claim::issue::Issued),
     Refused(claim::refusal::Refused),
     Settled(claim::offsets::Settled),
@@ -46,6 +47,12 @@ facts! {
     Steps(coupon::checkout::Steps),
     Pooled(coupon::pool::Pooled),
     Unpooled(coupon::pool::Unpooled),
+    PoolEmptied(coupon::pool::Emptied),
+    PoolRenumbered(coupon::pool::Renumbered),
+    Import(import::Import),
+    ImportPage(import::results::ResultPage),
+    ImportedCoupons(import::coupons::ImportedCoupons),
+    ImportedSteps(import::coupons::ImportedSteps),
     Inventory(inventory::Inventory),
     Traded(inventory::traded::Traded),
     Audience(grant::audience::AudiencePage),

@@ -90,6 +90,8 @@ name!(
 );
 name!(CampaignId, Form::Slug, |text| slug("a campaign id", text));
 name!(InventoryId, Form::Slug, |text| slug("an inventory id", text));
+name!(TierId, Form::Slug, |text| slug("a tier id", text));
+name!(ImportId, Form::Slug, |text| slug("an import id", text));
 name!(GrantId, Form::Slug, |text| slug("a grant id", text));
 name!(
     /// Opaque, case-sensitive text, without surrounding white space.

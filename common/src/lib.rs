@@ -9,7 +9,7 @@
 //! |---|---|
 //! | [`recovery`], [`announce`] | Audit, replay and snapshots; the public events. They know every capability. |
 //! | `facts` | The list of all facts |
-//! | [`steering`], [`grant`] | Creating and changing a campaign; coupons for a list of users |
+//! | [`steering`], [`grant`], [`import`], [`typed_code`] | Changing a campaign; coupons for a list, from another system, for a code |
 //! | [`rebuild`] | Keeping a gate true: rebuilding and archiving it |
 //! | [`claim`], [`inventory`] | A claim from the gate to its row; stock and seats |
 //! | `stores` | The three servers, together |
@@ -38,6 +38,7 @@ mod facts;
 pub mod gate;
 pub mod grant;
 pub mod ids;
+pub mod import;
 pub mod inventory;
 pub mod ledger;
 pub mod page;
@@ -47,6 +48,7 @@ pub mod steering;
 mod stores;
 pub mod text;
 pub mod time;
+pub mod typed_code;
 pub mod webhook;
 
 pub use connect::ServerSettings;

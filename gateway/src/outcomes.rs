@@ -1,5 +1,6 @@
-//! Asks the ledger what became of claims.
+//! Asks the ledger, and the gates, what became of claims.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use firstcome_common::claim::outcome::{self, Outcome};
@@ -10,7 +11,7 @@ use firstcome_common::{Server, Stores};
 
 use crate::admission::Placed;
 use crate::batcher::Batcher;
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
 
 const QUERY_TIMEOUT: Duration = Duration::from_secs(2);
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
@@ -19,7 +20,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 pub struct Outcomes {
     ledger: Batcher<(CampaignId, Holder), Option<Outcome>>,
     refusals: Batcher<(i64, i64, UserId), Option<Reason>>,
-    gates: Gates,
+    places: Batcher<(CampaignId, Holder), Result<bool, String>>,
 }
 
 impl Outcomes {
@@ -30,11 +31,19 @@ impl Outcomes {
         let refusals = Batcher::on(stores.ledger.clone(), |ledger, tickets| async move {
             Server::Postgres.within(QUERY_TIMEOUT, outcome::refusals(&ledger, tickets)).await
         });
-        Self { ledger: Batcher::on(stores.ledger.clone(), look_up), refusals, gates: stores.gates.clone() }
+        Self {
+            ledger: Batcher::on(stores.ledger.clone(), look_up),
+            refusals,
+            places: Batcher::on(stores.gates.clone(), have_places),
+        }
     }
 
     pub async fn of(&self, campaign: &CampaignId, holder: &Holder) -> Result<Option<Outcome>> {
         self.ledger.ask((campaign.clone(), holder.clone())).await
+    }
+
+    pub async fn has_place(&self, campaign: &CampaignId, holder: &Holder) -> Result<bool> {
+        self.places.ask((campaign.clone(), holder.clone())).await?.map_err(Problem::unavailable)
     }
 
     /// A refusal belongs to its ticket, so one of an earlier try does not count. It is told once the place has
@@ -44,7 +53,7 @@ impl Outcomes {
             (Some(Outcome::Refused(_)), Some(sequence)) => {
                 self.refusals.ask((placed.epoch, sequence, holder.user_id.clone())).await?.map(Outcome::Refused)
             }
-            (Some(Outcome::Refused(_)), None) if self.gates.have_places(campaign, &[holder]).await? == [true] => None,
+            (Some(Outcome::Refused(_)), None) if self.has_place(campaign, holder).await? => None,
             (outcome, _) => outcome,
         })
     }
@@ -60,4 +69,23 @@ impl Outcomes {
             }
         }
     }
+}
+
+/// One call for each gate, so that one which is closed fails no other's.
+async fn have_places(
+    gates: Gates,
+    asked: Vec<(CampaignId, Holder)>,
+) -> firstcome_common::Result<Vec<Result<bool, String>>> {
+    let mut by_gate = HashMap::<_, Vec<_>>::new();
+    asked.iter().for_each(|(campaign, holder)| by_gate.entry(campaign).or_default().push(holder));
+    let mut answers = HashMap::new();
+    for (campaign, holders) in by_gate {
+        let found = gates.have_places(campaign, &holders).await;
+        answers.insert(campaign, found.map(Vec::into_iter).map_err(|error| error.in_public()));
+    }
+    let next = |(campaign, _): &(CampaignId, Holder)| match answers.get_mut(campaign).expect("each was asked") {
+        Ok(found) => Ok(found.next() == Some(true)),
+        Err(why) => Err(why.clone()),
+    };
+    Ok(asked.iter().map(next).collect())
 }

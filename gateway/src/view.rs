@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use firstcome_common::access::key::{self, Role};
 use firstcome_common::access::{Access, block};
 use firstcome_common::alarm::warn_once_a_second;
-use firstcome_common::campaign::{Rules, store};
+use firstcome_common::campaign::{Summary, Switch, store};
 use firstcome_common::ids::{CampaignId, InventoryId, UserId};
 use firstcome_common::inventory::{self, Inventory};
 use firstcome_common::ledger::{Incarnation, Ledger};
@@ -38,7 +38,9 @@ pub struct View {
 
 #[derive(Default)]
 struct Snapshot {
-    campaigns: HashMap<CampaignId, Arc<Rules>>,
+    campaigns: HashMap<CampaignId, Arc<Summary>>,
+    /// In upper case. It may name a campaign that no longer has the code.
+    shared_codes: HashMap<String, CampaignId>,
     inventories: HashMap<InventoryId, Access>,
     roles_by_digest: HashMap<String, (Role, uuid::Uuid)>,
     blocked: HashSet<UserId>,
@@ -64,7 +66,7 @@ impl View {
         self.snapshot.read().is_fresh()
     }
 
-    pub fn known_rules(&self, campaign: &CampaignId) -> Option<Arc<Rules>> {
+    pub fn known_rules(&self, campaign: &CampaignId) -> Option<Arc<Summary>> {
         self.snapshot.read().campaigns.get(campaign).cloned()
     }
 
@@ -72,7 +74,14 @@ impl View {
         self.snapshot.read().campaigns.keys().cloned().collect()
     }
 
-    pub async fn rules(&self, campaign: &CampaignId) -> Result<Arc<Rules>> {
+    /// The running campaign with this shared code, if it is spelled as it is stored.
+    pub fn sharing(&self, code: &str) -> Option<CampaignId> {
+        let (snapshot, code) = (self.snapshot.read(), code.to_ascii_uppercase());
+        let campaign = snapshot.campaigns.get(snapshot.shared_codes.get(&code)?)?;
+        (running_code(campaign)? == code).then(|| campaign.id.clone())
+    }
+
+    pub async fn rules(&self, campaign: &CampaignId) -> Result<Arc<Summary>> {
         self.find(|snapshot| snapshot.campaigns.get(campaign).cloned())
             .await?
             .ok_or_else(|| store::not_found(campaign).into())
@@ -150,7 +159,9 @@ impl View {
 
     async fn load(&self, ledger: &Ledger, since: Option<i64>) -> firstcome_common::Result<()> {
         let revision = since.unwrap_or(0);
-        let campaigns = store::rules_changed_since(ledger, revision).await?;
+        // In this order: an id that is used again must end up known.
+        let deleted = store::deleted_since(ledger, revision).await?;
+        let campaigns = store::changed_since(ledger, revision).await?;
         let keys = key::changed_since(ledger, revision).await?;
         let inventories = inventory::read::created_since(ledger, revision).await?;
         let blocks = block::changed_since(ledger, revision).await?;
@@ -159,7 +170,11 @@ impl View {
         if since.is_none() {
             *snapshot = Snapshot::default();
         }
-        snapshot.campaigns.extend(campaigns.into_iter().map(|(id, rules)| (id, rules.into())));
+        deleted.iter().for_each(|id| _ = snapshot.campaigns.remove(id));
+        for campaign in campaigns {
+            snapshot.shared_codes.extend(running_code(&campaign).map(|code| (code, campaign.id.clone())));
+            snapshot.campaigns.insert(campaign.id.clone(), campaign.into());
+        }
         snapshot.inventories.extend(inventories);
         for key in keys {
             match key.revoked_at {
@@ -175,4 +190,8 @@ impl View {
         }
         Ok(())
     }
+}
+
+fn running_code(campaign: &Summary) -> Option<String> {
+    campaign.codes.code.as_ref().filter(|_| campaign.switch < Switch::Closed).map(|code| code.to_ascii_uppercase())
 }

@@ -3,7 +3,7 @@
 use firstcome_common::{Error, Result};
 
 /// What spreadsheets, databases and scripts write where they have no value.
-const NO_VALUE: [&str; 9] = ["N/A", "<NA>", "NULL", "null", "\\N", "NaN", "nan", "None", "undefined"];
+pub(super) const NO_VALUE: [&str; 9] = ["N/A", "<NA>", "NULL", "null", "\\N", "NaN", "nan", "None", "undefined"];
 
 /// Undoes the ways of telling a spreadsheet "this is text", and refuses what an export has mangled.
 pub(super) fn as_typed(cell: &str) -> Result<&str> {

@@ -1,4 +1,4 @@
-//! Reads a column or two of a CSV file as people and spreadsheets really save it. Every import uses this.
+//! Reads some columns of a CSV file as people and spreadsheets really save it. Every import uses this.
 //!
 //! Whatever cannot be read for certain is an error that names the line, and never a guess.
 
@@ -88,7 +88,7 @@ impl Sheet {
         }
         let text: Box<dyn Read + Send> = Box::new(Cursor::new(self.sample).chain(self.rest));
         let rows = strict::rows(text.take(0), layout.delimiter);
-        Ok(Column { rows, row: csv::StringRecord::new(), layout, what: usual, partner: None, values: 0 })
+        Ok(Column { rows, row: csv::StringRecord::new(), last_wanted: layout.column, layout, what: usual, values: 0 })
     }
 }
 
@@ -97,7 +97,7 @@ pub struct Column {
     row: csv::StringRecord,
     layout: Layout,
     what: &'static str,
-    partner: Option<usize>,
+    last_wanted: usize,
     values: u64,
 }
 
@@ -107,28 +107,29 @@ impl Column {
         self.next_rows(most, |value, _| value.parse())
     }
 
-    /// Reads the column `name` too, and returns whether the file has one.
-    pub fn pair_with(&mut self, name: &str) -> Result<bool> {
-        self.partner = self.layout.find(name)?;
-        Ok(self.partner.is_some())
+    /// Another column that will be read, if the file has it.
+    pub fn find(&mut self, name: &str) -> Result<Option<usize>> {
+        let found = self.layout.find(name)?;
+        self.last_wanted = self.last_wanted.max(found.unwrap_or(0));
+        Ok(found)
+    }
+
+    pub fn headings(&self) -> impl Iterator<Item = &str> {
+        self.layout.header.iter()
     }
 
     pub fn is_alone(&self) -> bool {
         width(&self.layout.header) == 1
     }
 
-    /// Like [`Column::next_batch`]. `read` gets each value with its partner, if there is such a column.
-    pub fn next_rows<T>(
-        &mut self,
-        most: usize,
-        mut read: impl FnMut(&str, Option<&str>) -> Result<T>,
-    ) -> Result<Vec<T>> {
+    /// Like [`Column::next_batch`]. `read` gets each value with its row.
+    pub fn next_rows<T>(&mut self, most: usize, mut read: impl FnMut(&str, &Row) -> Result<T>) -> Result<Vec<T>> {
         let mut batch = Vec::new();
         while batch.len() < most && self.next_row()? {
-            let partner = || self.partner.map(|column| as_typed(layout::cell(&self.row, column))).transpose();
-            let read = |cell| self.check_whole().and_then(|()| read(as_typed(cell)?, partner()?));
+            let row = Row { line: self.line(), cells: &self.row };
+            let read = |cell| self.check_whole().and_then(|()| read(as_typed(cell)?, &row));
             let value = self.layout.value(&self.row).and_then(|cell| cell.map(read).transpose());
-            batch.extend(value.map_err(|problem| Error::Invalid(format!("line {}: {problem}", self.line())))?);
+            batch.extend(value.map_err(|problem| Error::Invalid(format!("line {}: {problem}", row.line)))?);
         }
         self.values += batch.len() as u64;
         match self.values {
@@ -149,7 +150,7 @@ impl Column {
 
     /// A file that ends in a wanted cell, with columns still to come, may have lost the rest of that cell.
     fn check_whole(&self) -> Result<()> {
-        let (cells, last_wanted) = (self.row.len(), self.layout.column.max(self.partner.unwrap_or(0)));
+        let (cells, last_wanted) = (self.row.len(), self.last_wanted);
         if self.rows.get_ref().has_ended && cells <= last_wanted + 1 && cells < width(&self.layout.header) {
             return Err(Error::Invalid("the file ends in the middle of this row; was it cut off?".into()));
         }
@@ -161,6 +162,35 @@ impl Column {
         let breaks = self.row.as_slice().matches('\n').count() as u64 + u64::from(!self.rows.get_ref().has_ended);
         let start = self.row.position().map_or(1, csv::Position::line);
         start.max(self.rows.position().line().saturating_sub(breaks))
+    }
+}
+
+pub struct Row<'a> {
+    pub line: u64,
+    cells: &'a csv::StringRecord,
+}
+
+impl<'a> Row<'a> {
+    pub fn cell(&self, column: usize) -> Result<&'a str> {
+        as_typed(layout::cell(self.cells, column))
+    }
+
+    /// A cell that must be somebody's or something's id.
+    pub fn id(&self, column: usize) -> Result<&'a str> {
+        match layout::cell(self.cells, column) {
+            debris if cell::is_debris(debris) => {
+                Err(Error::Invalid(format!("`{debris:.40}` looks like something that an export left behind")))
+            }
+            id => as_typed(id),
+        }
+    }
+
+    /// `None` if there is no such column, or the cell is empty or says `NULL` or the like.
+    pub fn value(&self, column: Option<usize>) -> Result<Option<&'a str>> {
+        Ok(column
+            .map(|column| self.cell(column))
+            .transpose()?
+            .filter(|cell| !cell.is_empty() && !cell::NO_VALUE.contains(cell)))
     }
 }
 

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use firstcome_common::time::GivenTime;
 use reqwest::Method;
 use serde_json::json;
 
@@ -33,6 +34,43 @@ pub enum Action {
         column: Option<String>,
         #[command(flatten)]
         csv: CsvOptions,
+    },
+    /// Draw new codes for a campaign's pool, such as bearer codes to print
+    Generate { campaign: String, count: i64 },
+    /// Write a campaign's pool of codes as CSV
+    Codes {
+        campaign: String,
+        #[command(flatten)]
+        destination: Destination,
+    },
+    /// Take the codes that are not issued out of a campaign's pool
+    RemoveCodes {
+        campaign: String,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// Claim with a shared or a bearer code, for a user
+    Claim {
+        code: String,
+        #[arg(long)]
+        user: String,
+        #[arg(long)]
+        tier: Option<String>,
+    },
+    /// Let one expire later
+    Extend {
+        code: String,
+        /// RFC 3339
+        #[arg(long)]
+        expires_at: GivenTime,
+        #[arg(long)]
+        reason: Option<String>,
+    },
+    /// Undo a revoke
+    Reinstate {
+        code: String,
+        #[arg(long)]
+        reason: Option<String>,
     },
     /// Write all of a campaign's coupons as CSV
     Export {
@@ -68,12 +106,35 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
             let request = csv.attach(request, &file, column.as_deref())?;
             format.print(&api.json(request).await?, &["added", "existing", "repeated"])
         }
+        Action::Generate { campaign, count } => {
+            let added =
+                api.send(Method::POST, &["campaigns", &campaign, "codes"], json!({ "generate": count })).await?;
+            format.print(&added, &["added"])
+        }
+        Action::Codes { campaign, destination } => destination.export(&api, &["campaigns", &campaign, "codes"]).await,
+        Action::RemoveCodes { campaign, consent } => {
+            let plan = format!("remove the codes that `{campaign}` has not issued");
+            api.delete(&["campaigns", &campaign, "codes"], consent, &plan, format).await
+        }
+        Action::Claim { code, user, tier } => {
+            let request = api.request(Method::POST, &["codes", &code, "claims"]).header("idempotency-key", "claim-1");
+            let claim = api.json(request.json(&json!({ "user_id": user, "tier": tier }))).await?;
+            format.print(&claim, &["campaign", "user_id", "status"])
+        }
+        Action::Extend { code, expires_at, reason } => {
+            let body = json!({ "expires_at": expires_at, "reason": reason });
+            format.print(&api.send(Method::POST, &["coupons", &code, "extend"], body).await?, &COLUMNS)
+        }
+        Action::Reinstate { code, reason } => {
+            let body = json!({ "reason": reason });
+            format.print(&api.send(Method::POST, &["coupons", &code, "reinstate"], body).await?, &COLUMNS)
+        }
         Action::Export { campaign, destination } => {
             destination.export(&api, &["campaigns", &campaign, "coupons"]).await
         }
         Action::Revoke { code, reason, consent } => {
             let mut coupon = api.get(&["coupons", &code]).await?;
-            if consent.to(&format!("revoke {code}, held by {}, for good", coupon["user_id"]), format)? {
+            if consent.to(&format!("revoke {code}, held by {}", coupon["user_id"]), format)? {
                 coupon = api.send(Method::POST, &["coupons", &code, "revoke"], json!({ "reason": reason })).await?;
             }
             format.print(&coupon, &COLUMNS)

@@ -141,7 +141,8 @@ fn read_items(file: &Path, named: &[String], csv: &CsvOptions, each: Option<i64>
     };
     let mut column = sheet.column("id", ids.map(String::as_str), csv.header())?;
     let name = quantities.map_or("quantity", String::as_str);
-    match column.pair_with(name)? {
+    let of_quantities = column.find(name)?;
+    match of_quantities.is_some() {
         true => ensure!(each.is_none(), "the file has a column `{name}`, so leave out --each"),
         // Another column may be the quantity under another name.
         false => ensure!(
@@ -150,7 +151,8 @@ fn read_items(file: &Path, named: &[String], csv: &CsvOptions, each: Option<i64>
         ),
     }
     let mut seen = HashSet::new();
-    let lines = column.next_rows(MAX_ITEMS as usize + 1, |id, quantity| {
+    let lines = column.next_rows(MAX_ITEMS as usize + 1, |id, row| {
+        let quantity = of_quantities.map(|column| row.cell(column)).transpose()?;
         let line = Line { id: id.parse()?, quantity: quantity.map_or(Ok(each.unwrap_or(1)), firstcome_sheet::count)? };
         if seen.insert(line.id.clone()) { Ok(line) } else { Err(Error::Invalid(format!("`{id}` is listed twice"))) }
     })?;

@@ -12,6 +12,7 @@ mod drop;
 mod fork;
 mod gateway;
 mod grant;
+mod import;
 mod inventory;
 mod key;
 mod migrate;
@@ -55,12 +56,14 @@ commands! {
     Worker = worker,
     /// Create, read and steer campaigns
     Campaign = campaign,
-    /// Look up, import, export and revoke coupons
+    /// Look up, export and correct coupons, and manage pools of codes
     Coupon = coupon,
     /// Create, read and restock inventories of stock or seats
     Inventory = inventory,
     /// Give a coupon to each user of a list or a table
     Grant = grant,
+    /// Bring in coupons that already have owners
+    Import = import,
     /// Create webhooks, and read and resend their deliveries
     Webhook = webhook,
     /// Create, list and revoke API keys

@@ -37,6 +37,9 @@ pub async fn run(Arguments { campaign, consent, servers }: Arguments) -> Result<
         Some(id) => vec![store::get(ledger, id).await?],
         None => page::walk(MAX_PAGE_ROWS, async |paging| store::list_live(ledger, &paging).await).try_concat().await?,
     };
+    if let Some(gateless) = campaigns.iter().find(|campaign| !campaign.codes.source.has_gate()) {
+        anyhow::bail!("`{}` has {} codes, and so no gate", gateless.id, gateless.codes.source);
+    }
     let which = campaign.map_or_else(|| format!("{} campaigns", campaigns.len()), |id| format!("`{id}`"));
     if consent.to(&format!("rebuild the gate of {which}, answering claims 503 for a few seconds"), Format::TEXT)? {
         let batches = stream::iter(campaigns.chunks(rebuild::BATCH)).map(|batch| rebuild::now(&stores, batch));

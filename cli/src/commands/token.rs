@@ -2,7 +2,7 @@ use anyhow::Result;
 use firstcome_common::ids::UserId;
 use firstcome_common::time;
 use jsonwebtoken::{EncodingKey, Header};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::api;
 use crate::output::{Exit, Format, say};
@@ -20,6 +20,10 @@ pub struct Arguments {
     /// Seconds for which it is good
     #[arg(long, default_value = "3600")]
     ttl: u32,
+
+    /// A further claim, as in grade=vip; the same name again makes a list
+    #[arg(long = "claim", value_parser = pair)]
+    claims: Vec<(String, String)>,
 
     #[command(flatten)]
     signer: Signer,
@@ -44,19 +48,34 @@ pub struct Signer {
 }
 
 impl Signer {
-    pub fn sign(&self, user: &str, seconds: u32) -> Result<String> {
+    pub fn sign(&self, user: &str, seconds: u32, more: Value) -> Result<String> {
         let expires = time::now().timestamp() + i64::from(seconds);
-        let claims =
-            api::fields([json!({ "sub": user, "exp": expires, "iss": self.jwt_issuer, "aud": self.jwt_audience })]);
+        let claims = api::fields([
+            more,
+            json!({ "sub": user, "exp": expires, "iss": self.jwt_issuer, "aud": self.jwt_audience }),
+        ]);
         Ok(jsonwebtoken::encode(&Header::default(), &claims, &EncodingKey::from_secret(self.jwt_secret.as_bytes())?)?)
     }
 }
 
-pub async fn run(Arguments { user, ttl, signer, format }: Arguments) -> Result<Exit> {
-    let token = signer.sign(&user, ttl)?;
+pub async fn run(Arguments { user, ttl, claims, signer, format }: Arguments) -> Result<Exit> {
+    let claim = |(name, _): &(String, String)| match &Vec::from_iter(
+        claims.iter().filter(|(other, _)| other == name).map(|(_, value)| value),
+    )[..]
+    {
+        [one] => (name.clone(), json!(one)),
+        several => (name.clone(), json!(several)),
+    };
+    let token = signer.sign(&user, ttl, claims.iter().map(claim).collect())?;
     if format.json {
         return format.print(&json!({ "token": token }), &[]);
     }
     say!("{token}");
     Ok(Exit::Success)
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=')
+        .map(|(name, value)| (name.into(), value.into()))
+        .ok_or("give a name and a value, as in grade=vip")
 }

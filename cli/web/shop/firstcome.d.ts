@@ -19,6 +19,10 @@ export interface Patience {
 export interface ClaimOptions extends Patience {
     /** Waits up to this long for the coupon itself. A win is certain without it. */
     waitSeconds?: number;
+    /** Required where the campaign has tiers. */
+    tier?: string;
+    /** When it opened. By default the client names the one that is on. */
+    round?: string;
 }
 export interface HoldOptions extends Patience {
     /** Asks for a hold of its own, although the user has a live one of the same items. Keep it for repeats. */
@@ -29,28 +33,48 @@ export interface Coupon {
     campaign: string;
     state: "issued" | "locked" | "redeemed" | "expired" | "revoked";
     expires_at: string | null;
-    offer: {
-        amount?: number;
-        percent?: number;
-        max_amount?: number;
-        currency?: string;
-    } | null;
+    offer: Discount | null;
     min_order: number | null;
+    round?: string;
+    tier?: string;
+}
+export interface Discount {
+    amount?: number;
+    percent?: number;
+    max_amount?: number;
+    currency?: string;
 }
 export interface Claim {
     id: string;
+    campaign: string;
     status: "accepted" | "issued";
     /** Only where a user may have several. */
     idempotency_key?: string;
+    /** Those that were first won, whatever a repeat asked for. */
+    round?: string;
+    tier?: string;
     coupon?: Coupon;
 }
 export interface Status {
+    name: string;
     state: "scheduled" | "open" | "sold_out" | "paused" | "closed" | "cancelled";
     opens_at: string;
     closes_at: string | null;
     /** The earlier of `closes_at` and the last moment at which its coupons are good. */
     ends_at: string | null;
     server_time: string;
+    discount: Discount | null;
+    min_order: number | null;
+    /** When the round that is on opened. */
+    round: string | null;
+    next_round_at: string | null;
+    tiers?: {
+        id: string;
+        name: string | null;
+        discount: Discount | null;
+        min_order: number | null;
+        left: boolean;
+    }[];
 }
 export interface Line {
     id: string;
@@ -102,12 +126,18 @@ export declare class Firstcome {
      * when the opening has come, or sooner if the campaign has ended.
      */
     untilOpen(campaign: string, onTick: (seconds: number) => void, signal?: AbortSignal): Promise<Status>;
-    /** The user's first coupon. However often and from wherever it is called, it takes no second one. */
+    /** The same for the next round. It returns at once, with a `next_round_at` of null, if there is none. */
+    untilNextRound(campaign: string, onTick: (seconds: number) => void, signal?: AbortSignal): Promise<Status>;
+    /** The user's first coupon, or that of the round. However often it is called, it takes no second one. */
     claim(campaign: string, options?: ClaimOptions): Promise<Result<{
         claim: Claim;
     }>>;
     /** Where a user may have several: the `nth`, from 2. The same `nth` again takes nothing more. */
     claimAnother(campaign: string, nth: number, options?: ClaimOptions): Promise<Result<{
+        claim: Claim;
+    }>>;
+    /** For a shared code or a bearer code, as the user typed it. A wrong one is lost with the code `not_found`. */
+    claimCode(code: string, options?: ClaimOptions): Promise<Result<{
         claim: Claim;
     }>>;
     wallet(): Promise<Coupon[]>;

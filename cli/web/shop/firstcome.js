@@ -7,6 +7,7 @@ export class FirstcomeError extends Error {
         this.problem = problem;
     }
 }
+const PATIENCE_MS = 60_000;
 const REQUEST_LIMIT_MS = 45_000;
 const LONGEST_PAUSE_MS = 8000;
 /** A status is cacheable for a second. */
@@ -26,6 +27,10 @@ export class Firstcome {
     /** Once a status has told the gate's time, the coarser `Date` of other answers is not used. */
     #knowsGateTime = false;
     #hasHeard = false;
+    /** The last of each campaign. */
+    #statuses = new Map();
+    /** For each campaign, the round of a claim whose outcome is not known. */
+    #roundsInDoubt = new Map();
     constructor(options) {
         this.#options = options;
     }
@@ -50,20 +55,33 @@ export class Firstcome {
      * Counts down to a campaign's opening, also while offline, and follows it if it is moved. Returns the status
      * when the opening has come, or sooner if the campaign has ended.
      */
-    async untilOpen(campaign, onTick, signal) {
+    untilOpen(campaign, onTick, signal) {
+        return this.#until(campaign, () => (status) => status.opens_at, onTick, signal);
+    }
+    /** The same for the next round. It returns at once, with a `next_round_at` of null, if there is none. */
+    untilNextRound(campaign, onTick, signal) {
+        const moment = (first) => (status) => (status.round === first.round ? status.next_round_at : status.round) ?? status.server_time;
+        return this.#until(campaign, moment, onTick, signal);
+    }
+    async #until(campaign, momentAfter, onTick, signal) {
         const first = await this.#status(campaign, { timeoutMs: Number.POSITIVE_INFINITY, signal });
+        const moment = momentAfter(first);
         const [latest, done] = [{ status: first, heardAt: this.now() }, following(signal)];
         const count = async () => {
             for (let shown;;) {
                 const { status, heardAt } = latest;
                 if (status.state === "closed" || status.state === "cancelled")
                     return status;
-                const left = Math.max(Date.parse(status.opens_at) - this.now(), 0);
+                const left = Math.max(Date.parse(moment(status)) - this.now(), 0);
                 if (Math.ceil(left / 1000) !== shown)
                     onTick(Math.ceil(left / 1000));
                 shown = Math.ceil(left / 1000);
                 if (left === 0 && this.now() - heardAt < STATUS_GOOD_FOR_MS) {
-                    return status.state === "scheduled" ? { ...status, state: "open" } : status;
+                    const isNewRound = moment(status) === status.next_round_at;
+                    const opens = status.state === "scheduled" || (isNewRound && status.state === "sold_out");
+                    const tiers = status.tiers?.map((tier) => ({ ...tier, left: true }));
+                    const fresh = isNewRound && { round: status.next_round_at, tiers };
+                    return { ...status, ...fresh, ...(opens && { state: "open" }) };
                 }
                 await pause(left % TICK_MS || TICK_MS, done.signal);
             }
@@ -75,7 +93,7 @@ export class Firstcome {
             done.abort();
         }
     }
-    /** The user's first coupon. However often and from wherever it is called, it takes no second one. */
+    /** The user's first coupon, or that of the round. However often it is called, it takes no second one. */
     claim(campaign, options = {}) {
         return this.#claim(campaign, 1, options);
     }
@@ -87,6 +105,13 @@ export class Firstcome {
         if (result.outcome !== "won" || result.claim.idempotency_key)
             return result;
         return { outcome: "lost", status: 409, code: "user_limit", detail: "the campaign gives each user one coupon" };
+    }
+    /** For a shared code or a bearer code, as the user typed it. A wrong one is lost with the code `not_found`. */
+    async claimCode(code, options = {}) {
+        const { tier, round } = options;
+        const route = path `codes/${code.trim()}/claims`;
+        const result = await this.#take(route, { tier, round }, claimHeaders(1, options), options, true);
+        return result.outcome === "won" ? { outcome: "won", claim: result.body } : result;
     }
     wallet() {
         return this.#list("users/me/coupons?");
@@ -118,6 +143,7 @@ export class Firstcome {
             this.#offsets = [];
         this.#knowsGateTime = true;
         this.#hear(status.server_time);
+        this.#statuses.set(campaign, status);
         return status;
     }
     /** Keeps `latest` fresh, and has the browser make a claim's preflight before the opening. */
@@ -125,7 +151,7 @@ export class Firstcome {
         // At random, so that a crowd's preflights do not come together.
         const prepareAhead = PREFLIGHT_KEPT_MS * (0.2 + 0.8 * Math.random());
         for (let isPrepared = !this.#isElsewhere();;) {
-            const left = Date.parse(latest.status.opens_at) - this.now();
+            const left = Date.parse(latest.status.next_round_at ?? latest.status.opens_at) - this.now();
             if (!isPrepared && left > 0 && left <= prepareAhead) {
                 const headers = { authorization: "none", "content-type": "application/json", ...claimHeaders(1, {}) };
                 const call = { method: "HEAD", headers };
@@ -142,18 +168,55 @@ export class Firstcome {
             }
         }
     }
+    /** Every try names one round, so a repeat that arrives in the next takes nothing more. */
     async #claim(campaign, nth, options) {
-        const result = await this.#take(claimsOf(campaign), {}, claimHeaders(nth, options), options);
-        return result.outcome === "won" ? { outcome: "won", claim: result.body } : result;
+        const deadline = performance.now() + (options.timeoutMs ?? PATIENCE_MS);
+        const patience = () => ({ ...options, timeoutMs: deadline - performance.now() });
+        for (let isFirst = true;; isFirst = false) {
+            const named = options.round ?? this.#roundsInDoubt.get(campaign);
+            const round = named ?? (await this.#roundOf(campaign, patience()));
+            if (round === undefined)
+                return { outcome: "unknown" };
+            if (round)
+                this.#roundsInDoubt.set(campaign, round);
+            const fields = { tier: options.tier, round: round ?? undefined };
+            const result = await this.#take(claimsOf(campaign), fields, claimHeaders(nth, options), patience());
+            if (result.outcome !== "unknown")
+                this.#roundsInDoubt.delete(campaign);
+            if (result.outcome === "won")
+                return { outcome: "won", claim: result.body };
+            // An ended round that was not won can no longer be, so it is safe to go on to the one that is on.
+            if (result.outcome === "unknown" || result.code !== "round_over" || options.round || !isFirst)
+                return result;
+            this.#statuses.delete(campaign);
+        }
     }
-    async #take(route, fields, more, patience) {
+    /** `null` for a campaign without rounds, and nothing if the gateway cannot be heard. */
+    async #roundOf(campaign, patience) {
+        let status = this.#statuses.get(campaign);
+        if (!status || this.now() > Date.parse(status.next_round_at ?? "") + STATUS_GOOD_FOR_MS) {
+            try {
+                status = await this.#status(campaign, patience);
+            }
+            catch (error) {
+                if (!(error instanceof FirstcomeError) || error.problem.code === "origin_not_allowed")
+                    throw error;
+                // The claim will be told what is wrong.
+                return error.problem === NO_ANSWER ? undefined : null;
+            }
+        }
+        const { round = null, next_round_at: next = null } = status;
+        return next && (!round || this.now() >= Date.parse(next)) ? next : round;
+    }
+    async #take(route, fields, more, patience, isGuess = false) {
         const headers = { ...more, "content-type": "application/json" };
         const answer = await this.#insist(route, { method: "POST", headers, body: JSON.stringify(fields) }, patience);
         if (!answer)
             return { outcome: "unknown" };
         if (!answer.problem)
             return { outcome: "won", body: answer.body };
-        if (answer.problem.status === 409 || answer.problem.code === "blocked")
+        const { status, code } = answer.problem;
+        if (status === 409 || ["blocked", "not_eligible"].includes(code) || (isGuess && code === "not_found"))
             return { outcome: "lost", ...answer.problem };
         // It says nothing of the earlier try, which may have won.
         if (answer.problem.status === 401 && answer.followsDoubt)
@@ -179,7 +242,7 @@ export class Firstcome {
     async #insist(route, request, patience) {
         const { token } = this.#options;
         let bearer = request.isPublic ? undefined : typeof token === "string" ? token : await token({ refused: false });
-        const deadline = performance.now() + (patience.timeoutMs ?? 60_000);
+        const deadline = performance.now() + (patience.timeoutMs ?? PATIENCE_MS);
         for (let attempt = 0, isRenewed = false;;) {
             const limit = Math.min(Math.max(deadline - performance.now(), 1), REQUEST_LIMIT_MS);
             const headers = { ...request.headers, ...(bearer && { authorization: `Bearer ${bearer}` }) };

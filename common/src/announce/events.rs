@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::json;
 
+use crate::campaign::Bucket;
 use crate::coupon::checkout::Stepped;
 use crate::coupon::life::{Step, StepKind};
 use crate::event::{Event, EventType};
@@ -19,6 +20,8 @@ struct CouponData<'a> {
     code: &'a str,
     campaign: &'a CampaignId,
     user_id: &'a UserId,
+    #[serde(flatten)]
+    bucket: Option<&'a Bucket>,
     #[serde(flatten)]
     step: Option<&'a Step>,
 }
@@ -64,8 +67,13 @@ impl EntryEvents<'_> {
             AnyFact::Notice(notice) => self.push(notice.kind, &notice.subject, notice.at, &notice.data),
             AnyFact::Issued(issued) => {
                 for (ticket, _, code) in &issued.coupons {
-                    let data =
-                        CouponData { code, campaign: &issued.campaign, user_id: &ticket.holder.user_id, step: None };
+                    let data = CouponData {
+                        code,
+                        campaign: &issued.campaign,
+                        user_id: &ticket.holder.user_id,
+                        bucket: Some(&ticket.bucket),
+                        step: None,
+                    };
                     self.push(EventType::CouponIssued, code, issued.at, data);
                 }
             }
@@ -75,7 +83,7 @@ impl EntryEvents<'_> {
                         step.action.into(),
                         code,
                         step.at,
-                        CouponData { code, campaign, user_id, step: Some(step) },
+                        CouponData { code, campaign, user_id, bucket: None, step: Some(step) },
                     );
                 }
             }
@@ -107,7 +115,10 @@ impl From<StepKind> for EventType {
             StepKind::Released => Self::CouponReleased,
             StepKind::Redeemed => Self::CouponRedeemed,
             StepKind::Refunded => Self::CouponRefunded,
-            StepKind::Revoked => Self::CouponRevoked,
+            // Only an import expires a coupon, and its steps are no events.
+            StepKind::Revoked | StepKind::Expired => Self::CouponRevoked,
+            StepKind::Reinstated => Self::CouponReinstated,
+            StepKind::Extended => Self::CouponExtended,
         }
     }
 }

@@ -4,6 +4,7 @@ use rand::seq::IndexedRandom;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::ids::Code;
 use crate::text::words;
 use crate::{Error, Result};
 
@@ -18,7 +19,27 @@ const MAX_PART_BYTES: usize = 32;
 /// At most one guess in this many hits a coupon, which is then of use only to its holder.
 const MIN_SPARSENESS: f64 = 1000.0;
 
-words!(#[derive(Default)] Source { #[default] Generated = "generated", Pool = "pool" });
+/// A bearer code is anybody's who guesses it.
+const MIN_BEARER_SPARSENESS: f64 = 100_000.0;
+
+words!(#[derive(Default)] Source {
+    #[default] Generated = "generated",
+    Pool = "pool",
+    Shared = "shared",
+    Bearer = "bearer",
+    Import = "import",
+});
+
+impl Source {
+    /// The others meet no crowd, so PostgreSQL alone decides.
+    pub fn has_gate(self) -> bool {
+        !matches!(self, Self::Bearer | Self::Import)
+    }
+
+    pub fn has_pool(self) -> bool {
+        matches!(self, Self::Pool | Self::Bearer)
+    }
+}
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
@@ -29,6 +50,9 @@ pub struct Codes {
     /// Each `X` or `#` becomes a random character.
     #[serde(skip_serializing_if = "Option::is_none")]
     pattern: Option<String>,
+    /// With `shared`, the word that everybody types.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<Code>,
 }
 
 impl Codes {
@@ -40,9 +64,15 @@ impl Codes {
         let (prefix, pattern) = self.parts();
         let plain = |character: char| character.is_ascii_alphanumeric() || "-_".contains(character);
         let places = pattern.matches(PLACEHOLDERS).count();
-        let needed = (quantity as f64 * MIN_SPARSENESS).log(ALPHABET.len() as f64).ceil() as usize;
-        let problem = if self.source == Source::Pool && self.prefix.as_ref().or(self.pattern.as_ref()).is_some() {
-            "codes from a pool take no prefix or pattern".into()
+        let sparseness = if self.source == Source::Bearer { MIN_BEARER_SPARSENESS } else { MIN_SPARSENESS };
+        let needed = (quantity as f64 * sparseness).log(ALPHABET.len() as f64).ceil() as usize;
+        let has_form = self.prefix.as_ref().or(self.pattern.as_ref()).is_some();
+        let problem = if has_form && matches!(self.source, Source::Pool | Source::Import) {
+            "codes from a pool or an import take no prefix or pattern".into()
+        } else if self.code.is_some() != (self.source == Source::Shared) {
+            r#"codes.code and "source":"shared" go together"#.into()
+        } else if self.code.as_ref().is_some_and(|code| !code.contains(char::is_alphanumeric)) {
+            "codes.code needs a letter or a digit".into()
         } else if prefix.len().max(pattern.len()) > MAX_PART_BYTES {
             format!("codes.prefix and codes.pattern may each have at most {MAX_PART_BYTES} characters")
         } else if !prefix.chars().all(plain) || [prefix, pattern].concat().starts_with('-') {

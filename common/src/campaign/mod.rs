@@ -1,29 +1,36 @@
 //! A campaign: how many coupons there are, for whom, and when.
 
 pub mod codes;
+pub(crate) mod deletion;
 mod edit;
+mod eligible;
 mod metadata;
 mod new;
 pub mod percent;
 mod policy;
+mod rounds;
 mod rules;
 pub mod store;
 pub mod terms;
+mod tiers;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::edit::Edit;
+pub use self::eligible::Eligible;
 pub use self::metadata::Metadata;
 pub use self::new::NewCampaign;
 pub use self::policy::{AdmissionMode, MAX_PER_USER_LIMIT, MAX_QUANTITY, Policy};
+pub use self::rounds::{Round, Rounds};
 pub use self::rules::{Rules, State, Switch};
-use crate::Result;
+pub use self::tiers::{Bucket, Tier};
 use crate::campaign::codes::Codes;
 use crate::campaign::terms::Terms;
 use crate::event::{self, EventType};
-use crate::ids::CampaignId;
+use crate::ids::{CampaignId, RequestKey};
 use crate::text::{MAX_NAME_BYTES, check_line};
-use crate::time::Time;
+use crate::time::{self, Time};
+use crate::{Error, Result};
 
 #[derive(Debug, Clone, Serialize, Deserialize, sqlx::FromRow)]
 pub struct Campaign {
@@ -39,6 +46,10 @@ pub struct Campaign {
     #[sqlx(json(nullable))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     cancellation: Option<Cancellation>,
+    /// The `Idempotency-Key`s of the last requests that generated codes.
+    #[sqlx(json(nullable))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) generation_keys: Option<Vec<RequestKey>>,
     #[sqlx(flatten)]
     #[serde(flatten)]
     pub rules: Rules,
@@ -83,7 +94,37 @@ impl Campaign {
 
     fn check(&self) -> Result<()> {
         check_line("name", &self.name, MAX_NAME_BYTES)?;
-        self.rules.policy.check()?;
-        self.codes.check(self.rules.policy.quantity)
+        let Self { rules, terms, codes, .. } = self;
+        terms.check()?;
+        rules.policy.check(terms)?;
+        if rules.policy.rounds.is_some() && rules.ends_at().is_some_and(|end| end <= rules.starts_at()) {
+            let first = time::rfc3339(rules.starts_at());
+            return Err(Error::Invalid(format!("the campaign would end before its first round, at {first}")));
+        }
+        if !codes.source.has_gate() && (rules.policy.has_buckets() || rules.policy.admission == AdmissionMode::Leased) {
+            return Err(Error::Invalid(format!("{} codes go with no rounds, tiers or leased admission", codes.source)));
+        }
+        codes.check(rules.policy.quantity)
+    }
+}
+
+/// What a gateway keeps of a campaign.
+#[derive(sqlx::FromRow)]
+pub struct Summary {
+    pub id: CampaignId,
+    pub name: String,
+    #[sqlx(json)]
+    pub terms: Terms,
+    #[sqlx(json)]
+    pub codes: Codes,
+    #[sqlx(flatten)]
+    pub rules: Rules,
+}
+
+impl std::ops::Deref for Summary {
+    type Target = Rules;
+
+    fn deref(&self) -> &Rules {
+        &self.rules
     }
 }

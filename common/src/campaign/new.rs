@@ -4,15 +4,18 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::metadata::Fields;
-use super::rules::ValidUntil;
-use super::{AdmissionMode, Campaign, MAX_PER_USER_LIMIT, MAX_QUANTITY, Metadata, Policy, Progress, Rules, Switch};
+use super::{
+    AdmissionMode, Campaign, Eligible, MAX_PER_USER_LIMIT, MAX_QUANTITY, Metadata, Policy, Progress, Rounds, Rules,
+    Switch, Tier,
+};
+use crate::Result;
 use crate::access::Access;
-use crate::campaign::codes::{Codes, Source};
+use crate::campaign::codes::Codes;
 use crate::campaign::terms::{Deadline, Discount, Terms};
 use crate::digest::fingerprint;
 use crate::ids::CampaignId;
+use crate::text::present;
 use crate::time::{self, GivenTime, Time, Zone};
-use crate::{Error, Result};
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -24,10 +27,10 @@ pub struct NewCampaign {
     quantity: i64,
     #[serde(default)]
     access: Access,
-    /// `null` means no limit.
-    #[serde(default = "one")]
+    /// `null` means no limit. Unless given it is 1, or none with rounds, bearer codes or imported coupons.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = MAX_PER_USER_LIMIT))]
-    per_user_limit: Option<i32>,
+    per_user_limit: Option<Option<i32>>,
     #[serde(default)]
     admission: AdmissionMode,
     opens_at: Option<GivenTime>,
@@ -36,59 +39,74 @@ pub struct NewCampaign {
     discount: Option<Discount>,
     min_order: Option<i64>,
     valid_until: Option<Deadline>,
-    /// An IANA name such as Asia/Seoul, required when valid_until is a date.
+    /// An IANA name such as Asia/Seoul, required with rounds and when valid_until is a date.
     time_zone: Option<Zone>,
     valid_days: Option<i64>,
     #[serde(default)]
     codes: Codes,
-}
-
-fn one() -> Option<i32> {
-    Some(1)
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rounds: Option<Rounds>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tiers: Option<Vec<Tier>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    eligible: Option<Eligible>,
 }
 
 impl NewCampaign {
-    /// Whether it repeats the request that made `campaign`.
+    /// With what it leaves to a default that depends on other fields.
+    pub fn completed(mut self) -> Self {
+        self.per_user_limit.get_or_insert((self.rounds.is_none() && self.codes.source.has_gate()).then_some(1));
+        self
+    }
+
+    /// Whether creating it now would be refused as unsound.
+    pub fn check(self) -> Result<()> {
+        self.into_campaign(0, time::now()).map(drop)
+    }
+
+    /// Whether it repeats the request that made `campaign`. It must be [completed](Self::completed).
     pub(crate) fn defines(&self, campaign: &Campaign) -> bool {
         campaign.fingerprint == fingerprint(self)
     }
 
     pub(crate) fn into_campaign(self, epoch: i64, now: Time) -> Result<Campaign> {
-        let fingerprint = fingerprint(&self);
-        let Self { discount, min_order, valid_until, time_zone, valid_days, .. } = self;
+        let new = self.completed();
+        let fingerprint = fingerprint(&new);
+        let Self { discount, min_order, valid_until, time_zone, valid_days, rounds, tiers, eligible, codes, .. } = new;
         let terms = Terms { discount, min_order, valid_until, time_zone, valid_days };
         terms.check()?;
-        if let Some(past) = terms.deadline().filter(|deadline| *deadline <= now) {
-            return Err(Error::Invalid(format!("valid_until has passed ({})", time::rfc3339(past))));
-        }
         let policy = Policy {
-            access: self.access,
-            quantity: self.quantity,
-            per_user_limit: self.per_user_limit,
-            admission: self.admission,
-            opens_at: self.opens_at.map_or(now, GivenTime::get),
-            closes_at: self.closes_at.map(GivenTime::get),
+            access: new.access,
+            quantity: new.quantity,
+            per_user_limit: new.per_user_limit.flatten(),
+            admission: new.admission,
+            opens_at: new.opens_at.map_or(now, GivenTime::get),
+            closes_at: new.closes_at.map(GivenTime::get),
+            rounds,
+            tiers,
+            eligible,
         };
+        terms.check_deadline(now, policy.opens_at)?;
         let rules = Rules {
             policy,
-            pooled: (self.codes.source == Source::Pool).then_some(0),
+            pooled: codes.source.has_pool().then_some(0),
             relayed_stock: None,
             created_at: now,
-            valid_until: ValidUntil(terms.deadline()),
+            derived: (&terms).into(),
             switch: Switch::Running,
             revision: epoch,
             epoch,
-            archived: false,
+            archived: !codes.source.has_gate(),
         };
-        time::check_window(rules.policy.opens_at, "valid_until", terms.deadline())?;
         let campaign = Campaign {
             fingerprint,
             cancellation: None,
-            id: self.id,
-            name: self.name,
-            metadata: Metadata::new(&self.metadata.unwrap_or_default())?,
+            generation_keys: None,
+            id: new.id,
+            name: new.name,
+            metadata: Metadata::new(&new.metadata.unwrap_or_default())?,
             terms,
-            codes: self.codes,
+            codes,
             rules,
             oldest_open_epoch: epoch,
             progress: Progress::default(),

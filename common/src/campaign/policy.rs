@@ -3,7 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::terms::Terms;
+use super::{Bucket, Eligible, Rounds, Tier};
 use crate::access::Access;
+use crate::ids::TierId;
 use crate::text::{check_range, words};
 use crate::time::{self, Time};
 use crate::{Error, Result};
@@ -25,10 +28,53 @@ pub struct Policy {
     pub admission: AdmissionMode,
     pub opens_at: Time,
     pub closes_at: Option<Time>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rounds: Option<Rounds>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tiers: Option<Vec<Tier>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub eligible: Option<Eligible>,
 }
 
 impl Policy {
-    pub(super) fn check(&self) -> Result<()> {
+    pub fn tiers(&self) -> &[Tier] {
+        self.tiers.as_deref().unwrap_or_default()
+    }
+
+    pub fn has_buckets(&self) -> bool {
+        self.rounds.is_some() || self.tiers.is_some()
+    }
+
+    /// The place among the tiers of the one that a claim or a grant names.
+    pub fn tier_number(&self, named: Option<&TierId>) -> Result<usize> {
+        let choice = || Vec::from_iter(self.tiers().iter().map(|tier| &*tier.id)).join(", ");
+        let problem = match (named, self.tiers().iter().position(|tier| Some(&tier.id) == named)) {
+            (_, Some(number)) => return Ok(number),
+            (None, _) if self.tiers.is_none() => return Ok(0),
+            (None, _) => format!("tier is required; the campaign has {}", choice()),
+            (Some(_), _) if self.tiers.is_none() => "the campaign has no tiers".into(),
+            (Some(id), _) => format!("the campaign has no tier `{id}`, only {}", choice()),
+        };
+        Err(Error::Invalid(problem))
+    }
+
+    /// A round's buckets with their quantities, in the order of the tiers.
+    pub fn buckets(&self, round: Option<Time>) -> Vec<(Bucket, i64)> {
+        let of_tiers = self.tiers().iter().map(|tier| (Some(tier.id.clone()), tier.quantity));
+        let of_round = self.rounds.as_ref().and_then(|rounds| rounds.quantity).map(|quantity| (None, quantity));
+        of_tiers.chain(of_round).map(|(tier, quantity)| (Bucket { round, tier }, quantity)).collect()
+    }
+
+    pub(super) fn check(&self, terms: &Terms) -> Result<()> {
+        self.rounds.iter().try_for_each(|rounds| rounds.check(self.tiers.is_some()))?;
+        self.tiers.iter().try_for_each(|tiers| Tier::check_all(tiers, terms))?;
+        self.eligible.iter().try_for_each(Eligible::check)?;
+        if self.rounds.is_some() && terms.time_zone.is_none() {
+            return Err(Error::Invalid("time_zone is required with rounds".into()));
+        }
+        if self.admission == AdmissionMode::Leased && self.has_buckets() {
+            return Err(Error::Invalid(r#""admission":"leased" does not go with rounds or tiers"#.into()));
+        }
         check_range("quantity", self.quantity, 1..=MAX_QUANTITY)?;
         if let Some(limit) = self.per_user_limit {
             check_range("per_user_limit", limit.into(), 1..=MAX_PER_USER_LIMIT)?;

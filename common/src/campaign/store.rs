@@ -1,13 +1,17 @@
 //! Campaign rows.
 
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+
 use sqlx::types::Json;
 use sqlx::{PgConnection, PgExecutor};
 
-use super::{Campaign, Cancellation, Rules, Switch};
+use super::{Bucket, Campaign, Cancellation, Summary, Switch};
 use crate::connect::postgres::sql;
 use crate::ids::CampaignId;
 use crate::ledger::{Change, Fact, Ledger};
 use crate::page::{Page, Paging};
+use crate::time::Time;
 use crate::{Error, Result};
 
 macro_rules! select {
@@ -19,7 +23,8 @@ macro_rules! select {
 /// The columns that a fact sets by their names, beside the policy.
 macro_rules! changing {
     () => {
-        "name, metadata, terms, codes, pooled, relayed_stock, switch, cancellation, revision, epoch, oldest_open_epoch, archived"
+        "name, metadata, terms, codes, pooled, relayed_stock, switch, cancellation, generation_keys, revision, epoch,
+         oldest_open_epoch, archived"
     };
 }
 
@@ -119,21 +124,49 @@ async fn page(
     Ok(paging.page(campaigns, |campaign| campaign.id.clone()))
 }
 
-pub async fn rules_changed_since(ledger: &Ledger, revision: i64) -> Result<Vec<(CampaignId, Rules)>> {
-    #[derive(sqlx::FromRow)]
-    struct Row {
-        id: CampaignId,
-        #[sqlx(flatten)]
-        rules: Rules,
-    }
-    let rows: Vec<Row> = sqlx::query_as(sql!(
-        "SELECT id, policy, pooled, relayed_stock, created_at, switch, revision, epoch, archived, terms
+pub async fn changed_since(ledger: &Ledger, revision: i64) -> Result<Vec<Summary>> {
+    let changed = sqlx::query_as(sql!(
+        "SELECT id, name, terms, codes, policy, pooled, relayed_stock, created_at, switch, revision, epoch, archived
          FROM campaigns WHERE revision > $1"
-    ))
-    .bind(revision)
-    .fetch_all(ledger.pool()?)
-    .await?;
-    Ok(rows.into_iter().map(|row| (row.id, row.rules)).collect())
+    ));
+    Ok(changed.bind(revision).fetch_all(ledger.pool()?).await?)
+}
+
+pub async fn deleted_since(ledger: &Ledger, revision: i64) -> Result<Vec<CampaignId>> {
+    let deleted = sqlx::query_scalar(sql!("SELECT id FROM deleted_campaigns WHERE revision > $1")).bind(revision);
+    Ok(deleted.fetch_all(ledger.pool()?).await?)
+}
+
+/// How many coupons each bucket has, for rounds within `rounds`. One that has none is left out.
+pub async fn issued_by_bucket(
+    ledger: &Ledger,
+    id: &CampaignId,
+    rounds: RangeInclusive<Time>,
+) -> Result<HashMap<Bucket, i64>> {
+    let rows = sqlx::query_as(sql!(
+        "SELECT round, tier, issued FROM buckets WHERE campaign = $1 AND coalesce(round BETWEEN $2 AND $3, true)"
+    ));
+    let rows: Vec<(_, _, i64)> =
+        rows.bind(id).bind(rounds.start()).bind(rounds.end()).fetch_all(ledger.pool()?).await?;
+    Ok(rows.into_iter().map(|(round, tier, issued)| (Bucket { round, tier }, issued)).collect())
+}
+
+/// Refuses a shared code that is another running campaign's, a coupon's or a pool's. The caller has drawn a revision,
+/// so two such checks take turns.
+pub(crate) async fn check_shared_code(change: &mut Change, Campaign { id, codes, .. }: &Campaign) -> Result<()> {
+    let Some(code) = &codes.code else { return Ok(()) };
+    let owner = sqlx::query_scalar(sql!(
+        r#"SELECT id FROM campaigns
+           WHERE loose_code(codes ->> 'code') = loose_code($1) AND codes ? 'code' AND switch IN ('running', 'paused') AND id <> $2
+           UNION ALL SELECT campaign FROM coupons WHERE upper(code) IN (upper($1 COLLATE "C"), loose_code($1))
+           UNION ALL SELECT campaign FROM pool_codes WHERE upper(code) IN (upper($1 COLLATE "C"), loose_code($1))"#
+    ));
+    match owner.bind(code).bind(id).fetch_optional(&mut **change).await? {
+        Some::<CampaignId>(owner) => {
+            Err(Error::Conflict(format!("the code `{code}` belongs to the campaign `{owner}`")))
+        }
+        None => Ok(()),
+    }
 }
 
 pub(crate) async fn doubt_gate(change: &mut Change, id: &CampaignId) -> Result<()> {

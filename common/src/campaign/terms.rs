@@ -1,4 +1,5 @@
-//! What a campaign's coupons are worth, and for how long. Terms never change, so a coupon stores none.
+//! What a campaign's coupons are worth, and for how long. Once there is a coupon only the end can move, so a coupon
+//! stores none of them.
 
 use chrono::{NaiveDate, NaiveTime, TimeDelta};
 use schemars::JsonSchema;
@@ -101,6 +102,14 @@ impl Terms {
             None => return Ok(()),
         };
         Err(Error::Invalid(problem.into()))
+    }
+
+    /// For a deadline that is being set.
+    pub(super) fn check_deadline(&self, now: Time, opens_at: Time) -> Result<()> {
+        if let Some(past) = self.deadline().filter(|deadline| *deadline <= now) {
+            return Err(Error::Invalid(format!("valid_until has passed ({})", time::rfc3339(past))));
+        }
+        time::check_window(opens_at, "valid_until", self.deadline())
     }
 
     pub fn currency(&self) -> Option<&Currency> {

@@ -1,8 +1,7 @@
 //! Gives the places of refused claims back to the gate.
 
-use super::columns;
 use crate::connect::postgres::sql;
-use crate::gate::{MAX_BATCH, Ticket};
+use crate::gate::{Holder, MAX_BATCH};
 use crate::ids::{CampaignId, RequestKey, UserId};
 use crate::ledger::{Ledger, relay};
 use crate::{Result, Stores};
@@ -30,7 +29,7 @@ pub async fn run_once(stores: &Stores) -> Result<usize> {
         let mut change = stores.ledger.change().await?;
         sqlx::query(sql!("UPDATE refusals SET owed = false WHERE epoch = $1 AND sequence = ANY($2) AND owed"))
             .bind(epoch)
-            .bind(columns(tickets.iter()).0)
+            .bind(Vec::from_iter(tickets.iter().map(|(sequence, _)| *sequence)))
             .execute(&mut *change)
             .await?;
         change.commit().await?;
@@ -38,7 +37,7 @@ pub async fn run_once(stores: &Stores) -> Result<usize> {
     Ok(returned)
 }
 
-async fn owed(ledger: &Ledger, campaign: &CampaignId, epoch: i64) -> Result<Vec<Ticket>> {
+async fn owed(ledger: &Ledger, campaign: &CampaignId, epoch: i64) -> Result<Vec<(i64, Holder)>> {
     let rows: Vec<(i64, UserId, RequestKey)> = sqlx::query_as(sql!(
         "SELECT sequence, user_id, request_key FROM refusals WHERE owed AND campaign = $1 AND epoch = $2 LIMIT $3"
     ))
@@ -47,7 +46,7 @@ async fn owed(ledger: &Ledger, campaign: &CampaignId, epoch: i64) -> Result<Vec<
     .bind(MAX_BATCH as i64)
     .fetch_all(ledger.pool()?)
     .await?;
-    Ok(rows.into_iter().map(Ticket::from).collect())
+    Ok(rows.into_iter().map(|(sequence, user_id, request_key)| (sequence, Holder { user_id, request_key })).collect())
 }
 
 /// How many of the campaign's places are still to go back.

@@ -40,10 +40,17 @@ impl Fact for Issued {
     async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
         let (sequences, users, keys) = columns(self.coupons.iter().map(|(ticket, ..)| ticket));
         let (slots, codes): (Vec<_>, Vec<_>) = self.coupons.iter().map(|(_, slot, code)| (*slot, &**code)).collect();
+        // Left empty, the arrays cost nothing and read as NULL.
+        let buckets = self.coupons.iter().map(|(ticket, ..)| &ticket.bucket);
+        let has_buckets = buckets.clone().any(|bucket| !bucket.is_whole());
+        let (rounds, tiers): (Vec<_>, Vec<_>) =
+            buckets.filter(|_| has_buckets).map(|bucket| (bucket.round, bucket.tier.as_deref())).collect();
         let inserted = sqlx::query(sql!(
-            "INSERT INTO coupons (campaign, epoch, issued_at, sequence, user_id, request_key, slot, code, generation)
+            "INSERT INTO coupons (campaign, epoch, issued_at, sequence, user_id, request_key, slot, code, round, tier,
+                                  generation)
              SELECT $1, $2, $3, unnest($4::bigint[]), unnest($5::text[]), unnest($6::text[]), unnest($7::int[]),
-                    unnest($8::text[]), (SELECT coalesce((SELECT generation FROM campaigns WHERE id = $1), open_generation()))"
+                    unnest($8::text[]), unnest($9::timestamptz[]), unnest($10::text[]),
+                    (SELECT coalesce((SELECT generation FROM campaigns WHERE id = $1), open_generation()))"
         ))
         .bind(&self.campaign)
         .bind(self.epoch)
@@ -53,6 +60,8 @@ impl Fact for Issued {
         .bind(keys)
         .bind(slots)
         .bind(codes)
+        .bind(rounds)
+        .bind(tiers)
         .execute(connection)
         .await?;
         if inserted.rows_affected() != self.coupons.len() as u64 {
@@ -110,6 +119,7 @@ pub(crate) async fn issue(
             Some("coupons_one_per_holder") if has_spare_sequence(change, campaign, epoch, ticket).await? => continue,
             Some(
                 "campaigns_within_quantity"
+                | "buckets_within_quantity"
                 | "coupons_within_user_limit"
                 | "coupons_one_per_holder"
                 | "coupons_one_per_slot",
@@ -133,7 +143,7 @@ async fn has_spare_sequence(change: &mut Change, campaign: &Campaign, epoch: i64
 }
 
 /// Which of its user's coupons each ticket would be.
-async fn slots(connection: &mut PgConnection, campaign: &Campaign, tickets: &[Ticket]) -> Result<Vec<i32>> {
+pub(crate) async fn slots(connection: &mut PgConnection, campaign: &Campaign, tickets: &[Ticket]) -> Result<Vec<i32>> {
     if !campaign.rules.is_keyed() {
         return Ok(vec![1; tickets.len()]);
     }

@@ -1,6 +1,8 @@
 //! A record of the claims topic: one gate batch.
 //!
 //! `{"v":1,"campaign":"spring","epoch":1798916400000000,"tickets":[[1,"user","request key"]]}`
+//!
+//! With rounds or tiers, a ticket also has its bucket: `{"round":"2030-03-01T01:00:00Z","tier":"half"}`.
 
 use serde::{Deserialize, Serialize};
 
@@ -91,7 +93,7 @@ mod tests {
             let holder = Holder { user_id, request_key };
             prop_assert_eq!(Holder::from_member(&holder.member()), Some(holder.clone()));
 
-            let record = ClaimRecord::new("spring".parse().unwrap(), 7, vec![Ticket { sequence, holder }]);
+            let record = ClaimRecord::new("spring".parse().unwrap(), 7, vec![Ticket { sequence, holder, bucket: Default::default() }]);
             prop_assert_eq!(ClaimRecord::decode(json(&record).as_bytes()), Decoded::Claims(record));
         }
 

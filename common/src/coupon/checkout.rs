@@ -11,15 +11,14 @@ use super::life::{Action, Cart, Denial, Price, Step, StepKind};
 use super::{Campaigns, Coupon, Row, row_columns, typed};
 use crate::Result;
 use crate::access::Access;
-use crate::alarm::warn_once_a_second;
 use crate::campaign::Cancellation;
 use crate::connect::postgres::sql;
 use crate::ids::{CampaignId, Code, OrderId, UserId};
-use crate::ledger::{Fact, Groups, Ledger, Rejection};
+use crate::ledger::{Fact, Ledger, apart_from_culprits};
 use crate::text::json;
 
 /// Keeps the largest such fact well inside a Kafka record.
-const STEPS_PER_FACT: usize = 500;
+pub(crate) const STEPS_PER_FACT: usize = 500;
 
 pub struct Request {
     pub code: Code,
@@ -33,7 +32,7 @@ pub struct Stepped {
     pub code: String,
     pub campaign: CampaignId,
     pub user_id: UserId,
-    number: i32,
+    pub number: i32,
     pub step: Step,
 }
 
@@ -46,19 +45,19 @@ impl Fact for Steps {
     async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
         let (codes, numbers, steps): (Vec<_>, Vec<_>, Vec<_>) =
             self.0.iter().map(|new| (&*new.code, new.number, json(&new.step))).collect();
-        sqlx::query(
-        sql!("WITH added AS (
-             INSERT INTO coupon_steps SELECT unnest($1::text[]), unnest($2::int[]), unnest($3::text[])::jsonb RETURNING *
-         )
-         UPDATE coupons SET last_step = latest.step
-         FROM (SELECT DISTINCT ON (code) code, step FROM added ORDER BY code, number DESC) latest
-         WHERE upper(coupons.code) = upper(latest.code)"),
-    )
-    .bind(codes)
-    .bind(numbers)
-    .bind(steps)
-    .execute(connection)
-    .await?;
+        let apply = sqlx::query(sql!(
+            "WITH added AS (
+                 INSERT INTO coupon_steps SELECT unnest($1::text[]), unnest($2::int[]), unnest($3::text[])::jsonb RETURNING *
+             )
+             UPDATE coupons SET last_step = coalesce(latest.step, last_step), expires_at = coalesce(expiry, expires_at)
+             FROM (
+                 SELECT code, (array_agg(step ORDER BY number DESC) FILTER (WHERE step ->> 'action' <> 'extended'))[1] AS step,
+                        max((step ->> 'expires_at')::timestamptz) AS expiry
+                 FROM added GROUP BY code
+             ) latest
+             WHERE upper(coupons.code) = upper(latest.code)"
+        ));
+        apply.bind(codes).bind(numbers).bind(steps).execute(connection).await?;
         Ok(())
     }
 }
@@ -79,7 +78,11 @@ impl CouponHistories {
     async fn load(connection: &mut PgConnection, query: &'static str, codes: Vec<String>) -> Result<Self> {
         let rows: Vec<Row> = sqlx::query_as(query).bind(codes).fetch_all(&mut *connection).await?;
         let campaigns = Campaigns::of(connection, rows.iter()).await?;
-        let used: Vec<_> = rows.iter().filter(|row| row.last_step.is_some()).map(|row| row.code.clone()).collect();
+        let used: Vec<_> = rows
+            .iter()
+            .filter(|row| row.last_step.is_some() || row.expires_at.is_some())
+            .map(|row| row.code.clone())
+            .collect();
         let mut by_code: HashMap<_, _> =
             rows.into_iter().map(|row| (row.code.to_ascii_uppercase(), (row, Vec::new()))).collect();
         if !used.is_empty() {
@@ -112,32 +115,34 @@ pub async fn act(ledger: &Ledger, requests: &[Request]) -> Result<Vec<Outcome>> 
 }
 
 async fn act_on_stored(ledger: &Ledger, requests: &[(&str, &Request)]) -> Result<Vec<Outcome>> {
-    let (mut groups, mut outcomes) = (Groups::of(requests, usize::MAX), Vec::new());
-    while let Some(group) = groups.next() {
-        match act_together(ledger, group).await.map_err(Rejection::of) {
-            Ok(more) => outcomes.extend(more),
-            Err(Err(trouble)) => return Err(trouble),
-            Err(Ok(rejection)) if groups.halve(group).is_some() => {
-                warn_once_a_second("the database refused a change to a coupon", &rejection.message);
-                outcomes.push(Some(Err(Denial::Refused)));
-            }
-            Err(Ok(_)) => {}
-        }
-    }
-    Ok(outcomes)
+    apart_from_culprits(requests, |group| act_together(ledger, group), || Some(Err(Denial::Refused))).await
 }
 
 async fn act_together(ledger: &Ledger, requests: &[(&str, &Request)]) -> Result<Vec<Outcome>> {
     let mut change = ledger.change().await?;
+    let (answers, taken) = decide(&mut change, requests).await?;
+    for steps in taken.chunks(STEPS_PER_FACT) {
+        change.record(&Steps(steps.to_vec())).await?;
+    }
+    change.commit().await?;
+    Ok(answers)
+}
+
+/// Locks the coupons, each named by its code as it is stored. Returns the answers, and the steps to record.
+pub(crate) async fn decide(
+    connection: &mut PgConnection,
+    requests: &[(&str, &Request)],
+) -> Result<(Vec<Outcome>, Vec<Stepped>)> {
     let codes = requests.iter().map(|(code, _)| code.to_ascii_uppercase()).collect();
     let CouponHistories { mut by_code, campaigns } =
-        CouponHistories::load(&mut change, by_code!(" FOR NO KEY UPDATE"), codes).await?;
+        CouponHistories::load(connection, by_code!(" FOR NO KEY UPDATE"), codes).await?;
 
     let mut taken = Vec::new();
     let decide = |(code, Request { action, by, reason, .. }): &(&str, &Request)| {
         let (row, steps) = by_code.get_mut(&code.to_ascii_uppercase())?;
         Some(campaigns.life(row, steps).act(action, by).map(|new| {
             if let Some(step) = new.map(|step| Step { reason: reason.clone(), ..step }) {
+                row.expires_at = step.expires_at.or(row.expires_at);
                 steps.push(step.clone());
                 let (code, campaign, user_id) = (row.code.clone(), row.campaign.clone(), row.user_id.clone());
                 taken.push(Stepped { code, campaign, user_id, number: steps.len() as i32, step });
@@ -145,12 +150,7 @@ async fn act_together(ledger: &Ledger, requests: &[(&str, &Request)]) -> Result<
             campaigns.coupon(row, steps)
         }))
     };
-    let answers = requests.iter().map(decide).collect();
-    for steps in taken.chunks(STEPS_PER_FACT) {
-        change.record(&Steps(steps.to_vec())).await?;
-    }
-    change.commit().await?;
-    Ok(answers)
+    Ok((requests.iter().map(decide).collect(), taken))
 }
 
 /// One coupon, to read.

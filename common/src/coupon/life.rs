@@ -22,6 +22,10 @@ words!(StepKind {
     Redeemed = "redeemed",
     Refunded = "refunded",
     Revoked = "revoked",
+    Reinstated = "reinstated",
+    Extended = "extended",
+    // By an import.
+    Expired = "expired",
 });
 words!(
     /// Why a request changed nothing. Where several apply, the first one here is given.
@@ -37,6 +41,8 @@ words!(
         /// The order redeemed it for another amount.
         OtherAmount = "other_amount",
         NotRedeemed = "not_redeemed",
+        /// It would not expire later than it does, or is over already.
+        NotLater = "not_later",
         TooManyLocks = "too_many_locks",
         /// By a constraint or a trigger of the operator's.
         Refused = "refused",
@@ -55,13 +61,25 @@ pub struct Step {
     pub price: Option<Price>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub locked_until: Option<Time>,
+    /// The expiry that it set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
 }
 
 impl Step {
     pub fn new(action: StepKind, at: Time, by: &str) -> Self {
-        Self { action, at, by: by.into(), order_id: None, price: None, locked_until: None, reason: None }
+        Self {
+            action,
+            at,
+            by: by.into(),
+            order_id: None,
+            price: None,
+            locked_until: None,
+            expires_at: None,
+            reason: None,
+        }
     }
 
     /// Without the operator's key and note.
@@ -92,6 +110,10 @@ pub enum Action {
     Release(OrderId),
     Refund(OrderId),
     Revoke,
+    Reinstate,
+    Extend(Time),
+    /// Ends an unused one as another system has: `Redeemed`, `Revoked` or `Expired`.
+    EndElsewhere(StepKind),
 }
 
 pub struct Life<'a> {
@@ -105,9 +127,14 @@ pub struct Life<'a> {
     pub now: Time,
 }
 
-impl Life<'_> {
+impl<'a> Life<'a> {
+    /// The last step but for extensions, which leave a lock as it is.
+    pub fn last(&self) -> Option<&'a Step> {
+        self.steps.iter().rfind(|step| step.action != StepKind::Extended)
+    }
+
     pub fn state(&self) -> CouponState {
-        match self.steps.last() {
+        match self.last() {
             Some(Step { action: StepKind::Redeemed, .. }) => CouponState::Redeemed,
             Some(Step { action: StepKind::Revoked, .. }) => CouponState::Revoked,
             _ if self.cancelled => CouponState::Revoked,
@@ -123,7 +150,7 @@ impl Life<'_> {
 
     /// The last step, if `order` took it and it is of this kind.
     fn own(&self, order: Option<&OrderId>, action: StepKind) -> Option<&Step> {
-        self.steps.last().filter(|step| step.action == action && step.order_id.as_ref() == order)
+        self.last().filter(|step| step.action == action && step.order_id.as_ref() == order)
     }
 
     fn own_live_lock(&self, order: Option<&OrderId>) -> Option<&Step> {
@@ -197,6 +224,31 @@ impl Life<'_> {
                 CouponState::Revoked => Ok(None),
                 _ => Ok(Some(Step::new(StepKind::Revoked, self.now, by))),
             },
+            Action::Reinstate => match self.state() {
+                CouponState::Redeemed => Err(Denial::AlreadyRedeemed),
+                CouponState::Revoked if self.cancelled => Err(Denial::Revoked),
+                state => Ok((state == CouponState::Revoked).then(|| Step::new(StepKind::Reinstated, self.now, by))),
+            },
+            Action::Extend(until) => self.extend(*until, by),
+            Action::EndElsewhere(kind) => match self.state() {
+                CouponState::Locked => Err(Denial::Locked),
+                CouponState::Redeemed | CouponState::Revoked => Ok(None),
+                CouponState::Expired if *kind == StepKind::Expired => Ok(None),
+                CouponState::Issued | CouponState::Expired => {
+                    let expires_at = (*kind == StepKind::Expired).then_some(self.now);
+                    Ok(Some(Step { expires_at, ..Step::new(*kind, self.now, by) }))
+                }
+            },
+        }
+    }
+
+    fn extend(&self, until: Time, by: &str) -> Result<Option<Step>, Denial> {
+        match self.state() {
+            _ if self.expires_at == Some(until) => Ok(None),
+            CouponState::Redeemed => Err(Denial::AlreadyRedeemed),
+            CouponState::Revoked => Err(Denial::Revoked),
+            _ if self.expires_at.is_none_or(|expires_at| until <= expires_at.max(self.now)) => Err(Denial::NotLater),
+            _ => Ok(Some(Step { expires_at: Some(until), ..Step::new(StepKind::Extended, self.now, by) })),
         }
     }
 

@@ -31,13 +31,13 @@ pub async fn of_campaign(ledger: &Ledger, campaign: &CampaignId, paging: &Paging
     presented(ledger, by_ticket(in_ticket_order!(row_columns!()), ledger, campaign, paging).await?).await
 }
 
-/// Each `T` is read from a `user_id` and a `request_key`.
+/// Each `T` is read from `user_id`, `request_key`, `round` and `tier`.
 pub(crate) async fn holders<T: for<'row> FromRow<'row, PgRow>>(
     ledger: &Ledger,
     campaign: &CampaignId,
     paging: Paging,
 ) -> Result<Page<T>> {
-    by_ticket(in_ticket_order!("user_id, request_key"), ledger, campaign, &paging).await
+    by_ticket(in_ticket_order!("user_id, request_key, round, tier"), ledger, campaign, &paging).await
 }
 
 pub async fn wallet(

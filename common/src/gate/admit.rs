@@ -4,13 +4,17 @@ use std::iter::repeat_n;
 use std::time::Duration;
 
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::fields::{self, Reply};
+use super::holder::{bucket_name, bucket_named};
+use super::read::from_millis;
 use super::{Closed, Gates, script};
 use crate::Result;
-use crate::campaign::Rules;
-use crate::gate::{Denial, Holder, Ticket};
+use crate::campaign::{Bucket, Round, Rules};
+use crate::gate::{Denial, Holder};
 use crate::ids::CampaignId;
+use crate::time::Time;
 
 /// The most claims, or tickets, in one call. Lua cannot unpack 8,000 values, and Redis serves nobody
 /// else meanwhile.
@@ -23,6 +27,10 @@ pub struct Call<'a> {
     /// Outbox entries of that epoch that Kafka has, to be cleared.
     pub published: &'a [i64],
     pub claims: &'a [&'a Holder],
+    /// The one that all the claims are for.
+    pub round: Option<&'a Round>,
+    /// For each claim, the place of its tier among the tiers. It may be empty without rounds or tiers.
+    pub tiers: &'a [usize],
     /// For how long a gate that is sold out should admit nobody, even if places come back.
     pub sold_out_period: Duration,
     /// Claims that the caller has denied by itself in such periods.
@@ -37,6 +45,8 @@ impl<'a> Call<'a> {
             seen: (rules.epoch, 0),
             published: &[],
             claims: &[],
+            round: None,
+            tiers: &[],
             sold_out_period: Duration::ZERO,
             turned_away: 0,
         }
@@ -50,7 +60,14 @@ pub struct Admission {
     pub verdicts: Vec<Verdict>,
     /// The outbox entry that has the winners.
     pub entry: Option<i64>,
-    pub stays_sold_out: bool,
+    /// Where there are rounds or tiers, the bucket of each claim that has a place.
+    pub buckets: Vec<Bucket>,
+    /// How many places are taken.
+    pub admitted: i64,
+    /// By the gate's clock.
+    pub now: Time,
+    /// The one that the caller was given, if any.
+    pub sold_out_period: Duration,
     /// What is left of all callers' sold-out periods.
     sold_out_for: Duration,
 }
@@ -82,7 +99,7 @@ impl Verdict {
 }
 
 impl Admission {
-    fn read(mut reply: Reply) -> Result<Self> {
+    fn read(mut reply: Reply, wanted: impl Iterator<Item = Bucket>) -> Result<Self> {
         let (sequence, runs): (i64, Vec<(String, i64)>) = (reply.take("sequence")?, reply.take("verdicts")?);
         let first = sequence + 1 - runs.iter().filter(|(word, _)| word == "won").map(|(_, count)| count).sum::<i64>();
         let (mut won, mut unpublished) = (first..=sequence, reply.take::<Vec<i64>>("unpublished")?.into_iter());
@@ -98,12 +115,21 @@ impl Admission {
                 denial => verdicts.extend(repeat_n(Verdict::Denied(denial.parse()?), count)),
             }
         }
+        let mut held = reply.take::<Vec<String>>("held_buckets")?.into_iter();
+        let buckets = verdicts.iter().zip(wanted).filter_map(|(verdict, wanted)| match verdict {
+            Verdict::Won { .. } => Some(wanted),
+            Verdict::Denied(_) => None,
+            _ => held.next().map(|name| bucket_named(&name)),
+        });
         Ok(Self {
+            buckets: buckets.collect(),
+            admitted: reply.take("admitted")?,
+            now: from_millis(reply.take("now")?),
             epoch: reply.take("epoch")?,
             sequence,
             verdicts,
             entry: (first <= sequence).then_some(first),
-            stays_sold_out: reply.take("stays_sold_out")?,
+            sold_out_period: Duration::from_millis(reply.take("sold_out_period")?),
             sold_out_for: Duration::from_millis(reply.take("sold_out_for")?),
         })
     }
@@ -117,14 +143,29 @@ impl Gates {
             sold_out_period: u64,
             turned_away: u64,
             published: &'a [i64],
+            #[serde(skip_serializing_if = "Option::is_none")]
+            round: Option<Value>,
+            buckets: Vec<Value>,
+            wanted: Vec<usize>,
         }
-        let Call { rules, seen, published, claims, sold_out_period, turned_away } = call;
-        let published = if seen.0 >= rules.epoch { published } else { &[] };
-        let wishes = Wishes { sold_out_period: sold_out_period.as_millis() as u64, turned_away, published };
+        let Call { rules, seen, published, claims, round, tiers, sold_out_period, turned_away } = call;
+        let buckets =
+            if claims.is_empty() { Vec::new() } else { rules.policy.buckets(round.map(|round| round.opens_at)) };
+        let tiers = if buckets.is_empty() { &[] } else { tiers };
+        let times = |round: &Round| [round.opens_at, round.ends_at].map(|time| time.timestamp_millis());
+        let offer = |(bucket, quantity): &(Bucket, i64)| json!({ "name": bucket_name(bucket), "quantity": quantity });
+        let wishes = Wishes {
+            sold_out_period: sold_out_period.as_millis() as u64,
+            turned_away,
+            published: if seen.0 >= rules.epoch { published } else { &[] },
+            round: round.map(times).map(|[opens_at, ends_at]| json!({ "opens_at": opens_at, "ends_at": ends_at })),
+            buckets: buckets.iter().map(offer).collect(),
+            wanted: tiers.iter().map(|tier| tier + 1).collect(),
+        };
         let call = fields::call(rules, seen, wishes);
         match self.run(script!("admit.lua"), campaign, |command| _ = command.arg(&call).arg(claims)).await? {
             Ok(reply) => {
-                let admission = Admission::read(reply)?;
+                let admission = Admission::read(reply, tiers.iter().map(|tier| buckets[*tier].0.clone()))?;
                 if admission.entry.is_some() {
                     self.note_busy(campaign).await;
                 }
@@ -166,12 +207,12 @@ impl Gates {
         &self,
         campaign: &CampaignId,
         epoch: i64,
-        tickets: &[Ticket],
+        tickets: &[(i64, Holder)],
     ) -> Result<Result<usize, Closed>> {
         let returned = self.run(script!("compensate.lua", "allow-oom"), campaign, |command| {
             command.arg(epoch);
-            for ticket in tickets {
-                command.arg(&ticket.holder).arg(ticket.sequence);
+            for (sequence, holder) in tickets {
+                command.arg(holder).arg(sequence);
             }
         });
         returned.await

@@ -2,14 +2,24 @@
 
 use serde_json::json;
 
+use super::holder::bucket_name;
 use super::{Gates, fields, script};
 use crate::Result;
-use crate::campaign::Rules;
+use crate::campaign::{Bucket, Rules};
 use crate::gate::Holder;
 use crate::ids::CampaignId;
 
 /// The sorted set takes two arguments a holder, and Lua cannot unpack 8,000.
 pub const LOAD_BATCH: i64 = 3000;
+
+/// A coupon's place.
+#[derive(sqlx::FromRow)]
+pub(crate) struct Loaded {
+    #[sqlx(flatten)]
+    holder: Holder,
+    #[sqlx(flatten)]
+    bucket: Bucket,
+}
 
 impl Gates {
     pub(crate) async fn reset(&self, campaign: &CampaignId, rules: &Rules) -> Result<()> {
@@ -17,9 +27,14 @@ impl Gates {
     }
 
     /// Returns how many are loaded now.
-    pub(crate) async fn load(&self, campaign: &CampaignId, epoch: i64, before: i64, holders: &[Holder]) -> Result<i64> {
+    pub(crate) async fn load(&self, campaign: &CampaignId, epoch: i64, before: i64, places: &[Loaded]) -> Result<i64> {
         self.run_open(script!("load.lua"), campaign, |command| {
-            command.arg(epoch).arg(before).arg(holders);
+            command.arg(epoch).arg(before);
+            places.iter().for_each(|place| _ = command.arg(&place.holder));
+            places
+                .iter()
+                .filter(|place| !place.bucket.is_whole())
+                .for_each(|place| _ = command.arg(bucket_name(&place.bucket)));
         })
         .await
     }

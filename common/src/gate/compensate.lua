@@ -26,6 +26,10 @@ for index = 2, #ARGV, 2 do
     elseif redis.call('SREM', holders_key, holder) == 1 then
       redis.call('ZREM', by_user_key, holder)
       redis.call('DECR', count_key)
+      if gate.bucketed then
+        redis.call('HINCRBY', meta_key, 'taken:' .. redis.call('HGET', buckets_key, holder), -1)
+        redis.call('HDEL', buckets_key, holder)
+      end
       returned = returned + 1
     end
   end

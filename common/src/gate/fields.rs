@@ -4,7 +4,7 @@ use redis::{FromRedisValue, RedisError, Value};
 use serde::Serialize;
 
 use crate::Result;
-use crate::campaign::{Rules, Switch};
+use crate::campaign::{Policy, Rules, Switch};
 use crate::text::json;
 use crate::time::Time;
 
@@ -17,6 +17,8 @@ pub(super) struct GateRules {
     opens_at: i64,
     closes_at: i64,
     switch: Switch,
+    /// `none`, `tiers`, or `rounds` with or without tiers.
+    buckets: &'static str,
 }
 
 impl From<&Rules> for GateRules {
@@ -29,6 +31,11 @@ impl From<&Rules> for GateRules {
             opens_at: millis(rules.waits_until()),
             closes_at: millis(rules.ends_at()),
             switch: rules.switch,
+            buckets: match &rules.policy {
+                Policy { rounds: Some(_), .. } => "rounds",
+                Policy { tiers: Some(_), .. } => "tiers",
+                _ => "none",
+            },
         }
     }
 }
@@ -39,12 +46,13 @@ pub(super) fn call(rules: &Rules, seen: (i64, i64), wishes: impl Serialize) -> S
     struct Call<W> {
         epoch: i64,
         floor: i64,
+        rules_epoch: i64,
         rules: GateRules,
         #[serde(flatten)]
         wishes: W,
     }
     let (epoch, floor) = seen.max((rules.epoch, 0));
-    json(&Call { epoch, floor, rules: rules.into(), wishes })
+    json(&Call { epoch, floor, rules_epoch: rules.epoch, rules: rules.into(), wishes })
 }
 
 /// What `reply` in `prelude.lua` returns.

@@ -4,9 +4,11 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use crate::campaign::{Bucket, State};
 use crate::ids::{CampaignId, RequestKey, UserId};
 use crate::sha256;
 use crate::text::words;
+use crate::time::Time;
 
 /// Neither a user id nor a request key can contain it.
 const SEPARATOR: char = '\x1f';
@@ -50,22 +52,37 @@ impl redis::ToRedisArgs for Holder {
 /// One admission. With its epoch, the sequence names it for good: a holder who is refused and comes
 /// again gets a new ticket.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(from = "(i64, UserId, RequestKey)", into = "(i64, UserId, RequestKey)")]
+#[serde(from = "TicketRecord", into = "TicketRecord")]
 pub struct Ticket {
     pub sequence: i64,
     pub holder: Holder,
+    pub bucket: Bucket,
 }
 
-impl From<(i64, UserId, RequestKey)> for Ticket {
-    fn from((sequence, user_id, request_key): (i64, UserId, RequestKey)) -> Self {
-        Self { sequence, holder: Holder { user_id, request_key } }
+#[derive(Serialize, Deserialize)]
+struct TicketRecord(i64, UserId, RequestKey, #[serde(default, skip_serializing_if = "Bucket::is_whole")] Bucket);
+
+impl From<TicketRecord> for Ticket {
+    fn from(TicketRecord(sequence, user_id, request_key, bucket): TicketRecord) -> Self {
+        Self { sequence, holder: Holder { user_id, request_key }, bucket }
     }
 }
 
-impl From<Ticket> for (i64, UserId, RequestKey) {
-    fn from(Ticket { sequence, holder }: Ticket) -> Self {
-        (sequence, holder.user_id, holder.request_key)
+impl From<Ticket> for TicketRecord {
+    fn from(Ticket { sequence, holder, bucket }: Ticket) -> Self {
+        Self(sequence, holder.user_id, holder.request_key, bucket)
     }
+}
+
+/// As the gate spells it: the round in milliseconds, a colon, and the tier.
+pub(super) fn bucket_name(Bucket { round, tier }: &Bucket) -> String {
+    let round = round.map(|round| round.timestamp_millis().to_string());
+    format!("{}:{}", round.unwrap_or_default(), tier.as_deref().unwrap_or_default())
+}
+
+pub(super) fn bucket_named(name: &str) -> Bucket {
+    let (round, tier) = name.split_once(':').unwrap_or_default();
+    Bucket { round: round.parse().ok().and_then(Time::from_timestamp_millis), tier: tier.parse().ok() }
 }
 
 words!(
@@ -75,9 +92,25 @@ words!(
         Closed = "closed",
         Paused = "paused",
         NotOpen = "not_open",
+        RoundOver = "round_over",
         UserLimit = "user_limit",
         SoldOut = "sold_out",
         /// What is left is in gateways' blocks, which will be back within a second.
         LeasedOut = "leased_out",
+        /// The claim was judged by a definition that may no longer stand.
+        Outdated = "outdated",
     }
 );
+
+impl Denial {
+    /// For a claim that got no place while the campaign stood so.
+    pub fn of(state: State) -> Self {
+        match state {
+            State::Cancelled => Self::Cancelled,
+            State::Closed => Self::Closed,
+            State::Paused => Self::Paused,
+            State::Scheduled => Self::NotOpen,
+            State::SoldOut | State::Open => Self::SoldOut,
+        }
+    }
+}

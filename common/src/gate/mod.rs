@@ -11,6 +11,7 @@ mod fields;
 mod holder;
 mod lease;
 mod read;
+mod standing;
 
 use std::sync::Arc;
 
@@ -18,10 +19,12 @@ use redis::{Cmd, FromRedisValue, Value};
 
 pub use self::admit::{Admission, Call, MAX_BATCH, Verdict};
 pub use self::arm::LOAD_BATCH;
+pub(crate) use self::arm::Loaded;
 use self::fields::parse;
 pub use self::holder::{Denial, Holder, Ticket};
 pub use self::lease::{BLOCK_LIFETIME, Block};
 pub use self::read::{Health, OpenGate, Place, time_at};
+pub use self::standing::Standing;
 use crate::connect::redis::{Redis, Script};
 use crate::ids::{CampaignId, Namespace};
 use crate::text::words;
@@ -107,8 +110,9 @@ impl Gates {
     }
 
     /// In the order of `prelude.lua`.
-    fn keys(&self, campaign: &str) -> [String; 5] {
-        ["meta", "count", "holders", "outbox", "by_user"].map(|key| format!("{}:{{{campaign}}}:{key}", self.namespace))
+    fn keys(&self, campaign: &str) -> [String; 6] {
+        ["meta", "count", "holders", "outbox", "by_user", "buckets"]
+            .map(|key| format!("{}:{{{campaign}}}:{key}", self.namespace))
     }
 
     /// Every script answers with a word if the gate is closed.

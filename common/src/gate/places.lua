@@ -3,7 +3,7 @@
 -- ARGV  1  the user
 --       2  the holder to go on after, or ''
 --       3  how many at most
--- Returns why the gate is closed, or {epoch, {{holder, its sequence if Kafka may not have it}, ...}}.
+-- Returns why the gate is closed, or {epoch, {{holder, its sequence if Kafka may not have it, its bucket}, ...}}.
 local user, after, most = ARGV[1], ARGV[2], ARGV[3]
 
 local gate, why = read_gate('open')
@@ -19,6 +19,6 @@ end
 
 local places = {}
 for index, holder in ipairs(holders) do
-  places[index] = { holder, unpublished_sequence(holder) or false }
+  places[index] = { holder, unpublished_sequence(holder) or false, redis.call('HGET', buckets_key, holder) }
 end
 return { gate.epoch, places }

@@ -2,18 +2,22 @@
 --
 -- KEYS, all in one Cluster slot:
 --   meta     hash    the stamp (epoch, history), phase, sequence, rules, leased blocks, how many were turned away,
---                    until when it stays sold out (`promised_until`), `returned:<sequence>` marks, and
---                    `twins:<holder>`, how many more tickets than one a holder has had from blocks
+--                    until when it stays sold out (`promised_until`), `returned:<sequence>` marks,
+--                    `twins:<holder>`, how many more tickets than one a holder has had from blocks, and
+--                    `taken:<bucket>`, the places taken from a tier in a round
 --   count    string  places taken
 --   holders  set     who has a place
---   outbox   hash    a batch's first sequence -> its winners, one a line, until Kafka has them
+--   outbox   hash    a batch's first sequence -> its winners, one a line, until Kafka has them. Byte 30 and
+--                    its bucket follow a winner who has one.
 --   by_user  zset    the holders again, in order, where one user may hold several
--- Each collection also holds the empty string, so that a deleted key never looks like an empty one.
-local meta_key, count_key, holders_key, outbox_key, by_user_key = unpack(KEYS)
+--   buckets  hash    a holder -> its bucket, where there are rounds or tiers
+-- Each other collection also holds the empty string, so that a deleted key never looks like an empty one.
+local meta_key, count_key, holders_key, outbox_key, by_user_key, buckets_key = unpack(KEYS)
 
--- The fields of `meta` that are a campaign's rules, and all that a gate cannot be without.
-local RULES = { 'revision', 'quantity', 'limit', 'opens_at', 'closes_at', 'switch' }
+-- The fields of `meta` that are a campaign's rules, all that a gate reads, and what stands for one that is missing.
+local RULES = { 'revision', 'quantity', 'limit', 'opens_at', 'closes_at', 'switch', 'buckets' }
 local FIELDS = { 'epoch', 'history', 'phase', 'sequence', 'blocks', 'turned_away', 'promised_until', unpack(RULES) }
+local DEFAULTS = { buckets = 'none' }
 
 local SENTINEL = ''
 -- In milliseconds: the longest that a gateway may keep a block, and the longest sold-out period that it asks for.
@@ -48,17 +52,20 @@ end
 local function read_gate(wanted_phase)
   local meta, gate = redis.pcall('HMGET', meta_key, unpack(FIELDS)), { leased = 0 }
   for index, name in ipairs(FIELDS) do
-    if not meta[index] then return nil, 'missing' end
-    gate[name] = name ~= 'history' and tonumber(meta[index]) or meta[index]
+    local value = meta[index] or DEFAULTS[name]
+    if not value then return nil, 'missing' end
+    gate[name] = name ~= 'history' and tonumber(value) or value
   end
   if gate.history ~= history() then return nil, 'restarted' end
   if gate.phase ~= wanted_phase then return nil, gate.phase == 'loading' and 'loading' or 'inconsistent' end
 
   gate.count, gate.blocks = tonumber(redis.pcall('GET', count_key)), cjson.decode(gate.blocks)
-  gate.keyed, gate.now = gate.limit ~= 1, now_in_millis()
+  gate.keyed, gate.bucketed = gate.limit ~= 1 or gate.buckets == 'rounds', gate.buckets ~= 'none'
+  gate.now = now_in_millis()
   if not gate.count
     or redis.pcall('SCARD', holders_key) ~= gate.count + 1
     or redis.pcall('ZCARD', by_user_key) ~= (gate.keyed and gate.count or 0) + 1
+    or (gate.bucketed and redis.pcall('HLEN', buckets_key) ~= gate.count)
     or redis.pcall('HEXISTS', outbox_key, SENTINEL) ~= 1 then
     return nil, 'inconsistent'
   end
@@ -83,6 +90,7 @@ end
 --   epoch  the newest
 --   floor  the highest sequence that it has seen in that epoch
 --   rules  kept if they are newer
+--   rules_epoch  theirs. Within an epoch, a campaign's definition stands.
 local function enter_gate(call)
   local rules = call.rules
   local gate, why = read_gate('open')
@@ -125,7 +133,7 @@ local function unpublished_sequence(holder)
     local entries = redis.call('HGETALL', outbox_key)
     for index = 1, #entries, 2 do
       local sequence = tonumber(entries[index])
-      for winner in string.gmatch(entries[index + 1], '[^\n]+') do
+      for winner in string.gmatch(entries[index + 1], '([^\n\30]+)[^\n]*') do
         -- One who was refused and came again is there twice.
         unpublished[winner], sequence = math.max(unpublished[winner] or 0, sequence), sequence + 1
       end
@@ -145,6 +153,25 @@ local function add_holders(gate, holders)
     redis.call('ZADD', by_user_key, unpack(members))
   end
   return redis.call('INCRBY', count_key, #holders)
+end
+
+-- Notes the bucket of each holder that was just added.
+local function add_buckets(holders, buckets)
+  local pairs_of_them, counts = {}, {}
+  for index, bucket in ipairs(buckets) do
+    pairs_of_them[2 * index - 1], pairs_of_them[2 * index] = holders[index], bucket
+    counts[bucket] = (counts[bucket] or 0) + 1
+  end
+  redis.call('HSET', buckets_key, unpack(pairs_of_them))
+  for bucket, count in pairs(counts) do redis.call('HINCRBY', meta_key, 'taken:' .. bucket, count) end
+end
+
+-- Puts winners in the outbox under the next sequences. Returns the last of those.
+local function add_to_outbox(gate, holders, buckets)
+  local lines = gate.bucketed and {} or holders
+  for index, bucket in ipairs(buckets) do lines[index] = holders[index] .. '\30' .. bucket end
+  redis.call('HSET', outbox_key, digits(gate.sequence + 1), table.concat(lines, '\n'))
+  return redis.call('HINCRBY', meta_key, 'sequence', #holders)
 end
 
 -- The range of `by_user` that is one user's: a holder is the user, byte 31 and the request key.

@@ -1,8 +1,10 @@
 //! Looks at a gate without changing it.
 
 use super::fields::Reply;
+use super::holder::bucket_named;
 use super::{Closed, Gates, script};
 use crate::Result;
+use crate::campaign::Bucket;
 use crate::gate::{Holder, Ticket};
 use crate::ids::{CampaignId, UserId};
 use crate::time::{self, Time};
@@ -47,7 +49,7 @@ pub fn time_at(gate: Option<OpenGate>) -> Time {
     gate.map_or_else(time::now, |gate| gate.now)
 }
 
-fn from_millis(millis: i64) -> Time {
+pub(super) fn from_millis(millis: i64) -> Time {
     Time::from_timestamp_millis(millis).unwrap_or_default()
 }
 
@@ -55,6 +57,7 @@ pub struct Place {
     pub holder: Holder,
     /// Its sequence, while Kafka may not have the claim.
     pub unpublished: Option<i64>,
+    pub bucket: Bucket,
 }
 
 impl Gates {
@@ -96,7 +99,10 @@ impl Gates {
         let (epoch, next, entries): (_, _, Vec<(String, String)>) = scan.await?;
         *cursor = next;
         let batch = |(first, winners): &(String, String)| {
-            let ticket = |(sequence, member)| Some(Ticket { sequence, holder: Holder::from_member(member)? });
+            let ticket = |(sequence, line): (i64, &str)| {
+                let (member, bucket) = line.split_once('\x1e').unwrap_or((line, ""));
+                Some(Ticket { sequence, holder: Holder::from_member(member)?, bucket: bucket_named(bucket) })
+            };
             (first.parse().ok()?..).zip(winners.split('\n')).map(ticket).collect()
         };
         Ok((epoch, entries.iter().filter_map(batch).collect()))
@@ -140,9 +146,17 @@ impl Gates {
             command.arg(&**user).arg(after.map(Holder::member).unwrap_or_default().as_ref()).arg(most);
         });
         let (epoch, places): (_, Vec<redis::Value>) = listing.await?;
-        let places = places.into_iter().map(super::parse::<(String, Option<i64>)>).collect::<Result<Vec<_>>>()?;
-        let place =
-            |(member, unpublished): (String, _)| Some(Place { holder: Holder::from_member(&member)?, unpublished });
+        let places = places
+            .into_iter()
+            .map(super::parse::<(String, Option<i64>, Option<String>)>)
+            .collect::<Result<Vec<_>>>()?;
+        let place = |(member, unpublished, bucket): (String, _, Option<String>)| {
+            Some(Place {
+                holder: Holder::from_member(&member)?,
+                unpublished,
+                bucket: bucket_named(&bucket.unwrap_or_default()),
+            })
+        };
         Ok((epoch, places.into_iter().filter_map(place).collect()))
     }
 }

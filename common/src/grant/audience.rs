@@ -11,8 +11,8 @@ use crate::campaign::{Campaign, State, store};
 use crate::connect::postgres::sql;
 use crate::coupon::by_user::from_coupons_of;
 use crate::event::EventType;
-use crate::gate::time_at;
-use crate::ids::{CampaignId, GrantId, UserId};
+use crate::gate::{Standing, time_at};
+use crate::ids::{CampaignId, GrantId, TierId, UserId};
 use crate::ledger::{Change, Fact, relay, upload};
 use crate::{Error, Result, Stores, time};
 
@@ -56,6 +56,7 @@ pub struct Audience<'a> {
     stores: &'a Stores,
     uploaded: Change,
     campaign: Campaign,
+    tier: Option<TierId>,
     digest: String,
     total: i64,
     repeated: i64,
@@ -67,7 +68,7 @@ impl<'a> Audience<'a> {
         campaign: &CampaignId,
         batches: impl Stream<Item = Result<Vec<UserId>>>,
     ) -> Result<Self> {
-        store::get(&stores.ledger, campaign).await?;
+        check_takes_grants(&store::get(&stores.ledger, campaign).await?)?;
         let mut uploaded = stores.ledger.change().await?;
         let rows = upload::stage(&mut uploaded, batches).await?;
         uploaded.execute("DECLARE uploaded SCROLL CURSOR FOR SELECT DISTINCT value FROM upload ORDER BY value").await?;
@@ -78,7 +79,20 @@ impl<'a> Audience<'a> {
             total += users.len() as i64;
         }
         let campaign = store::find(&mut *uploaded, campaign).await?.ok_or_else(|| store::not_found(campaign))?;
-        Ok(Self { stores, uploaded, campaign, digest: hex::encode(digest.finish()), total, repeated: rows - total })
+        Ok(Self {
+            stores,
+            uploaded,
+            campaign,
+            tier: None,
+            digest: hex::encode(digest.finish()),
+            total,
+            repeated: rows - total,
+        })
+    }
+
+    /// Must be called before anything else, also for a campaign without tiers.
+    pub fn for_tier(self, tier: Option<TierId>) -> Result<Self> {
+        self.campaign.rules.policy.tier_number(tier.as_ref()).map(|_| Self { tier, ..self })
     }
 
     pub async fn forecast(&mut self) -> Result<Forecast> {
@@ -100,8 +114,9 @@ impl<'a> Audience<'a> {
 
     async fn remaining(&self) -> i64 {
         let Campaign { id, rules, progress, .. } = &self.campaign;
-        let admitted = self.stores.gates.current(id, rules.epoch).await.map_or(0, |gate| gate.admitted);
-        rules.stock() - admitted.max(progress.issued)
+        let Standing { gate, left, .. } = self.stores.gates.standing(id, rules).await;
+        let of_tier = left.into_iter().filter(|(bucket, _)| bucket.tier == self.tier).map(|(_, left)| left);
+        of_tier.fold(rules.stock() - gate.map_or(0, |gate| gate.admitted).max(progress.issued), i64::min)
     }
 
     /// Returns whether the job is new, or the forecast if it does not fit.
@@ -122,13 +137,15 @@ impl<'a> Audience<'a> {
         self.store().await?;
 
         let mut change = ledger.change().await?;
-        store::lock(&mut change, &campaign).await?;
+        let now = store::lock(&mut change, &campaign).await?;
+        check_takes_grants(&now).and(now.rules.policy.tier_number(self.tier.as_ref()))?;
         if self.exists(&mut change, id).await? {
             return Ok(Ok(false));
         }
-        let Self { digest: audience, total, repeated, .. } = self;
+        let Self { digest: audience, tier, total, repeated, .. } = self;
         let (id, created_at) = (id.clone(), time::now());
-        let grant = Grant { campaign, id, audience, total, repeated, cancelled: false, created_at, finished_at: None };
+        let grant =
+            Grant { campaign, id, tier, audience, total, repeated, cancelled: false, created_at, finished_at: None };
         grant.save(&mut change, Some(EventType::GrantCreated)).await?;
         change.commit().await.map(|()| Ok(true))
     }
@@ -137,6 +154,9 @@ impl<'a> Audience<'a> {
         match Grant::lock(change, &self.campaign.id, id).await? {
             Some(grant) if grant.audience != self.digest => {
                 Err(Error::Conflict(format!("a grant `{id}` exists, with another audience of {} users", grant.total)))
+            }
+            Some(grant) if grant.tier != self.tier => {
+                Err(Error::Conflict(format!("a grant `{id}` exists, for another tier")))
             }
             found => Ok(found.is_some()),
         }
@@ -161,5 +181,15 @@ impl<'a> Audience<'a> {
             }
         }
         change.commit().await
+    }
+}
+
+fn check_takes_grants(Campaign { id, rules, codes, .. }: &Campaign) -> Result<()> {
+    match rules.policy.rounds {
+        Some(_) => Err(Error::Conflict(format!("`{id}` has rounds, and so takes no grants"))),
+        None if !codes.source.has_gate() => {
+            Err(Error::Conflict(format!("`{id}` has {} codes, and so takes no grants", codes.source)))
+        }
+        None => Ok(()),
     }
 }

@@ -15,7 +15,7 @@ use sqlx::PgConnection;
 pub use self::user_state::{GrantOutcome, SkipReason};
 use crate::connect::postgres::sql;
 use crate::event::{self, EventType};
-use crate::ids::{CampaignId, GrantId};
+use crate::ids::{CampaignId, GrantId, TierId};
 use crate::ledger::{Change, Fact, Ledger};
 use crate::text::words;
 use crate::time::{self, Time};
@@ -30,6 +30,8 @@ words!(GrantState { Running = "running", Done = "done", Cancelled = "cancelled" 
 pub struct Grant {
     pub campaign: CampaignId,
     pub id: GrantId,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tier: Option<TierId>,
     /// The digest of its users.
     audience: String,
     pub total: i64,

@@ -179,11 +179,19 @@ impl Run<'_> {
 
         let (mut verdicts, mut publishing) = (Vec::new(), Vec::new());
         for claims in welcome.chunks(MAX_BATCH) {
-            let call = Call { claims, ..Call::new(rules) };
+            let tiers = vec![rules.policy.tier_number(self.grant.tier.as_ref())?; claims.len()];
+            let call = Call { claims, tiers: &tiers, ..Call::new(rules) };
             let admission = self.stores.gates.admit(id, call).await?.map_err(|closed| closed.error(id))?;
-            let mut tickets = Vec::new();
-            for (holder, verdict) in claims.iter().zip(&admission.verdicts) {
-                tickets.extend(verdict.to_publish().map(|sequence| Ticket { sequence, holder: (*holder).clone() }));
+            let (mut tickets, mut buckets) = (Vec::new(), admission.buckets.into_iter());
+            for (holder, verdict) in
+                claims.iter().zip(&admission.verdicts).filter(|(_, verdict)| !matches!(verdict, Verdict::Denied(_)))
+            {
+                let bucket = buckets.next().unwrap_or_default();
+                tickets.extend(verdict.to_publish().map(|sequence| Ticket {
+                    sequence,
+                    holder: (*holder).clone(),
+                    bucket,
+                }));
             }
             publishing.push(sweep::publish(self.stores, campaign, admission.epoch, admission.entry, tickets));
             verdicts.extend(admission.verdicts);

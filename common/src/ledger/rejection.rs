@@ -1,5 +1,6 @@
 //! Tells "the database refuses this row" from "the database is in trouble".
 
+use crate::alarm::warn_once_a_second;
 use crate::{Error, Result};
 
 const MAX_MESSAGE_CHARS: usize = 200;
@@ -58,4 +59,25 @@ impl<'a, T> Groups<'a, T> {
         self.0.extend([second, first]);
         None
     }
+}
+
+/// Has `decide` answer a batch in one transaction. A request whose row the database rejects is `refused` alone.
+pub(crate) async fn apart_from_culprits<'a, T, Answer, F: Future<Output = Result<Vec<Answer>>>>(
+    batch: &'a [T],
+    decide: impl Fn(&'a [T]) -> F,
+    refused: impl Fn() -> Answer,
+) -> Result<Vec<Answer>> {
+    let (mut groups, mut answers) = (Groups::of(batch, usize::MAX), Vec::new());
+    while let Some(group) = groups.next() {
+        match decide(group).await.map_err(Rejection::of) {
+            Ok(more) => answers.extend(more),
+            Err(Err(trouble)) => return Err(trouble),
+            Err(Ok(rejection)) if groups.halve(group).is_some() => {
+                warn_once_a_second("the database refused a change to a coupon", &rejection.message);
+                answers.push(refused());
+            }
+            Err(Ok(_)) => {}
+        }
+    }
+    Ok(answers)
 }

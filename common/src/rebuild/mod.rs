@@ -8,6 +8,7 @@
 //! A rebuilder may freeze and wake at any point, so steps 3 and 4 act only while its epoch is the newest.
 //! Many campaigns take the first three steps together.
 
+mod amendment;
 pub mod archive;
 mod arm;
 mod backlog;
@@ -20,11 +21,11 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 use sqlx::PgExecutor;
 
+pub(crate) use self::amendment::Amendment;
 pub(crate) use self::arm::arm;
 use self::backlog::Backlog;
-use crate::campaign::{Campaign, Edit, store};
+use crate::campaign::{Campaign, store};
 use crate::connect::postgres::sql;
-use crate::event::EventType;
 use crate::ids::CampaignId;
 use crate::ledger::{Change, job_lease, relay};
 use crate::{Error, Result, Stores};
@@ -50,7 +51,7 @@ pub async fn unless_overtaken(stores: &Stores, seen: &[Campaign]) -> Result<Vec<
     let mut change = stores.ledger.change().await?;
     let mut campaigns = store::lock_all(&mut change, &Vec::from_iter(revisions.keys().copied())).await?;
     campaigns.retain(|campaign| campaign.rules.revision == revisions[&campaign.id]);
-    if campaigns.is_empty() { Ok(Vec::new()) } else { run(stores, change, campaigns, &Edit::default()).await }
+    if campaigns.is_empty() { Ok(Vec::new()) } else { run(stores, change, campaigns, None).await }
 }
 
 /// Overtakes any other rebuild.
@@ -58,15 +59,15 @@ pub async fn now(stores: &Stores, campaigns: &[Campaign]) -> Result<Vec<Result<C
     let mut change = stores.ledger.change().await?;
     let campaigns =
         store::lock_all(&mut change, &Vec::from_iter(campaigns.iter().map(|campaign| &campaign.id))).await?;
-    run(stores, change, campaigns, &Edit::default()).await
+    run(stores, change, campaigns, None).await
 }
 
-/// Like [`now`], and applies `edit` when all that is out is in the ledger.
-/// If the edit is refused, the gate opens without it.
-pub(crate) async fn with_edit(stores: &Stores, id: &CampaignId, edit: Edit) -> Result<Campaign> {
+/// Like [`now`], and makes the amendment when all that is out is in the ledger. If that is refused, the gate opens
+/// without it.
+pub(crate) async fn with(stores: &Stores, id: &CampaignId, amendment: &Amendment) -> Result<Campaign> {
     let mut change = stores.ledger.change().await?;
     let campaign = store::lock(&mut change, id).await?;
-    run(stores, change, vec![campaign], &edit).await?.remove(0)
+    run(stores, change, vec![campaign], Some(amendment)).await?.pop().unwrap_or_else(|| Err(store::not_found(id)))
 }
 
 /// One outcome for each campaign, in any order.
@@ -74,8 +75,9 @@ async fn run(
     stores: &Stores,
     mut change: Change,
     mut mine: Vec<Campaign>,
-    edit: &Edit,
+    amendment: Option<&Amendment>,
 ) -> Result<Vec<Result<Campaign>>> {
+    mine.retain(|campaign| campaign.codes.source.has_gate());
     for campaign in &mut mine {
         campaign.rules.archived = false;
         campaign.save_in_new_epoch(&mut change).await?;
@@ -93,7 +95,7 @@ async fn run(
             if !waiting.is_empty() {
                 backlog.settle(&waiting).await?;
             }
-            reopen(stores, group, edit).await
+            reopen(stores, group, amendment).await
         };
         let (many, few) = mine.iter().partition(|one| claims.get(&one.id).is_some_and(|count| *count > FEW_CLAIMS));
         let (few, many) = tokio::join!(finish(few), finish(many));
@@ -103,46 +105,48 @@ async fn run(
 }
 
 /// For campaigns whose claims in Kafka are settled.
-async fn reopen(stores: &Stores, mine: Vec<&Campaign>, edit: &Edit) -> Result<Vec<Result<Campaign>>> {
+async fn reopen(stores: &Stores, mine: Vec<&Campaign>, amendment: Option<&Amendment>) -> Result<Vec<Result<Campaign>>> {
     if mine.is_empty() {
         return Ok(Vec::new());
     }
     for campaign in &mine {
         lost_claims::rescue(stores, campaign).await?;
     }
-    let closed = step(close_old_epochs(stores, &mine, edit)).await?;
+    let closed = step(close_old_epochs(stores, &mine, amendment)).await?;
     // Replay must know an epoch before it meets a claim from it.
     step(relay::flush(&stores.ledger)).await?;
     let arm = |closed: Result<(Campaign, Result<()>)>| async move {
         let (campaign, edited) = closed?;
+        if edited.is_ok() && amendment.is_some_and(|amendment| !amendment.leaves_campaign()) {
+            return Ok(campaign);
+        }
         let armed = arm(stores, &campaign).await?;
         edited.map(|()| armed)
     };
     Ok(stream::iter(closed).map(arm).buffer_unordered(GATES_AT_ONCE).collect().await)
 }
 
-/// Each campaign with the edit's outcome, unless a newer rebuild has it.
+/// Each campaign with the amendment's outcome, unless a newer rebuild has it.
 async fn close_old_epochs(
     stores: &Stores,
     mine: &[&Campaign],
-    edit: &Edit,
+    amendment: Option<&Amendment>,
 ) -> Result<Vec<Result<(Campaign, Result<()>)>>> {
     let epochs: HashMap<_, _> = mine.iter().map(|campaign| (&campaign.id, campaign.rules.epoch)).collect();
     let (mut change, mut closed) = (stores.ledger.change().await?, Vec::new());
-    for current in store::lock_all(&mut change, &Vec::from_iter(epochs.keys().copied())).await? {
-        if current.rules.epoch != epochs[&current.id] {
-            closed.push(Err(overtaken(&current)));
+    for mut campaign in store::lock_all(&mut change, &Vec::from_iter(epochs.keys().copied())).await? {
+        if campaign.rules.epoch != epochs[&campaign.id] {
+            closed.push(Err(overtaken(&campaign)));
             continue;
         }
-        let (mut campaign, edited) = match edit.applied_to(&current, current.progress.issued) {
-            Ok(edited) => (edited, Ok(())),
-            Err(refusal) => (current, Err(refusal)),
+        let edited = match amendment {
+            Some(amendment) => amendment.make(stores, &mut change, &mut campaign).await?,
+            None => Ok(()),
         };
-        if edited.is_ok() && *edit != Edit::default() {
-            campaign.announce(&mut change, EventType::CampaignUpdated).await?;
+        if edited.is_err() || amendment.is_none_or(Amendment::leaves_campaign) {
+            campaign.oldest_open_epoch = campaign.rules.epoch;
+            campaign.save(&mut change).await?;
         }
-        campaign.oldest_open_epoch = campaign.rules.epoch;
-        campaign.save(&mut change).await?;
         closed.push(Ok((campaign, edited)));
     }
     change.commit().await?;

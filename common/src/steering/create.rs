@@ -13,6 +13,7 @@ const GATE_POLL: Duration = Duration::from_millis(50);
 
 /// The campaign, and whether this call made it. It takes claims when this returns.
 pub async fn create(stores: &Stores, new: NewCampaign) -> Result<(Campaign, bool)> {
+    let new = new.completed();
     let now = stores.gates.now(&new.id).await?;
     let mut change = stores.ledger.change().await?;
     // Drawing the revision first also makes two creations of one id take turns.
@@ -25,8 +26,12 @@ pub async fn create(stores: &Stores, new: NewCampaign) -> Result<(Campaign, bool
         return wait_for_gate(stores, &existing).await.map(|()| (existing, false));
     }
     let mut campaign = new.into_campaign(epoch, now)?;
+    store::check_shared_code(&mut change, &campaign).await?;
     campaign.save(&mut change).await?;
     campaign.announce(&mut change, EventType::CampaignCreated).await?;
+    if !campaign.codes.source.has_gate() {
+        return change.commit().await.map(|()| (campaign, true));
+    }
     rebuild::take_job_leases(&mut change, std::slice::from_ref(&campaign)).await?;
     change.commit().await?;
 

@@ -1,37 +1,79 @@
 //! Creates a campaign and changes it while it runs. Each change is in force at the gate when its call returns.
 
 mod create;
-mod import;
+mod pool;
+
+use std::time::Duration;
 
 pub use self::create::create;
-pub use self::import::{Imported, import_codes};
+pub use self::pool::{Imported, generate_codes, import_codes};
 use crate::campaign::{Campaign, Edit, State, Switch, store};
 use crate::event::EventType;
 use crate::gate::Health;
 use crate::ids::CampaignId;
 use crate::ledger::{Change, relay};
+use crate::rebuild::Amendment;
 use crate::{Result, Stores, rebuild};
 
-const BLOCK_POLL: std::time::Duration = std::time::Duration::from_millis(50);
+const BLOCK_POLL: Duration = Duration::from_millis(50);
+/// Gateways poll more often than this.
+const GATEWAYS_HEAR: Duration = Duration::from_millis(300);
 
 pub async fn edit(stores: &Stores, id: &CampaignId, edit: Edit) -> Result<Campaign> {
     let mut change = stores.ledger.change().await?;
     let campaign = store::lock(&mut change, id).await?;
     let edited = edit.applied_to(&campaign, campaign.progress.issued)?;
 
-    let lowers = edited.rules.policy.quantity < campaign.rules.policy.quantity;
-    let revives = campaign.rules.archived && edited.rules.policy != campaign.rules.policy;
-    if !lowers && !revives {
-        edited.announce(&mut change, EventType::CampaignUpdated).await?;
-        return put_stock_in_force(stores, change, campaign.rules.stock(), edited).await;
+    let (before, after) = (&campaign.rules, &edited.rules);
+    let lowers = after.policy.quantity < before.policy.quantity;
+    let may_reopen = after.policy != before.policy || after.ends_at() != before.ends_at();
+    let revives = before.archived && may_reopen && before.switch < Switch::Closed && campaign.codes.source.has_gate();
+    if lowers || revives || edited.redefined_term(&campaign).is_some() {
+        drop(change);
+        return amend(stores, id, Amendment::Edit(edit.into())).await;
     }
-    // Places that the gate gave out may still be on their way, so only a rebuild knows how many are out.
-    // The gate's count spares a running drop the pause when the answer is plainly no.
-    drop(change);
-    if let Health::Open(gate) = stores.gates.inspect(id).await? {
-        edit.applied_to(&campaign, gate.admitted)?;
+    edited.announce(&mut change, EventType::CampaignUpdated).await?;
+    put_stock_in_force(stores, change, campaign.rules.stock(), edited).await
+}
+
+/// The campaign as [`edit`] would leave it, as far as can be told without stopping its claims.
+pub async fn try_edit(stores: &Stores, id: &CampaignId, edit: &Edit) -> Result<Campaign> {
+    let campaign = store::get(&stores.ledger, id).await?;
+    edit.applied_to(&campaign, places_out(stores, &campaign).await)
+}
+
+pub async fn delete(stores: &Stores, id: &CampaignId) -> Result<()> {
+    amend(stores, id, Amendment::Delete).await.map(drop)
+}
+
+/// Those that no claim has been given, or is owed.
+pub async fn remove_codes(stores: &Stores, id: &CampaignId) -> Result<()> {
+    amend(stores, id, Amendment::RemoveCodes).await.map(drop)
+}
+
+async fn places_out(stores: &Stores, campaign: &Campaign) -> i64 {
+    let gate = stores.gates.current(&campaign.id, campaign.rules.epoch).await;
+    gate.map_or(0, |gate| gate.admitted).max(campaign.progress.issued)
+}
+
+async fn amend(stores: &Stores, id: &CampaignId, amendment: Amendment) -> Result<Campaign> {
+    let mut change = stores.ledger.change().await?;
+    let mut campaign = store::lock(&mut change, id).await?;
+    if campaign.codes.source.has_gate() {
+        // Places that the gate gave out may still be on their way, so only a rebuild knows how many are out.
+        // The gate's count spares a running drop the pause when the answer is plainly no.
+        drop(change);
+        amendment.check(&campaign, places_out(stores, &campaign).await)?;
+        campaign = rebuild::with(stores, id, &amendment).await?;
+    } else {
+        amendment.make(stores, &mut change, &mut campaign).await??;
+        if amendment.leaves_campaign() {
+            campaign.save(&mut change).await?;
+        }
+        change.commit().await?;
     }
-    rebuild::with_edit(stores, id, edit).await
+    tokio::time::sleep(GATEWAYS_HEAR).await;
+    Ok(campaign)
 }
 
 pub async fn switch(stores: &Stores, id: &CampaignId, to: Switch, by: String) -> Result<Campaign> {
@@ -46,7 +88,8 @@ pub async fn switch(stores: &Stores, id: &CampaignId, to: Switch, by: String) ->
 /// Like [`put_in_force`], but the gate gives more than it had `before` only once Kafka has the change.
 async fn put_stock_in_force(stores: &Stores, change: Change, before: i64, mut campaign: Campaign) -> Result<Campaign> {
     campaign.rules.relayed_stock = None;
-    campaign.rules.relayed_stock = Some(before).filter(|before| *before < campaign.rules.stock());
+    campaign.rules.relayed_stock =
+        Some(before).filter(|before| *before < campaign.rules.stock() && !campaign.rules.archived);
     let campaign = put_in_force(stores, change, campaign).await?;
     release_stock(stores, campaign).await
 }

@@ -1,7 +1,8 @@
 //! Time zones.
 
-use chrono::{Datelike, NaiveDate, NaiveTime, TimeDelta};
+use chrono::{Datelike, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Timelike};
 use jiff::tz::{AmbiguousOffset, TimeZone};
+use jiff::{Timestamp, civil};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -29,12 +30,32 @@ impl From<Zone> for String {
 }
 
 impl Zone {
+    /// When its clocks show `local`. A time that they skip moves forward, and one that they repeat is the first.
+    pub fn instant_of(&self, local: NaiveDateTime) -> Time {
+        let (AmbiguousOffset::Unambiguous { offset }
+        | AmbiguousOffset::Gap { before: offset, .. }
+        | AmbiguousOffset::Fold { before: offset, .. }) = self.offset_at(local);
+        local.and_utc() - TimeDelta::seconds(offset.seconds().into())
+    }
+
+    pub fn day_of(&self, instant: Time) -> NaiveDate {
+        let offset = self.0.to_offset(Timestamp::from_second(instant.timestamp()).unwrap_or(Timestamp::MAX));
+        (instant + TimeDelta::seconds(offset.seconds().into())).date_naive()
+    }
+
+    fn offset_at(&self, local: NaiveDateTime) -> AmbiguousOffset {
+        let date = civil::Date::new(local.year() as i16, local.month() as i8, local.day() as i8);
+        let civil =
+            date.unwrap_or(civil::Date::MAX).at(local.hour() as i8, local.minute() as i8, local.second() as i8, 0);
+        self.0.to_ambiguous_timestamp(civil).offset()
+    }
+
     /// The first instant after `day`, which is in the years 1970 to 9999. Clocks may jump at midnight.
     pub fn end_of(&self, day: NaiveDate) -> Time {
-        let last_second = jiff::civil::date(day.year() as i16, day.month() as i8, day.day() as i8).at(23, 59, 59, 0);
+        let next_day = day.and_time(NaiveTime::MIN) + TimeDelta::days(1);
         let (AmbiguousOffset::Unambiguous { offset }
         | AmbiguousOffset::Gap { after: offset, .. }
-        | AmbiguousOffset::Fold { after: offset, .. }) = self.0.to_ambiguous_timestamp(last_second).offset();
-        day.and_time(NaiveTime::MIN).and_utc() + TimeDelta::days(1) - TimeDelta::seconds(offset.seconds().into())
+        | AmbiguousOffset::Fold { after: offset, .. }) = self.offset_at(next_day - TimeDelta::seconds(1));
+        next_day.and_utc() - TimeDelta::seconds(offset.seconds().into())
     }
 }

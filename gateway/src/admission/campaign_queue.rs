@@ -3,17 +3,18 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use firstcome_common::campaign::{AdmissionMode, Rules, store};
+use firstcome_common::campaign::{AdmissionMode, Bucket, Rules, store};
 use firstcome_common::claim::record::ClaimRecord;
-use firstcome_common::gate::{Admission, Call, Holder, MAX_BATCH, Ticket, Verdict};
+use firstcome_common::gate::{Admission, Call, Denial, MAX_BATCH, Ticket, Verdict};
 use firstcome_common::ids::CampaignId;
+use firstcome_common::time::Time;
 use futures_util::future::join_all;
 use tokio::sync::mpsc;
 
 use super::inbox::{Inbox, News, Work};
 use super::leases::Leases;
 use super::sold_out::{HolderList, SoldOut, sold_out_period};
-use super::{Placed, QueueHandle, Waiter, publish};
+use super::{Claim, Decision, Placed, QueueHandle, Waiter, publish};
 use crate::App;
 use crate::problem::Result;
 
@@ -22,7 +23,7 @@ const IDLE_CHECK: Duration = Duration::from_secs(60);
 pub(super) struct CampaignQueue {
     app: App,
     campaign: CampaignId,
-    inbox: Inbox<(Holder, Waiter)>,
+    inbox: Inbox<(Claim, Waiter)>,
     leases: Leases,
     sold_out: Arc<SoldOut>,
     /// The epoch and the sequence of the gate's last answer.
@@ -95,6 +96,9 @@ impl CampaignQueue {
             (self.published, self.leases) = Default::default();
             store::not_found(&self.campaign)
         })?;
+        for (_, waiter) in self.inbox.claims.extract_if(.., |(claim, _)| claim.epoch != rules.epoch) {
+            waiter.answer(Ok(Decision { outcome: Err(Denial::Outdated), at: None }));
+        }
         if rules.policy.admission == AdmissionMode::Leased {
             self.admit_from_blocks(&rules).await?;
         }
@@ -105,9 +109,9 @@ impl CampaignQueue {
     async fn admit_from_blocks(&mut self, rules: &Rules) -> Result<()> {
         self.leases.review(rules.revision, Instant::now());
         loop {
-            let verdicts = self.leases.admit(self.inbox.claims.iter().map(|(holder, _)| holder));
+            let verdicts = self.leases.admit(self.inbox.claims.iter().map(|(claim, _)| &claim.holder));
             let won = verdicts.iter().filter(|verdict| matches!(verdict, Verdict::Won { .. }));
-            self.answer(won.filter_map(|verdict| verdict.to_publish()).collect(), verdicts);
+            self.answer(won.filter_map(|verdict| verdict.to_publish()).collect(), verdicts, Vec::new(), None);
 
             let Some(wanted) = self.leases.next_exchange(!self.inbox.claims.is_empty(), Instant::now()) else {
                 return Ok(());
@@ -130,31 +134,42 @@ impl CampaignQueue {
     async fn call_gate(&mut self, rules: &Rules) -> Result<()> {
         // If the call fails these stay in the outbox, and the sweeper publishes a harmless copy.
         let published: Vec<_> = self.published.drain(..self.published.len().min(MAX_BATCH)).collect();
-        let claims: Vec<_> = self.inbox.claims.iter().map(|(holder, _)| holder).collect();
-        let turned_away = self.sold_out.take_turned_away();
+        if rules.policy.rounds.is_some() {
+            self.inbox.claims.sort_by_key(|(claim, _)| claim.round_opens_at());
+        }
+        let claims = &self.inbox.claims;
+        let batches = claims.chunk_by(|(a, _), (b, _)| a.round == b.round).flat_map(|same| same.chunks(MAX_BATCH));
+        let batches = Vec::from_iter(batches.chain(claims.is_empty().then_some(&[][..])).map(|batch| {
+            let (holders, tiers): (Vec<_>, Vec<_>) = batch.iter().map(|(claim, _)| (&claim.holder, claim.tier)).unzip();
+            (holders, tiers, batch.first().and_then(|(claim, _)| claim.round.as_ref()))
+        }));
+        let mut turned_away = self.sold_out.take_turned_away();
         let sold_out_period = turned_away.map_or(Duration::ZERO, |_| sold_out_period(self.call_took));
 
         // All at once: in an overloaded gateway each wait for Redis is a wait for every connection's turn.
-        let (mut batches, seen, asked_at) = (claims.chunks(MAX_BATCH), self.seen, Instant::now());
-        let (claims, turned_away) = (batches.next().unwrap_or_default(), turned_away.unwrap_or(0));
-        let first = Call { rules, seen, published: &published, claims, sold_out_period, turned_away };
-        let mut calls = vec![self.app.stores.gates.admit(&self.campaign, first)];
-        for claims in batches {
-            calls.push(self.app.stores.gates.admit(&self.campaign, Call { seen, claims, ..Call::new(rules) }));
-        }
-        self.app.metrics.gate_calls.inc_by(calls.len() as u64);
+        let (mut published, seen, asked_at) = (&published[..], self.seen, Instant::now());
+        let calls = batches.iter().map(|(claims, tiers, round)| {
+            let (published, turned_away) = (std::mem::take(&mut published), turned_away.take().unwrap_or(0));
+            let call = Call { rules, seen, published, claims, round: *round, tiers, sold_out_period, turned_away };
+            self.app.stores.gates.admit(&self.campaign, call)
+        });
+        self.app.metrics.gate_calls.inc_by(batches.len() as u64);
         let admissions = join_all(calls).await;
         self.call_took = asked_at.elapsed();
 
         for admission in admissions {
-            let Admission { epoch, sequence, verdicts, entry, stays_sold_out, .. } =
+            let Admission { epoch, sequence, verdicts, entry, buckets, admitted, now, sold_out_period, .. } =
                 admission?.map_err(|closed| closed.error(&self.campaign))?;
             self.note_seen(epoch, sequence);
-            if stays_sold_out {
-                self.sold_out.note_sold_out(self.seen, asked_at, sold_out_period);
+            let round = self.inbox.claims.first().and_then(|(claim, _)| claim.round_opens_at());
+            round.iter().for_each(|_| self.app.admissions.note_gate_time(now));
+            if !sold_out_period.is_zero() {
+                self.sold_out.note_sold_out(self.seen, round, asked_at, sold_out_period);
             }
-            self.note_denials(&verdicts, rules);
-            self.answer(Vec::from_iter(entry), verdicts);
+            if self.sold_out.wants_list_after(&verdicts, admitted) {
+                self.send_for_holders(admitted);
+            }
+            self.answer(Vec::from_iter(entry), verdicts, buckets, Some(now));
         }
         Ok(())
     }
@@ -168,34 +183,33 @@ impl CampaignQueue {
         }
     }
 
-    fn note_denials(&mut self, verdicts: &[Verdict], rules: &Rules) {
-        // A list cannot tell a user who is at the limit from one who is too late.
-        let is_listable = rules.policy.per_user_limit.is_none_or(|limit| limit == 1);
-        if is_listable && self.sold_out.wants_list_after(verdicts, rules.stock()) {
-            let (app, campaign, stamp, holders) = (self.app, self.campaign.clone(), self.seen, rules.stock());
-            tokio::spawn(async move {
-                if let Ok(holders) = HolderList::read(&app.stores.gates, &campaign, stamp, holders).await {
-                    super::send(app, &campaign, Work::News(News::Listed(holders)));
-                }
-            });
-        }
+    fn send_for_holders(&self, holders: i64) {
+        let (app, campaign, stamp) = (self.app, self.campaign.clone(), self.seen);
+        tokio::spawn(async move {
+            if let Ok(holders) = HolderList::read(&app.stores.gates, &campaign, stamp, holders).await {
+                super::send(app, &campaign, Work::News(News::Listed(holders)));
+            }
+        });
     }
 
-    /// Answers as many claims as there are verdicts. `entries` are their winners' in the outbox.
-    fn answer(&mut self, entries: Vec<i64>, verdicts: Vec<Verdict>) {
-        let (epoch, mut waiters) = (self.seen.0, Vec::new());
+    /// Answers as many claims as there are verdicts. `entries` are their winners' in the outbox, and `buckets` those
+    /// of all that have a place.
+    fn answer(&mut self, entries: Vec<i64>, verdicts: Vec<Verdict>, buckets: Vec<Bucket>, at: Option<Time>) {
+        let (epoch, mut waiters, mut buckets) = (self.seen.0, Vec::new(), buckets.into_iter());
         let mut record = ClaimRecord::new(self.campaign.clone(), epoch, Vec::new());
-        for ((holder, mut waiter), verdict) in self.inbox.claims.drain(..verdicts.len()).zip(verdicts) {
+        for ((claim, mut waiter), verdict) in self.inbox.claims.drain(..verdicts.len()).zip(verdicts) {
             match verdict {
-                Verdict::Denied(denial) => waiter.answer(Err(denial.into())),
+                Verdict::Denied(denial) => waiter.answer(Ok(Decision { outcome: Err(denial), at })),
                 Verdict::Held { sequence } => {
-                    waiter.answer(Ok(Placed { epoch, sequence, repeat: true, published: true }))
+                    let placed = Placed { epoch, sequence, repeat: true, published: true };
+                    waiter.answer(Ok(Decision { outcome: Ok((placed, buckets.next().unwrap_or_default())), at }));
                 }
                 Verdict::Won { sequence } | Verdict::Unpublished { sequence } => {
-                    record.tickets.push(Ticket { sequence, holder });
+                    let (bucket, repeat) = (buckets.next().unwrap_or_default(), verdict != Verdict::Won { sequence });
+                    record.tickets.push(Ticket { sequence, holder: claim.holder, bucket: bucket.clone() });
                     record.traces.extend(waiter.trace.take().map(|trace| *trace));
-                    let repeat = verdict != Verdict::Won { sequence };
-                    waiters.push((waiter, Placed { epoch, sequence: Some(sequence), repeat, published: false }));
+                    let placed = Placed { epoch, sequence: Some(sequence), repeat, published: false };
+                    waiters.push((waiter, Decision { outcome: Ok((placed, bucket)), at }));
                 }
             }
         }

@@ -7,8 +7,9 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, Instant};
 
 use firstcome_common::Result;
-use firstcome_common::gate::{Denial, Gates, Holder, Verdict};
-use firstcome_common::ids::CampaignId;
+use firstcome_common::gate::{Denial, Gates, Verdict};
+use firstcome_common::ids::{CampaignId, UserId};
+use firstcome_common::time::Time;
 use parking_lot::Mutex;
 
 /// Four bytes each.
@@ -20,7 +21,7 @@ pub(super) fn sold_out_period(call_took: Duration) -> Duration {
     (call_took * 8).clamp(Duration::from_millis(50), Duration::from_secs(1))
 }
 
-/// A Bloom filter with each holder's bits in one word, so that a look-up is one cache miss.
+/// A Bloom filter of the users who hold a place, with each one's bits in one word, so that a look-up is one cache miss.
 pub(super) struct HolderList {
     /// The gate's epoch and sequence before it was read. It is whole for as long as those stand.
     pub stamp: (i64, i64),
@@ -34,7 +35,7 @@ impl HolderList {
         let mut cursor = 0;
         loop {
             for holder in gates.scan_holders(campaign, &mut cursor).await? {
-                let (word, bits) = list.place_of(&holder);
+                let (word, bits) = list.place_of(&holder.user_id);
                 list.words[word] |= bits;
             }
             if cursor == 0 {
@@ -43,14 +44,14 @@ impl HolderList {
         }
     }
 
-    fn place_of(&self, holder: &Holder) -> (usize, u64) {
-        let hash = self.hasher.hash_one(holder);
+    fn place_of(&self, user: &UserId) -> (usize, u64) {
+        let hash = self.hasher.hash_one(user);
         let bits = (0..5).fold(0, |bits, part| bits | 1 << (hash >> (6 * part) & 63));
         ((hash >> 32) as usize % self.words.len(), bits)
     }
 
-    fn may_have(&self, holder: &Holder) -> bool {
-        let (word, bits) = self.place_of(holder);
+    fn may_have(&self, user: &UserId) -> bool {
+        let (word, bits) = self.place_of(user);
         self.words[word] & bits == bits
     }
 }
@@ -67,18 +68,20 @@ struct Knowledge {
     /// The last period counts from when its call was sent.
     asked_at: Instant,
     period: Duration,
+    /// The round that is sold out.
+    round: Option<Time>,
     is_renewing: bool,
     turned_away: u64,
 }
 
 impl SoldOut {
-    pub fn turns_away(&self, holder: &Holder) -> bool {
+    pub fn turns_away(&self, user: &UserId, round: Option<Time>) -> bool {
         let mut known = self.known.lock();
-        let Some(known) = &mut *known else { return false };
+        let Some(known) = known.as_mut().filter(|known| known.round == round) else { return false };
         let age = known.asked_at.elapsed();
         // One claim goes on to the gate early, and so brings the next period before this one ends.
         let renews = age >= known.period / 2 && !std::mem::replace(&mut known.is_renewing, true);
-        let turns_away = age < known.period && !renews && !known.holders.may_have(holder);
+        let turns_away = age < known.period && !renews && !known.holders.may_have(user);
         known.turned_away += u64::from(turns_away);
         turns_away
     }
@@ -92,7 +95,8 @@ impl SoldOut {
 
     pub fn learn(&self, holders: HolderList) {
         let (asked_at, period) = (Instant::now(), Duration::ZERO);
-        *self.known.lock() = Some(Knowledge { holders, asked_at, period, is_renewing: false, turned_away: 0 });
+        *self.known.lock() =
+            Some(Knowledge { holders, asked_at, period, round: None, is_renewing: false, turned_away: 0 });
     }
 
     pub fn forget(&self) {
@@ -104,9 +108,9 @@ impl SoldOut {
         self.known.lock().as_mut().map(|known| std::mem::take(&mut known.turned_away))
     }
 
-    pub fn note_sold_out(&self, stamp: (i64, i64), asked_at: Instant, period: Duration) {
+    pub fn note_sold_out(&self, stamp: (i64, i64), round: Option<Time>, asked_at: Instant, period: Duration) {
         if let Some(known) = self.known.lock().as_mut().filter(|known| known.holders.stamp == stamp) {
-            (known.asked_at, known.period, known.is_renewing) = (asked_at, period, false);
+            (known.asked_at, known.period, known.round, known.is_renewing) = (asked_at, period, round, false);
         }
     }
 }
@@ -117,8 +121,7 @@ mod tests {
 
     #[test]
     fn only_strangers_are_turned_away_and_only_within_a_period_of_the_same_gate() {
-        let [winner, stranger] =
-            ["kim", "lee"].map(|user| Holder { user_id: user.parse().unwrap(), request_key: Default::default() });
+        let [winner, stranger]: [UserId; 2] = ["kim", "lee"].map(|user| user.parse().unwrap());
         let mut list = HolderList { stamp: (1, 9), hasher: RandomState::new(), words: vec![0; 1 << 20] };
         let (word, bits) = list.place_of(&winner);
         list.words[word] = bits;
@@ -127,11 +130,12 @@ mod tests {
         assert_eq!([(); 3].map(|()| sold_out.wants_list_after(&denials, 100)), [false, true, false]);
 
         sold_out.learn(list);
-        sold_out.note_sold_out((1, 10), Instant::now(), period);
-        assert!(!sold_out.turns_away(&stranger));
-        sold_out.note_sold_out((1, 9), Instant::now(), period);
-        assert!(sold_out.turns_away(&stranger) && !sold_out.turns_away(&winner));
+        sold_out.note_sold_out((1, 10), None, Instant::now(), period);
+        assert!(!sold_out.turns_away(&stranger, None));
+        sold_out.note_sold_out((1, 9), None, Instant::now(), period);
+        assert!(sold_out.turns_away(&stranger, None) && !sold_out.turns_away(&winner, None));
+        assert!(!sold_out.turns_away(&stranger, Some(Time::default())));
         sold_out.forget();
-        assert!(!sold_out.turns_away(&stranger));
+        assert!(!sold_out.turns_away(&stranger, None));
     }
 }

@@ -3,20 +3,19 @@ use axum::extract::State;
 use firstcome_common::campaign::codes::Codes;
 use firstcome_common::campaign::terms::Terms;
 use firstcome_common::campaign::{self, Campaign, Edit, Metadata, NewCampaign, Policy, Switch, store};
-use firstcome_common::gate::time_at;
 use firstcome_common::ids::CampaignId;
 use firstcome_common::page::Page;
 use firstcome_common::steering;
 use firstcome_common::time::Time;
 use futures_util::future::join_all;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::App;
 use crate::auth::{Admin, Reader};
-use crate::extract::{Body, Paged, Path};
+use crate::extract::{Body, Paged, Path, Query};
 use crate::problem::Result;
-use crate::reply::Ensured;
+use crate::reply::{Ensured, Gone};
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Campaign")]
@@ -57,8 +56,8 @@ async fn present(
     app: App,
     Campaign { id, name, metadata, terms, codes, rules, progress, .. }: Campaign,
 ) -> CampaignOut {
-    let open = if rules.archived { None } else { app.stores.gates.current(&id, rules.epoch).await };
-    let (gate, admitted, turned_away) = match open {
+    let standing = app.stores.gates.standing(&id, &rules).await;
+    let (gate, admitted, turned_away) = match standing.gate {
         Some(gate) => (GateOut::Open, gate.admitted.max(progress.issued), gate.turned_away),
         None if rules.archived => (GateOut::Archived, progress.issued, 0),
         None => (GateOut::Unavailable, progress.issued, 0),
@@ -66,7 +65,7 @@ async fn present(
     CampaignOut {
         id,
         name,
-        state: rules.state(admitted, time_at(open)),
+        state: standing.state(&rules, admitted),
         admitted,
         issued: progress.issued,
         remaining: (rules.stock() - admitted).max(0),
@@ -96,13 +95,31 @@ pub async fn list(State(app): State<App>, _: Reader, Paged(paging): Paged) -> Re
     Ok(Json(Page { data: join_all(data.into_iter().map(|campaign| present(app, campaign))).await, next_cursor }))
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EditOptions {
+    /// Only show the campaign as the edit would leave it.
+    #[serde(default)]
+    dry_run: bool,
+}
+
 pub async fn edit(
     State(app): State<App>,
     _: Admin,
     Path(id): Path<CampaignId>,
+    Query(EditOptions { dry_run }): Query<EditOptions>,
     Body(edit): Body<Edit>,
 ) -> Result<Json<CampaignOut>> {
-    Ok(Json(present(app, steering::edit(&app.stores, &id, edit).await?).await))
+    let edited = match dry_run {
+        true => steering::try_edit(&app.stores, &id, &edit).await?,
+        false => steering::edit(&app.stores, &id, edit).await?,
+    };
+    Ok(Json(present(app, edited).await))
+}
+
+pub async fn delete(State(app): State<App>, _: Admin, Path(id): Path<CampaignId>) -> Result<Gone> {
+    steering::delete(&app.stores, &id).await?;
+    Ok(Gone)
 }
 
 pub async fn switch(

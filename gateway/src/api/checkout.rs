@@ -11,6 +11,7 @@ use firstcome_common::coupon::checkout::{self, CouponHistory, Request};
 use firstcome_common::coupon::life::{Action, Cart, Denial, Price, Step};
 use firstcome_common::ids::{Code, OrderId, UserId};
 use firstcome_common::text::{LINE_PATTERN, check_line, check_range};
+use firstcome_common::time::GivenTime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -180,6 +181,39 @@ pub async fn revoke(
     act(app, caller, code, Action::Revoke, Some(body.reason)).await
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReinstatementIn {
+    #[schemars(pattern(LINE_PATTERN), length(max = MAX_REASON_BYTES))]
+    reason: Option<String>,
+}
+
+pub async fn reinstate(
+    State(app): State<App>,
+    Admin(caller): Admin,
+    Path(code): Path<Code>,
+    Body(body): Body<ReinstatementIn>,
+) -> Result<Json<Coupon>> {
+    act(app, caller, code, Action::Reinstate, body.reason).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ExtensionIn {
+    expires_at: GivenTime,
+    #[schemars(pattern(LINE_PATTERN), length(max = MAX_REASON_BYTES))]
+    reason: Option<String>,
+}
+
+pub async fn extend(
+    State(app): State<App>,
+    Admin(caller): Admin,
+    Path(code): Path<Code>,
+    Body(body): Body<ExtensionIn>,
+) -> Result<Json<Coupon>> {
+    act(app, caller, code, Action::Extend(body.expires_at.get()), body.reason).await
+}
+
 impl From<Denial> for Problem {
     fn from(denial: Denial) -> Self {
         let detail = match denial {
@@ -197,6 +231,9 @@ impl From<Denial> for Problem {
             }
             Denial::NotRedeemed => {
                 return Self::conflict("this order has not redeemed the coupon, so there is nothing to refund");
+            }
+            Denial::NotLater => {
+                return Self::conflict("expires_at must be in the future, and later than the coupon's expiry");
             }
             Denial::TooManyLocks => {
                 return Self::conflict("the coupon has been locked too often; it can still be redeemed");

@@ -1,18 +1,14 @@
 use axum::Json;
 use axum::extract::State;
 use firstcome_common::coupon::{self, Coupon};
-use firstcome_common::ids::{CampaignId, Code};
+use firstcome_common::ids::CampaignId;
 use firstcome_common::page::Page;
-use firstcome_common::steering::{self, Imported};
-use schemars::JsonSchema;
-use serde::Deserialize;
 
 use super::user_claims::UsersPage;
-use crate::auth::{Admin, Reader};
+use crate::auth::Reader;
 use crate::export::{Listing, Wanted};
-use crate::extract::{Path, Query};
+use crate::extract::Path;
 use crate::problem::Result;
-use crate::upload::Upload;
 use crate::{App, export};
 
 pub async fn list(
@@ -33,23 +29,6 @@ pub async fn wallet(State(app): State<App>, UsersPage(scope, paging): UsersPage)
     Ok(Json(coupon::read::wallet(&app.stores.ledger, &scope, &paging).await?))
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Options {
-    /// The heading of the CSV column, if it is not `code`. With `header=absent`, its number.
-    column: Option<String>,
-}
-
-pub async fn import(
-    State(app): State<App>,
-    _: Admin,
-    Path(campaign): Path<CampaignId>,
-    Query(Options { column }): Query<Options>,
-    upload: Upload<Code>,
-) -> Result<Json<Imported>> {
-    Ok(Json(steering::import_codes(&app.stores, &campaign, upload.values(column)).await?))
-}
-
 impl export::Row for Coupon {
     const HEADER: &[&str] = &[
         "code",
@@ -62,6 +41,8 @@ impl export::Row for Coupon {
         "amount",
         "currency",
         "discount",
+        "round",
+        "tier",
     ];
 
     fn write(&self, cells: &mut export::Cells) {
@@ -70,5 +51,6 @@ impl export::Row for Coupon {
         cells.time(Some(self.issued_at)).time(self.expires_at).text(self.order_id.as_deref().unwrap_or(""));
         cells.number(price.map(|price| price.amount)).text(price.map_or("", |price| &price.currency));
         cells.number(price.map(|price| price.discount));
+        cells.time(self.bucket.round).text(self.bucket.tier.as_deref().unwrap_or(""));
     }
 }

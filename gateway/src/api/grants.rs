@@ -5,7 +5,7 @@ use axum::response::{IntoResponse, Response};
 use firstcome_common::grant::audience::{Audience, Forecast};
 use firstcome_common::grant::read::{self, GrantResult, Progress};
 use firstcome_common::grant::{self, Grant, GrantState};
-use firstcome_common::ids::{CampaignId, GrantId, UserId};
+use firstcome_common::ids::{CampaignId, GrantId, TierId, UserId};
 use firstcome_common::page::Page;
 use firstcome_common::time::Time;
 use schemars::JsonSchema;
@@ -26,6 +26,8 @@ type GrantPath = Path<(CampaignId, GrantId)>;
 pub struct GrantOut {
     id: GrantId,
     campaign: CampaignId,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tier: Option<TierId>,
     state: GrantState,
     /// Distinct users.
     total: i64,
@@ -41,8 +43,9 @@ pub struct GrantOut {
 
 impl From<Progress> for GrantOut {
     fn from(Progress { grant, granted, skipped }: Progress) -> Self {
-        let (state, Grant { id, campaign, total, repeated, created_at, finished_at, .. }) = (grant.state(), grant);
-        Self { id, campaign, state, total, granted, skipped, repeated, created_at, finished_at }
+        let (state, Grant { id, campaign, tier, total, repeated, created_at, finished_at, .. }) =
+            (grant.state(), grant);
+        Self { id, campaign, tier, state, total, granted, skipped, repeated, created_at, finished_at }
     }
 }
 
@@ -54,6 +57,8 @@ pub struct Options {
     dry_run: bool,
     /// The heading of the CSV column, if it is not `user_id`. With `header=absent`, its number.
     column: Option<String>,
+    /// Required where there are tiers, here or in a JSON body.
+    tier: Option<TierId>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -82,10 +87,16 @@ pub async fn submit(
     State(app): State<App>,
     _: Admin,
     Path((campaign, id)): GrantPath,
-    Query(Options { dry_run, column }): Query<Options>,
+    Query(Options { dry_run, column, tier }): Query<Options>,
     upload: Upload<UserId>,
 ) -> Result<Submitted> {
-    let mut audience = Audience::read(&app.stores, &campaign, upload.values(column)).await?;
+    let audience = Audience::read(&app.stores, &campaign, upload.values(column)).await?;
+    let mut audience = match (tier, upload.option()?) {
+        (Some(one), Some(other)) if one != other => {
+            return Err(Problem::invalid("the query and the body name two tiers"));
+        }
+        (in_query, in_body) => audience.for_tier(in_query.or(in_body))?,
+    };
     if dry_run {
         return Ok(Submitted::Forecast(audience.forecast().await?));
     }

@@ -5,13 +5,17 @@ mod browsers;
 mod campaigns;
 mod checkout;
 pub mod claims;
+mod codes;
 mod coupons;
 mod grants;
 mod health;
 mod holds;
+mod imports;
 mod inventories;
 mod keys;
+mod rounds;
 mod status;
+mod typed_codes;
 mod upkeep;
 mod user_claims;
 mod webhooks;
@@ -29,6 +33,7 @@ use firstcome_common::coupon::life::Action;
 pub use self::checkout::{CheckoutBatcher, checkout_batcher};
 pub use self::health::{ServerFaults, faults};
 pub use self::status::{GateReadings, gate_readings};
+pub use self::typed_codes::TypedCodes;
 use crate::openapi::Routes;
 use crate::problem::Problem;
 use crate::route_kind::RouteKind::{Definition, Long, Quick};
@@ -36,7 +41,7 @@ use crate::{App, embedded_page};
 
 pub fn router(app: App) -> Router {
     let mut routes = Routes::new(app);
-    for add in [campaigns, checkout, inventories, grants, administration] {
+    for add in [campaigns, codes, checkout, inventories, grants, administration] {
         add(&mut routes);
     }
     let (router, document) = routes.finish();
@@ -71,15 +76,32 @@ fn campaigns(routes: &mut Routes) {
         .add(Definition, "POST /v1/campaigns/{id}/resume", switch(Switch::Running), "Resume a campaign", "conflict")
         .add(Definition, "POST /v1/campaigns/{id}/close", switch(Switch::Closed), "Close a campaign", "conflict")
         .add(Definition, "POST /v1/campaigns/{id}/cancel", switch(Switch::Cancelled), "Cancel a campaign", "")
-        .add(Definition, "POST /v1/campaigns/{id}/codes", coupons::import, "Import codes", "conflict")
+        .add(Definition, "DELETE /v1/campaigns/{id}", campaigns::delete, "Delete a campaign", "conflict")
+        .add(Quick, "GET /v1/campaigns/{id}/rounds", rounds::list, "List a campaign's rounds", "")
         .add(Quick, "GET /v1/campaigns/{id}/coupons", coupons::list, "List a campaign's coupons", "");
     routes.about("Claims")
         .add(Long, claims::ROUTE, claims::create, "Claim a coupon",
-            "sold_out not_open paused closed cancelled user_limit refused blocked")
+            "sold_out not_open round_over paused closed cancelled user_limit refused conflict blocked not_eligible")
         .add(Quick, "GET /v1/users/{user_id}/claims", user_claims::list, "List a user's claims", "");
     routes.about("Browsers")
         .add(Quick, "HEAD /v1/campaigns/{id}/claims", browsers::prepare, "Prepare a claim", "")
         .add(Quick, "GET /v1/origin", browsers::origin, "Check the origin", "");
+}
+
+#[rustfmt::skip]
+fn codes(routes: &mut Routes) {
+    routes.about("Codes")
+        .add(Definition, "POST /v1/campaigns/{id}/codes", codes::add, "Import codes", "conflict")
+        .add(Quick, "GET /v1/campaigns/{id}/codes", codes::list, "List codes", "")
+        .add(Definition, "DELETE /v1/campaigns/{id}/codes", codes::remove, "Remove unissued codes", "conflict")
+        .add(Long, "POST /v1/codes/{code}/claims", typed_codes::claim, "Claim by code",
+            "code_taken sold_out not_open round_over paused closed cancelled user_limit refused blocked not_eligible");
+    routes.about("Imports")
+        .add(Definition, "PUT /v1/campaigns/{id}/imports/{job}", imports::submit, "Import coupons",
+            "conflict insufficient_stock")
+        .add(Quick, "GET /v1/campaigns/{id}/imports", imports::list, "List imports", "")
+        .add(Quick, "GET /v1/campaigns/{id}/imports/{job}", imports::read, "Read an import", "")
+        .add(Quick, "GET /v1/campaigns/{id}/imports/{job}/results", imports::results, "List an import's results", "");
 }
 
 #[rustfmt::skip]
@@ -96,7 +118,11 @@ fn checkout(routes: &mut Routes) {
         .add(Quick, "POST /v1/coupons/{code}/redeem", checkout::redeem, "Redeem a coupon", UNUSABLE)
         .add(Quick, "POST /v1/coupons/{code}/release", undo(Action::Release), "Release a coupon", SPENT)
         .add(Quick, "POST /v1/coupons/{code}/refund", undo(Action::Refund), "Refund a coupon", "conflict refused")
-        .add(Quick, "POST /v1/coupons/{code}/revoke", checkout::revoke, "Revoke a coupon", SPENT);
+        .add(Quick, "POST /v1/coupons/{code}/revoke", checkout::revoke, "Revoke a coupon", SPENT)
+        .add(Quick, "POST /v1/coupons/{code}/reinstate", checkout::reinstate, "Reinstate a coupon",
+            "already_redeemed revoked refused")
+        .add(Quick, "POST /v1/coupons/{code}/extend", checkout::extend, "Extend a coupon",
+            "already_redeemed revoked conflict refused");
 }
 
 #[rustfmt::skip]

@@ -1,13 +1,16 @@
 //! What a waiting crowd polls. It needs no PostgreSQL, and a whole crowd shares one call to Redis.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+use std::sync::Arc;
 
 use axum::extract::State;
 use firstcome_common::Stores;
-use firstcome_common::campaign::{self, store};
-use firstcome_common::gate::{Gates, OpenGate, time_at};
-use firstcome_common::ids::CampaignId;
+use firstcome_common::campaign::terms::{Discount, Terms};
+use firstcome_common::campaign::{self, Summary, Tier, store};
+use firstcome_common::gate::{Gates, Standing};
+use firstcome_common::ids::{CampaignId, TierId};
 use firstcome_common::time::Time;
+use futures_util::FutureExt;
 use futures_util::future::join_all;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -19,30 +22,49 @@ use crate::extract::Path;
 use crate::problem::{Problem, Result};
 use crate::reply::Cached;
 
-/// A campaign's gate of an epoch, if it is open.
-pub type GateReadings = Batcher<(CampaignId, i64), Option<OpenGate>>;
+pub type GateReadings = Batcher<Arc<Summary>, Standing>;
 
 pub fn gate_readings(stores: &Stores) -> GateReadings {
-    Batcher::on(stores.gates.clone(), |gates: Gates, asked: Vec<(CampaignId, i64)>| async move {
-        let read = async |which| {
-            let (id, epoch): &(_, _) = which;
-            (which, gates.current(id, *epoch).await)
-        };
-        let readings: HashMap<_, _> =
-            join_all(asked.iter().collect::<HashSet<_>>().into_iter().map(read)).await.into_iter().collect();
-        Ok(asked.iter().map(|which| readings[which]).collect())
+    Batcher::on(stores.gates.clone(), |gates: Gates, asked: Vec<Arc<Summary>>| async move {
+        // No two campaigns share a revision.
+        let distinct: HashMap<_, _> = asked.iter().map(|campaign| (campaign.revision, campaign)).collect();
+        let gates = &gates;
+        let read = distinct
+            .into_iter()
+            .map(|(revision, campaign)| gates.standing(&campaign.id, campaign).map(move |read| (revision, read)));
+        let readings: HashMap<_, _> = join_all(read).await.into_iter().collect();
+        Ok(asked.iter().map(|campaign| readings[&campaign.revision].clone()).collect())
     })
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct CampaignStatus {
     id: CampaignId,
+    name: String,
     state: campaign::State,
+    /// With rounds, when the first opens.
     opens_at: Time,
     closes_at: Option<Time>,
     /// The earlier of `closes_at` and the campaign's `valid_until`.
     ends_at: Option<Time>,
     server_time: Time,
+    #[serde(flatten)]
+    terms: Terms,
+    /// When the round that is on opened. A claim names it by this.
+    round: Option<Time>,
+    next_round_at: Option<Time>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tiers: Vec<TierStatus>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct TierStatus {
+    id: TierId,
+    name: Option<String>,
+    discount: Option<Discount>,
+    min_order: Option<i64>,
+    /// Whether any is left, in this round or the first.
+    left: bool,
 }
 
 pub async fn read(
@@ -52,21 +74,32 @@ pub async fn read(
 ) -> Result<Cached<CampaignStatus>> {
     let (rules, caching) =
         caller.admit(app, app.view.rules(&id).await, |rules| rules.policy.access, || store::not_found(&id)).await?;
-    let gate = if rules.archived { None } else { app.gate_readings.ask((id.clone(), rules.epoch)).await? };
-    // An archived campaign is closed or sold out.
-    let admitted = if rules.archived { Some(rules.policy.quantity) } else { gate.map(|gate| gate.admitted) };
-    let now = time_at(gate);
-    let state = rules.state(admitted.unwrap_or(0), now);
+    let standing @ Standing { gate, now, .. } = &app.gate_readings.ask(rules.clone()).await?;
+    // An archived campaign is closed or sold out. Of one that never has a gate, only the window is known.
+    let without_gate = if rules.codes.source.has_gate() { rules.policy.quantity } else { i64::MIN };
+    let admitted = if rules.archived { Some(without_gate) } else { gate.map(|gate| gate.admitted) };
+    let (state, now) = (standing.state(&rules, admitted.unwrap_or(0)), *now);
     if admitted.is_none() && state == campaign::State::Open {
         return Err(Problem::unavailable("the gate cannot say whether anything is left; repeat the request"));
     }
+    let has_ended = state <= campaign::State::Closed;
+    let tier = |(tier, (_, left)): (&Tier, &(_, i64))| {
+        let Terms { discount, min_order, .. } = tier.terms(&rules.terms);
+        let left = *left > 0 && !has_ended && admitted.unwrap_or(0) < rules.stock();
+        TierStatus { id: tier.id.clone(), name: tier.name.clone(), discount, min_order, left }
+    };
     let status = CampaignStatus {
         id,
+        name: rules.name.clone(),
         state,
-        opens_at: rules.policy.opens_at,
+        opens_at: rules.starts_at(),
         closes_at: rules.policy.closes_at,
         ends_at: rules.ends_at(),
         server_time: now,
+        terms: rules.terms.clone(),
+        round: rules.round_at(now).map(|round| round.opens_at).filter(|opens_at| *opens_at <= now && !has_ended),
+        next_round_at: rules.next_round_at(now),
+        tiers: rules.policy.tiers().iter().zip(&standing.left).map(tier).collect(),
     };
     Ok(Cached(caching, status))
 }

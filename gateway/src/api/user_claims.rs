@@ -7,7 +7,7 @@ use axum::Json;
 use axum::extract::{FromRequestParts, State};
 use axum::http::request::Parts;
 use firstcome_common::access::Scope;
-use firstcome_common::campaign::Switch;
+use firstcome_common::campaign::{Bucket, Switch};
 use firstcome_common::claim::outcome::{self, Outcome};
 use firstcome_common::claim::record::ClaimRecord;
 use firstcome_common::gate::{Holder, Ticket};
@@ -69,14 +69,14 @@ pub async fn list(State(app): State<App>, UsersPage(scope, paging): UsersPage) -
         first.map(|((campaign, key), place)| ((campaign, holder(key)), place)).unzip();
     let outcomes = outcome::of(&app.stores.ledger, &asked).await?;
     let claims = asked.into_iter().zip(outcomes).zip(places).filter_map(|(((campaign, holder), outcome), place)| {
-        let status = match outcome {
-            Some(Outcome::Issued(coupon)) => Status::Issued { coupon },
-            Some(Outcome::Refused(reason)) => place.unwrap_or(Status::Refused { reason }),
+        let (status, bucket) = match outcome {
+            Some(Outcome::Issued(coupon)) => (Status::Issued { coupon }, Bucket::default()),
+            Some(Outcome::Refused(reason)) => place.unwrap_or((Status::Refused { reason }, Bucket::default())),
             None => place?,
         };
-        Some(ClaimOut::new(campaign, holder, status))
+        Some(ClaimOut::new(&*app.view.known_rules(&campaign)?, holder, bucket, status))
     });
-    Ok(Json(paging.page(claims.collect(), |claim| (claim.campaign.clone(), claim.idempotency_key.clone()))))
+    Ok(Json(paging.page(claims.collect(), |claim| (claim.campaign.clone(), claim.request_key.clone()))))
 }
 
 async fn places(
@@ -84,7 +84,7 @@ async fn places(
     scope: &Scope,
     after: Option<&ClaimKey>,
     most: i64,
-) -> Result<BTreeMap<ClaimKey, Option<Status>>> {
+) -> Result<BTreeMap<ClaimKey, Option<(Status, Bucket)>>> {
     let ids = match &scope.campaign {
         Some(id) => vec![id.clone()],
         None => {
@@ -112,13 +112,13 @@ async fn places_in(
     user_id: UserId,
     after: Option<RequestKey>,
     most: i64,
-) -> Result<Vec<(ClaimKey, Status)>> {
+) -> Result<Vec<(ClaimKey, (Status, Bucket))>> {
     let after = after.map(|request_key| Holder { user_id: user_id.clone(), request_key });
     let (epoch, places) = app.stores.gates.places(&campaign, &user_id, after.as_ref(), most).await?;
 
     // As for a repeated claim: what is still in the outbox is published again before it is called accepted.
     let ticket = |place: &firstcome_common::gate::Place| {
-        Some(Ticket { sequence: place.unpublished?, holder: place.holder.clone() })
+        Some(Ticket { sequence: place.unpublished?, holder: place.holder.clone(), bucket: place.bucket.clone() })
     };
     let record = ClaimRecord::new(campaign.clone(), epoch, places.iter().filter_map(ticket).collect());
     let all_published = record.tickets.is_empty()
@@ -126,7 +126,7 @@ async fn places_in(
 
     let claims = places.into_iter().map(|place| {
         let status = Status::of_place(app, &campaign, epoch, all_published || place.unpublished.is_none());
-        ((campaign.clone(), place.holder.request_key), status)
+        ((campaign.clone(), place.holder.request_key), (status, place.bucket))
     });
     Ok(claims.collect())
 }

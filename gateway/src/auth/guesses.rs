@@ -19,14 +19,24 @@ impl Guesses {
     /// Past the limit every miss is refused alike, so a guess no longer tells whether the code exists. The user's
     /// own coupons are never held up: whoever has one is not guessing.
     pub fn note_miss(&self, user: &UserId) -> Result<()> {
+        self.note(user, 1)
+    }
+
+    /// For a code that would win something, which must not help once the limit is reached.
+    pub fn note_hit(&self, user: &UserId) -> Result<()> {
+        self.note(user, 0)
+    }
+
+    fn note(&self, user: &UserId, more: u32) -> Result<()> {
         let mut windows = self.0.lock();
         match windows.get_mut(user).filter(|(since, _)| since.elapsed() < WINDOW) {
             Some((since, MAX_MISSES..)) => {
                 let left = WINDOW.saturating_sub(since.elapsed());
                 return Err(Problem::rate_limited("this user tried too many wrong codes").retry_after(left));
             }
-            Some((_, misses)) => *misses += 1,
-            None => _ = windows.insert(user.clone(), (Instant::now(), 1)),
+            Some((_, misses)) => *misses += more,
+            None if more > 0 => _ = windows.insert(user.clone(), (Instant::now(), more)),
+            None => {}
         }
         Ok(())
     }

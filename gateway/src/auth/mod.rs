@@ -9,8 +9,11 @@ mod token;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use firstcome_common::access::Access;
 use firstcome_common::access::key::{KEY_PREFIX, Role};
+use firstcome_common::campaign::Policy;
 use firstcome_common::ids::UserId;
 
 pub use self::permits::{Admin, OptionalCaller, Reader, Shop};
@@ -68,7 +71,8 @@ fn given(setting: &Option<String>) -> Option<&str> {
 pub enum Caller {
     /// With its id, unless it is the admin key of the settings.
     Key(Role, Option<uuid::Uuid>),
-    User(UserId),
+    /// With the middle part of the token, which has its claims.
+    User(UserId, Box<str>),
 }
 
 impl Caller {
@@ -88,7 +92,7 @@ impl Caller {
                 .ok_or_else(|| Problem::unauthorized("the key is unknown or revoked"));
         }
         let user = tokens.verify(secret).await?;
-        user_rates.allow(&user).map(|()| Self::User(user))
+        user_rates.allow(&user).map(|()| Self::User(user, secret.split('.').nth(1).unwrap_or_default().into()))
     }
 
     pub fn require(&self, needed: Role) -> Result<()> {
@@ -97,7 +101,7 @@ impl Caller {
             Self::Key(role, _) => {
                 Err(Problem::forbidden(format!("this needs a key with the role {needed}, not {role}")))
             }
-            Self::User(_) => {
+            Self::User(..) => {
                 Err(Problem::forbidden(format!("this needs a key with the role {needed}, not a user's token")))
             }
         }
@@ -106,8 +110,8 @@ impl Caller {
     /// The user that a request is about: a token's own, or the one that a key with `role` names.
     pub fn acting_for(&self, named: Option<UserId>, role: Role) -> Result<UserId> {
         match self {
-            Self::User(own) if named.as_ref().is_none_or(|named| named == own) => Ok(own.clone()),
-            Self::User(_) => Err(Problem::forbidden("user_id is not the user of this token")),
+            Self::User(own, _) if named.as_ref().is_none_or(|named| named == own) => Ok(own.clone()),
+            Self::User(..) => Err(Problem::forbidden("user_id is not the user of this token")),
             Self::Key(..) => {
                 self.require(role).and(named.ok_or_else(|| Problem::invalid("user_id is required with a key")))
             }
@@ -126,12 +130,18 @@ impl Caller {
         Ok(())
     }
 
+    /// A caller with a key vouches for the user.
+    pub fn is_eligible(&self, policy: &Policy) -> bool {
+        let (Self::User(_, payload), Some(eligible)) = (self, &policy.eligible) else { return true };
+        BASE64_URL_SAFE_NO_PAD.decode(&**payload).is_ok_and(|claims| eligible.admits(&claims))
+    }
+
     pub fn is_user(&self) -> bool {
         self.user().is_some()
     }
 
     pub fn user(&self) -> Option<&UserId> {
-        if let Self::User(user) = self { Some(user) } else { None }
+        if let Self::User(user, _) = self { Some(user) } else { None }
     }
 
     /// For histories.
@@ -139,7 +149,7 @@ impl Caller {
         match self {
             Self::Key(_, None) => "admin".into(),
             Self::Key(_, Some(id)) => id.to_string(),
-            Self::User(_) => "user".into(),
+            Self::User(..) => "user".into(),
         }
     }
 }

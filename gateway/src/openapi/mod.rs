@@ -15,7 +15,7 @@ use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-pub use self::operation::{Describe, Operation};
+pub use self::operation::{Describe, Operation, input_schema};
 use crate::App;
 use crate::problem::Problem;
 use crate::route_kind::RouteKind;
@@ -47,7 +47,7 @@ macro_rules! signatures {
         }
     )+};
 }
-signatures!((A)(A, B)(A, B, C)(A, B, C, D)(A, B, C, D, E));
+signatures!((A)(A, B)(A, B, C)(A, B, C, D)(A, B, C, D, E)(A, B, C, D, E, G));
 
 impl Routes {
     pub fn new(app: App) -> Self {
@@ -78,7 +78,11 @@ impl Routes {
         let mut operation = Operation::new(path, &mut self.schemas);
         H::describe(&mut operation);
         for code in refusals.split_whitespace() {
-            operation.problem(if code == "blocked" { Problem::blocked("") } else { Problem::refusal(code, "") });
+            operation.problem(match code {
+                "blocked" => Problem::blocked(""),
+                "not_eligible" => Problem::not_eligible(""),
+                _ => Problem::refusal(code, ""),
+            });
         }
         self.paths[path][method.to_lowercase()] = operation.finish(self.tag, summary);
 

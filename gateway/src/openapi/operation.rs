@@ -25,7 +25,7 @@ pub struct Operation<'a> {
 }
 
 /// Spelled out in place, because what a type accepts can differ from what it writes under the same name.
-fn input_schema<T: JsonSchema>() -> Value {
+pub fn input_schema<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
     settings.into_generator().subschema_for::<T>().into()
 }

@@ -3,11 +3,13 @@
 use std::cell::Cell;
 use std::fmt;
 use std::io::{self, BufReader, Read};
+use std::sync::OnceLock;
 
 use firstcome_common::Error;
 use firstcome_common::text::trim;
 use firstcome_sheet::MAX_ROWS;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
 
 use super::{BATCH_ROWS, Listed};
 use crate::parse_errors::in_plain_words;
@@ -15,10 +17,14 @@ use crate::parse_errors::in_plain_words;
 const MAX_VALUE_BYTES: usize = 1 << 20;
 
 /// `pass_on` says whether to go on.
-pub(super) fn read<T: Listed>(file: impl Read, pass_on: impl Fn(Vec<T>) -> bool) -> Result<(), Error> {
+pub(super) fn read<T: Listed>(
+    file: impl Read,
+    pass_on: impl Fn(Vec<T>) -> bool,
+    option: &OnceLock<Value>,
+) -> Result<(), Error> {
     let since_value = &Cell::new(0);
     let mut json = serde_json::Deserializer::from_reader(BufReader::new(Metered { file, since_value }));
-    let read = json.deserialize_map(List { pass_on: &pass_on, since_value }).and_then(|()| json.end());
+    let read = json.deserialize_map(List { pass_on: &pass_on, since_value, option }).and_then(|()| json.end());
     read.map_err(|error| Error::Invalid(in_plain_words(error)))
 }
 
@@ -38,6 +44,7 @@ impl<R: Read> Read for Metered<'_, R> {
 }
 
 struct List<'a, T> {
+    option: &'a OnceLock<Value>,
     pass_on: &'a dyn Fn(Vec<T>) -> bool,
     since_value: &'a Cell<usize>,
 }
@@ -58,12 +65,19 @@ impl<'de, T: Listed> Visitor<'de> for List<'_, T> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
-        let mut list = Some(self);
+        let (option, mut list) = (self.option, Some(self));
         while let Some(name) = fields.next_key::<String>()? {
             let unknown = || de::Error::custom(format!("unknown or repeated field `{name}`, expected `{}`", T::FIELD));
-            fields.next_value_seed(list.take().filter(|_| name == T::FIELD).ok_or_else(unknown)?)?;
+            match name == T::OPTION {
+                true => option.set(fields.next_value()?).map_err(|_| unknown())?,
+                false => fields.next_value_seed(list.take().filter(|_| name == T::FIELD).ok_or_else(unknown)?)?,
+            }
         }
-        list.map_or(Ok(()), |_| Err(de::Error::missing_field(T::FIELD)))
+        match (list.is_none(), option.get().is_some() && T::OPTION_IS_ALONE) {
+            (true, true) => Err(de::Error::custom(format!("give either `{}` or `{}`", T::FIELD, T::OPTION))),
+            (false, false) => Err(de::Error::missing_field(T::FIELD)),
+            _ => Ok(()),
+        }
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut values: A) -> Result<(), A::Error> {

@@ -1,27 +1,31 @@
 //! Receives a long list, as CSV or JSON. It goes to a temporary file first, so that a slow client holds no
 //! transaction open.
 
+mod coupon_file;
 mod json_list;
 
 use std::io::{Read, Seek};
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::str::FromStr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use axum::extract::{FromRequest, Request};
 use axum::http::header::CONTENT_TYPE;
 use firstcome_common::Error;
-use firstcome_common::ids::{Code, UserId};
+use firstcome_common::ids::{Code, TierId, UserId};
 use firstcome_sheet::{Header, Sheet};
 use futures_util::{Stream, StreamExt, stream};
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
 
-use crate::openapi::{Describe, Operation};
+pub use self::coupon_file::CouponFile;
+use crate::openapi::{Describe, Operation, input_schema};
+use crate::parse_errors::in_plain_words;
 use crate::problem::{Problem, Result};
 
 const MAX_BYTES: usize = 2 << 30;
@@ -34,16 +38,27 @@ static ROOM: Semaphore = Semaphore::const_new(2);
 pub trait Listed: FromStr<Err = Error> + Deref<Target = str> + DeserializeOwned + Send + 'static {
     const COLUMN: &str;
     const FIELD: &str;
+    /// The one other field that its JSON may have.
+    const OPTION: &str;
+    /// Whether that stands in place of the list, and not beside it.
+    const OPTION_IS_ALONE: bool;
+    type Option: DeserializeOwned + JsonSchema;
 }
 
 impl Listed for Code {
     const COLUMN: &str = "code";
     const FIELD: &str = "codes";
+    const OPTION: &str = "generate";
+    const OPTION_IS_ALONE: bool = true;
+    type Option = i64;
 }
 
 impl Listed for UserId {
     const COLUMN: &str = "user_id";
     const FIELD: &str = "user_ids";
+    const OPTION: &str = "tier";
+    const OPTION_IS_ALONE: bool = false;
+    type Option = TierId;
 }
 
 pub struct Upload<T> {
@@ -51,6 +66,7 @@ pub struct Upload<T> {
     file: Arc<std::fs::File>,
     is_json: bool,
     charset: Option<&'static encoding_rs::Encoding>,
+    option: Arc<OnceLock<Value>>,
     _room: SemaphorePermit<'static>,
     values: PhantomData<fn() -> T>,
 }
@@ -63,8 +79,10 @@ impl<T: Listed> Describe for Upload<T> {
         );
         operation.body("text/csv", json!({ "description": about }));
         let list = json!({ "type": "array", "minItems": 1, "items": { "type": ["string", "integer"], "pattern": firstcome_common::text::LINE_PATTERN } });
-        let properties = json!({ T::FIELD: list });
-        let object = json!({ "type": "object", "properties": properties, "required": [T::FIELD], "additionalProperties": false });
+        let properties = json!({ T::FIELD: list, T::OPTION: input_schema::<T::Option>() });
+        let required = Vec::from_iter((!T::OPTION_IS_ALONE).then_some(T::FIELD));
+        let object =
+            json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false });
         operation.body("application/json", object);
     }
 }
@@ -110,30 +128,49 @@ impl<S: Sync, T> FromRequest<S> for Upload<T> {
         let is_json =
             kind.starts_with("application/json") || matches!(start[..], [b'{' | b'[', b'"', ..] | [b'{', b'}']);
         let room = ROOM.acquire().await.map_err(|_| crate::batcher::overloaded())?;
-        Ok(Self { file: file.into(), header, is_json, charset, _room: room, values: PhantomData })
+        Ok(Self {
+            file: file.into(),
+            header,
+            is_json,
+            charset,
+            option: Arc::default(),
+            _room: room,
+            values: PhantomData,
+        })
     }
 }
 
 impl<T: Listed> Upload<T> {
-    /// Its values in batches, read on another thread.
-    pub fn values(&self, column: Option<String>) -> impl Stream<Item = Result<Vec<T>, Error>> + use<T> {
-        let (file, is_json, charset, header) = (self.file.clone(), self.is_json, self.charset, self.header);
-        let (sender, mut receiver) = mpsc::channel(1);
-        tokio::task::spawn_blocking(move || {
-            let pass_on = |batch: Vec<T>| !batch.is_empty() && sender.blocking_send(Ok(batch)).is_ok();
-            let read = match is_json {
-                true if column.is_some() => Err(Error::Invalid("column is for a CSV file, and this is JSON".into())),
-                true => json_list::read(file, pass_on),
-                false => Sheet::open(file, charset).and_then(|sheet| {
-                    let mut column = sheet.column(T::COLUMN, column.as_deref(), header)?;
-                    while pass_on(column.next_batch(BATCH_ROWS)?) {}
-                    Ok(())
-                }),
-            };
-            if let Err(error) = read {
-                let _ = sender.blocking_send(Err(error));
+    pub fn values(&self, column: Option<String>) -> impl Stream<Item = Result<Vec<T>, Error>> + Unpin + use<T> {
+        let (file, option) = (self.file.clone(), self.option.clone());
+        let (is_json, charset, header) = (self.is_json, self.charset, self.header);
+        in_batches(move |pass_on| match is_json {
+            true if column.is_some() => Err(Error::Invalid("column is for a CSV file, and this is JSON".into())),
+            true => json_list::read(file, pass_on, &option),
+            false => {
+                let mut column = Sheet::open(file, charset)?.column(T::COLUMN, column.as_deref(), header)?;
+                while pass_on(column.next_batch(BATCH_ROWS)?) {}
+                Ok(())
             }
-        });
-        stream::poll_fn(move |context| receiver.poll_recv(context))
+        })
     }
+
+    /// Known once its values have been read.
+    pub fn option(&self) -> Result<Option<T::Option>> {
+        let read = self.option.get().cloned().map(serde_json::from_value).transpose();
+        read.map_err(|error| Problem::invalid(format!("{}: {}", T::OPTION, in_plain_words(error))))
+    }
+}
+
+/// Has `read` run on another thread. What it is given passes a batch on, and says whether to go on.
+fn in_batches<T: Send + 'static>(
+    read: impl FnOnce(&dyn Fn(Vec<T>) -> bool) -> Result<(), Error> + Send + 'static,
+) -> impl Stream<Item = Result<Vec<T>, Error>> + Unpin {
+    let (sender, mut receiver) = mpsc::channel(1);
+    tokio::task::spawn_blocking(move || {
+        if let Err(error) = read(&|batch| !batch.is_empty() && sender.blocking_send(Ok(batch)).is_ok()) {
+            let _ = sender.blocking_send(Err(error));
+        }
+    });
+    stream::poll_fn(move |context| receiver.poll_recv(context))
 }

@@ -7,6 +7,7 @@ mod checkout;
 mod claims;
 mod crowds;
 mod grants;
+mod promotions;
 mod recovery;
 mod scale;
 mod stock;
@@ -34,6 +35,8 @@ pub enum Suite {
     Claims,
     /// Tokens, many campaigns, many connections, overload and leased admission
     Crowds,
+    /// A rush on rounds and tiers, typed codes, and an import of a million coupons
+    Promotions,
     /// A flushed Redis and a lost database
     Recovery,
     /// 2,000 lost gates, and a rebuild beside another campaign's backlog
@@ -63,6 +66,7 @@ pub async fn run(program: &Path, suites: &[Suite]) {
                 bench.report_memory();
             }
             Suite::Crowds => crowds::run(bench).await,
+            Suite::Promotions => promotions::run(bench).await,
             Suite::Recovery => recovery::run(bench).await,
             Suite::Gates => recovery::gates(bench).await,
             Suite::Checkout => checkout::run(bench).await,

@@ -18,6 +18,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::history::{Claim, Exchange, History, Offer, SCARCE, Told};
 use super::operator::Operator;
 use super::payments::{self, Payment};
+use super::promotion::{self, Visit};
 use super::seats::{self, Buyer};
 use crate::api::{self, Api};
 use crate::deployment::Deployment;
@@ -60,6 +61,7 @@ impl Crowd {
         shared.ask_all((0..1000).map(|_| shared.latecomer(SCARCE))).await;
         shared.open_usual_drop(per_second).await;
         seats::open_hall(&shared.gateways[0]).await;
+        promotion::open(&shared.gateways[0]).await;
         let mut tasks = JoinSet::new();
         tasks.spawn(shared.clone().arrive(StdRng::seed_from_u64(seed), per_second));
         tasks.spawn(shared.clone().meddle(StdRng::seed_from_u64(seed)));
@@ -181,7 +183,8 @@ impl Shared {
             }
             tick += 1;
             if tick.is_multiple_of(TICKS_PER_BUYER) {
-                self.clone().send_buyer(Buyer::new(tick / TICKS_PER_BUYER, &mut random));
+                let number = tick / TICKS_PER_BUYER;
+                self.clone().send_shopper(Buyer::new(number, &mut random), Visit::new(number, &mut random));
             }
             for _ in 0..per_second.div_ceil(100) {
                 newest_user += u32::from(random.random_bool(0.7));
@@ -202,11 +205,13 @@ impl Shared {
         }
     }
 
-    fn send_buyer(self: Arc<Self>, buyer: Buyer) {
+    fn send_shopper(self: Arc<Self>, buyer: Buyer, visit: Visit) {
         let Ok(place) = self.room.clone().try_acquire_owned() else { return };
         tokio::spawn(async move {
-            let tenure = buyer.shop(&self.gateways).await;
-            self.history.lock().tenures.extend(tenure);
+            let (tenure, prizes) = tokio::join!(buyer.shop(&self.gateways), visit.make(&self.gateways));
+            let mut history = self.history.lock();
+            history.tenures.extend(tenure);
+            history.prizes.extend(prizes);
             drop(place);
         });
     }

@@ -5,6 +5,7 @@ use std::fmt;
 use std::time::{Duration, Instant};
 
 use super::payments::Payment;
+use super::promotion::Prize;
 use super::seats::Tenure;
 use super::world::REFUSED_SUFFIX;
 
@@ -74,6 +75,8 @@ pub struct History {
     pub database_losses: Vec<Instant>,
     pub payments: Vec<Payment>,
     pub tenures: Vec<Tenure>,
+    /// Each with when it was told.
+    pub prizes: Vec<(Prize, Instant)>,
     /// Told `sold_out` at rest, while the ledger had stock.
     pub denied_stock: Vec<Claim>,
 }
@@ -128,6 +131,8 @@ pub struct Judgement {
     pub coupons: usize,
     pub redemptions: usize,
     pub holds: usize,
+    /// Coupons of rounds, bearer codes and imports.
+    pub prizes: usize,
     pub violations: BTreeMap<Violation, Vec<String>>,
 }
 
@@ -143,11 +148,12 @@ impl fmt::Display for Judgement {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             formatter,
-            "{} claims, {} coupons, {} redemptions, {} holds, {} kinds of violation",
+            "{} claims, {} coupons, {} redemptions, {} holds, {} coupons of the promotion, {} kinds of violation",
             self.claims,
             self.coupons,
             self.redemptions,
             self.holds,
+            self.prizes,
             self.violations.len()
         )?;
         self.violations.iter().try_for_each(|(violation, examples)| {

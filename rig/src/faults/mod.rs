@@ -6,6 +6,7 @@ mod fault;
 pub mod history;
 mod operator;
 mod payments;
+mod promotion;
 pub mod safeguards;
 mod seats;
 mod world;
@@ -94,6 +95,7 @@ impl Run {
         let mut judgement = history.judge(&world.ledger().await);
         let confirmed = world.deployment.texts("SELECT id FROM holds WHERE state = 'confirmed'").await;
         history.judge_seats(&confirmed.into_iter().collect(), &mut judgement);
+        history.judge_promotion(&promotion::ledger(&world.deployment).await, &mut judgement);
         assert!(judgement.violations.is_empty(), "seed {}: {judgement}", self.seed);
         judgement
     }

@@ -30,7 +30,7 @@ pub const ALL: &[Safeguard] = &[
     },
     Safeguard {
         name: "epoch-lease",
-        file: "gateway/src/api/claims.rs",
+        file: "gateway/src/api/claims/answer.rs",
         code: "published && is_vouched_for()",
         without: "published",
         faults: &[GatewayCutOffOnDeposedRedis],
@@ -73,7 +73,7 @@ pub const ALL: &[Safeguard] = &[
     Safeguard {
         name: "holder-list",
         file: "gateway/src/admission/sold_out.rs",
-        code: "&& !known.holders.may_have(holder)",
+        code: "&& !known.holders.may_have(user)",
         without: "",
         faults: &[WorkerFrozen],
     },

@@ -91,7 +91,7 @@ impl World {
         let rows = sqlx::query_as(
             "SELECT campaign, user_id, request_key, code,
                     CASE last_step->>'action' WHEN 'redeemed' THEN last_step->>'order_id' END AS redeemed_by
-             FROM coupons",
+             FROM coupons WHERE campaign LIKE 'drop-%'",
         );
         rows.fetch_all(&mut self.deployment.database().await).await.unwrap()
     }

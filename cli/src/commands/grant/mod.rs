@@ -82,6 +82,9 @@ pub struct Audience {
     /// User ids, separated by commas
     #[arg(long, value_delimiter = ',')]
     users: Vec<String>,
+    /// Required where the campaign has tiers
+    #[arg(long)]
+    tier: Option<String>,
     #[command(flatten)]
     source: Table,
 }
@@ -127,7 +130,8 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
 }
 
 async fn upload(api: &Api, job: &Job, audience: Audience, dry_run: bool) -> Result<Value> {
-    let request = api.request(Method::PUT, &job.path(&[])).query(&[("dry_run", dry_run)]);
+    let request =
+        api.request(Method::PUT, &job.path(&[])).query(&[("dry_run", dry_run)]).query(&[("tier", &audience.tier)]);
     let column = audience.column.as_deref();
     let request = match (&audience.file, audience.source.read(column.unwrap_or("id")).await?) {
         (Some(file), _) => audience.csv.attach(request, file, column)?,

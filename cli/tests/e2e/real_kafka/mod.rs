@@ -4,6 +4,7 @@ mod dev;
 mod facts;
 mod faults;
 mod lost_claims;
+mod promotions;
 mod rebalance;
 mod replay;
 mod snapshots;

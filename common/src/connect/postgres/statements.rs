@@ -28,7 +28,9 @@ mod tests {
         let postgres = firstcome_stack::Postgres::start(folder.path(), None).unwrap();
         let mut connection = PgConnection::connect(&postgres.url("postgres")).await.unwrap();
         sqlx::migrate!("./migrations").run(&mut connection).await.unwrap();
-        connection.execute("CREATE TEMPORARY TABLE upload (value text)").await.unwrap();
+        let upload = "CREATE TEMPORARY TABLE upload
+            (value text, line bigint, user_id text, issued_at timestamptz, expires_at timestamptz, state text)";
+        connection.execute(upload).await.unwrap();
 
         let mut faults = Vec::new();
         for (file, line, text) in super::STATEMENTS {

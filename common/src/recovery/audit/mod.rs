@@ -22,6 +22,8 @@ use crate::connect::kafka::Topic;
 use crate::gate::{Health, Holder, MAX_BATCH, OpenGate, Ticket};
 use crate::ids::{CampaignId, InventoryId};
 use crate::rebuild::{archive, diagnose};
+use crate::text::json;
+use crate::time::{self, Time};
 use crate::{Result, Stores, coupon, page};
 
 const PAGE_ROWS: i64 = 5000;
@@ -127,6 +129,7 @@ impl Audit {
         let rows = audit.compare_ledger(stores).await?;
         if let Health::Open(gate) = health {
             (audit.report.admitted, audit.gate) = (Some(gate.admitted), Some(gate));
+            audit.compare_buckets(stores, gate).await?;
             // The gate has every coupon's holder, so with equal counts it has nobody else.
             if gate.admitted == rows && audit.report.verdict == Verdict::Agree {
                 return Ok(audit);
@@ -158,6 +161,24 @@ impl Audit {
             report.condemn(format!("the campaign counts {issued_since} coupons but has {rows} rows"));
         }
         Ok(rows)
+    }
+
+    /// The gate counts at least the ledger's coupons in each and, with nothing on its way, no more.
+    async fn compare_buckets(&mut self, stores: &Stores, gate: OpenGate) -> Result<()> {
+        let Self { campaign: Campaign { id, rules, .. }, report, .. } = self;
+        if !rules.policy.has_buckets() {
+            return Ok(());
+        }
+        let issued = store::issued_by_bucket(&stores.ledger, id, Time::UNIX_EPOCH..=time::LATEST).await?;
+        let taken = stores.gates.taken(id, issued.keys()).await?;
+        let Health::Open(now) = stores.gates.inspect(id).await? else { return Ok(()) };
+        let is_at_rest = now.is_unmoved_since(&gate) && gate.admitted == report.issued;
+        for ((bucket, issued), taken) in issued.iter().zip(taken).filter(|_| now.epoch == gate.epoch) {
+            if taken < *issued || (is_at_rest && taken > *issued) {
+                report.condemn(format!("the gate counts {taken} places in {}, and the ledger {issued}", json(bucket)));
+            }
+        }
+        Ok(())
     }
 
     async fn compare_gate(&mut self, stores: &Stores, is_open: bool) -> Result<()> {

@@ -171,8 +171,10 @@ impl Replayed {
     fn count(&mut self, facts: &[AnyFact]) {
         self.entries += 1;
         for fact in facts {
-            if let AnyFact::Issued(issued) = fact {
-                self.coupons += issued.coupons.len();
+            match fact {
+                AnyFact::Issued(issued) => self.coupons += issued.coupons.len(),
+                AnyFact::ImportedCoupons(imported) => self.coupons += imported.coupons.len(),
+                _ => {}
             }
         }
     }
@@ -198,7 +200,8 @@ async fn raise_revision(connection: &mut PgConnection) -> Result<()> {
     let raise = sqlx::query(sql!(
         "UPDATE revision SET latest = greatest(
              latest, (SELECT max(revision) FROM campaigns), (SELECT max(revision) FROM inventories),
-             (SELECT max(revision) FROM api_keys), (SELECT max(revision) FROM blocked_users))"
+             (SELECT max(revision) FROM api_keys), (SELECT max(revision) FROM blocked_users),
+             (SELECT max(revision) FROM deleted_campaigns))"
     ));
     Ok(raise.execute(connection).await.map(drop)?)
 }

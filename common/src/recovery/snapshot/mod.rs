@@ -19,11 +19,12 @@ use crate::connect::postgres::sql;
 use crate::ledger::record::SnapshotPiece;
 
 /// In the order in which they can be loaded, each with the columns that are left out.
-const TABLES: [(&str, &[&str]); 17] = [
+const TABLES: [(&str, &[&str]); 20] = [
     ("api_keys", &[]),
     ("blocked_users", &[]),
     // Loading the coupons counts them again.
     ("campaigns", &["issued", "changed_at", "rebuilding_until"]),
+    ("deleted_campaigns", &[]),
     ("epochs", &[]),
     ("coupons", &[]),
     ("refusals", &[]),
@@ -35,10 +36,15 @@ const TABLES: [(&str, &[&str]); 17] = [
     ("audiences", &[]),
     ("grants", &["taken_until"]),
     ("grant_pages", &[]),
+    ("imports", &[]),
+    ("import_pages", &[]),
     ("dead_letters", &[]),
     ("offsets", &[]),
     ("outbox", &["id", "position", "queued_at"]),
 ];
+
+/// Loading the coupons fills it.
+const DERIVED_TABLE: &str = "buckets";
 
 /// What a piece holds.
 #[derive(Serialize, Deserialize)]
@@ -96,7 +102,7 @@ mod tests {
         let tables: BTreeSet<_> =
             lines.filter_map(|line| line.strip_prefix("CREATE TABLE ")?.split(' ').next()).collect();
 
-        let no_facts = ["ledger", "revision", "heartbeat", "webhooks", "deliveries"];
+        let no_facts = ["ledger", "revision", "heartbeat", "webhooks", "deliveries", super::DERIVED_TABLE];
         assert_eq!(tables, super::TABLES.iter().map(|(name, _)| *name).chain(no_facts).collect());
     }
 }

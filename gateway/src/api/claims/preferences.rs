@@ -1,0 +1,56 @@
+//! A claim's headers.
+
+use std::time::Duration;
+
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use firstcome_common::claim::record::Trace;
+use firstcome_common::ids::RequestKey;
+
+use crate::extract::IdempotencyKey;
+use crate::headers::Headers;
+use crate::openapi::{Describe, Operation};
+use crate::problem::{Problem, Result};
+
+pub const PREFER: &str = "prefer";
+const MAX_WAIT: Duration = Duration::from_secs(30);
+
+pub struct Preferences {
+    pub(super) request_key: RequestKey,
+    pub(super) wait: Duration,
+    pub(super) trace: Option<Box<Trace>>,
+}
+
+impl Preferences {
+    pub fn read<'a>(headers: impl Headers<'a>, trace: Option<Trace>) -> Result<Self> {
+        let IdempotencyKey(request_key) = IdempotencyKey::read(headers)?;
+        Ok(Self { request_key, wait: preferred_wait(headers)?, trace: trace.map(Box::new) })
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Preferences {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        Self::read(&parts.headers, parts.extensions.remove())
+    }
+}
+
+impl Describe for Preferences {
+    fn describe(operation: &mut Operation) {
+        IdempotencyKey::describe(operation);
+        operation.header("Prefer", "`wait=5` waits that many seconds, at most 30, for the coupon");
+    }
+}
+
+/// Other preferences are ignored, as RFC 7240 asks.
+fn preferred_wait<'a>(headers: impl Headers<'a>) -> Result<Duration> {
+    let preferences = headers.values(PREFER).flat_map(|value| str::from_utf8(value).unwrap_or("").split([',', ';']));
+    let mut pairs = preferences.filter_map(|preference| preference.split_once('='));
+    let Some((_, seconds)) = pairs.find(|(name, _)| name.trim().eq_ignore_ascii_case("wait")) else {
+        return Ok(Duration::ZERO);
+    };
+    let seconds =
+        seconds.trim().trim_matches('"').parse().map_err(|_| Problem::invalid("`Prefer: wait` takes whole seconds"))?;
+    Ok(Duration::from_secs(seconds).min(MAX_WAIT))
+}

@@ -1,0 +1,71 @@
+//! Reads a CSV file of coupons that have owners.
+
+use firstcome_common::Error;
+use firstcome_common::import::{Cells, Row};
+use firstcome_common::time::Zone;
+use firstcome_sheet::{Column, Header, Sheet};
+use futures_util::Stream;
+use serde_json::json;
+
+use super::{BATCH_ROWS, Upload, in_batches};
+use crate::openapi::{Describe, Operation};
+
+/// Each with the words that give away a heading which means it. Passing over one would bring spent coupons back.
+const OPTIONAL: [(&str, &[&str]); 3] = [
+    ("issued_at", &[]),
+    ("expires_at", &["expir", "valid", "until", "만료"]),
+    ("state", &["status", "used", "redeem", "상태"]),
+];
+
+pub struct CouponFile;
+
+impl Describe for Upload<CouponFile> {
+    fn describe(operation: &mut Operation) {
+        let about = "The columns `code` and `user_id` and, if wanted, `expires_at`, `issued_at` and `state`.";
+        operation.body("text/csv", json!({ "description": about }));
+    }
+}
+
+impl Upload<CouponFile> {
+    /// `zone` is for times without an offset.
+    pub fn rows(&self, zone: Option<Zone>) -> impl Stream<Item = Result<Vec<Row>, Error>> + use<> {
+        let (file, charset, has_header) = (self.file.clone(), self.charset, self.header != Some(Header::Absent));
+        let is_csv = !self.is_json;
+        in_batches(move |pass_on| {
+            let sheet = Sheet::open(file, charset)?;
+            if !(is_csv && has_header && sheet.has_column("code")) {
+                return Err(Error::Invalid("send a CSV file whose header has `code` and `user_id`".into()));
+            }
+            let mut column = sheet.column("code", None, None)?;
+            let user =
+                column.find("user_id")?.ok_or_else(|| Error::Invalid("the file has no column `user_id`".into()))?;
+            let [issued_at, expires_at, state] = OPTIONAL.map(|(name, hints)| optional(&mut column, name, hints));
+            let (issued_at, expires_at, state) = (issued_at?, expires_at?, state?);
+            let read = |code: &str, row: &firstcome_sheet::Row| {
+                let (user_id, issued_at) = (row.id(user)?, row.value(issued_at)?);
+                let cells = Cells {
+                    line: row.line,
+                    code,
+                    user_id,
+                    issued_at,
+                    expires_at: row.value(expires_at)?,
+                    state: row.value(state)?,
+                };
+                Row::read(&cells, zone.as_ref())
+            };
+            while pass_on(column.next_rows(BATCH_ROWS, read)?) {}
+            Ok(())
+        })
+    }
+}
+
+fn optional(column: &mut Column, name: &str, hints: &[&str]) -> Result<Option<usize>, Error> {
+    let found = column.find(name)?;
+    let is_alike = |heading: &&str| hints.iter().any(|hint| heading.to_lowercase().contains(hint));
+    match column.headings().find(is_alike).filter(|_| found.is_none()) {
+        Some(heading) => Err(Error::Invalid(format!(
+            "the file has a column `{heading:.40}` and none called `{name}`; rename it if that is what it means, or take it out"
+        ))),
+        None => Ok(found),
+    }
+}
