@@ -174,7 +174,7 @@ test("a claim whose answer is lost until the next round takes nothing more", asy
   const { page, link } = await visit(t);
   const claim = (timeoutMs) =>
     page.evaluate((timeoutMs) => firstcome.claim("rounds", { tier: "half", timeoutMs }), timeoutMs);
-  const { round } = await page.evaluate(() => firstcome.untilOpen("rounds", () => {}));
+  const round = await page.evaluate(() => firstcome.untilNextRound("rounds", () => {}));
 
   link.keepBack = () => {};
   assert.deepEqual(await claim(1500), { outcome: "unknown" });

@@ -13,9 +13,8 @@ CREATE TABLE imports (
     id         text COLLATE "C",
     -- Of its rows, to tell a repeat from a clash.
     digest     text        NOT NULL,
-    added      bigint      NOT NULL,
-    ended      bigint      NOT NULL,
-    skipped    bigint      NOT NULL,
+    -- How many rows met each end.
+    reasons    jsonb       NOT NULL,
     created_at timestamptz NOT NULL,
     PRIMARY KEY (campaign, id)
 );

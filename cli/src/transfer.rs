@@ -30,6 +30,10 @@ pub struct CsvOptions {
 }
 
 impl CsvOptions {
+    pub fn with_header(charset: Option<String>) -> Self {
+        Self { charset, no_header: false }
+    }
+
     pub fn header(&self) -> Option<Header> {
         self.no_header.then_some(Header::Absent)
     }

@@ -13,7 +13,7 @@ pub const EXAMPLES: &str = "Examples:
   firstcome import send legacy monday --file coupons.csv --yes
   firstcome import results legacy monday --output results.csv";
 
-const COLUMNS: [&str; 6] = ["id", "state", "total", "imported", "ended", "skipped"];
+const COLUMNS: [&str; 6] = ["id", "state", "total", "imported", "skipped", "reasons"];
 
 pub type Arguments = api::Command<Action>;
 
@@ -34,8 +34,9 @@ pub enum Action {
         /// CSV with `code` and `user_id` and, if wanted, `expires_at`, `issued_at` and `state`; `-` reads standard input
         #[arg(long, short)]
         file: PathBuf,
-        #[command(flatten)]
-        csv: CsvOptions,
+        /// Of a file that is not Unicode, such as cp949
+        #[arg(long)]
+        charset: Option<String>,
         #[command(flatten)]
         consent: Consent,
     },
@@ -67,11 +68,15 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
         Action::Results { job, destination } => {
             return destination.export(&api, &[job.path(), vec!["results"]].concat()).await;
         }
-        Action::Send { job, file, csv, consent } => {
+        Action::Send { job, file, charset, consent } => {
             let is_real =
                 consent.to(&format!("import the coupons of {} into `{}`", file.display(), job.campaign), format)?;
             let request = api.request(Method::PUT, &job.path()).query(&[("dry_run", !is_real)]);
-            api.json(csv.attach(request, &file, None)?).await?
+            let import = api.json(CsvOptions::with_header(charset).attach(request, &file, None)?).await?;
+            import
+                .get("ignored_columns")
+                .inspect(|columns| format.remark(&format!("These columns are not read: {columns}")));
+            import
         }
     };
     format.print(&import, &COLUMNS)

@@ -24,6 +24,7 @@ async fn any_term_changes_until_the_first_claim_even_one_that_no_worker_has_seen
     shop.lose_gates().await;
     edit(json!({ "discount": { "percent": 10 } })).await.expect_problem("409 conflict", "discount can no longer");
     edit(json!({ "valid_until": "2057-01-01T00:00:00Z" })).await.expect_problem("409 conflict", "later");
+    edit(json!({ "valid_until": null })).await.expect("409 conflict");
     shop.api(0).raw(Method::DELETE, "/v1/campaigns/spring", "").await.expect("409 conflict");
     edit(json!({ "discount": { "percent": 9 }, "valid_until": "2058-12-31", "time_zone": "UTC" })).await.expect("200");
     let coupon = &shop.api(1).all("/v1/users/kim/coupons", 9).await[0];
@@ -106,5 +107,12 @@ async fn a_definition_goes_from_staging_to_production_with_a_diff() {
     production.api(0).with("idempotency-key", "k").claim("spring", "kim").await.expect("202 accepted");
     std::fs::write(&file, r#"[{"id":"new","name":"n","quantity":1},{"id":"spring","name":"s","quantity":6}]"#).unwrap();
     assert!(apply(&[]).await.expect(1).contains("nothing was changed"));
+    let sharing =
+        |id, code| json!({ "id": id, "name": id, "quantity": 1, "codes": { "source": "shared", "code": code } });
+    production.api(0).post("/v1/campaigns", sharing("old", "TAKEN")).await.expect("201");
+    for code in ["twin", "taken"] {
+        std::fs::write(&file, json!([sharing("new", "TWIN"), sharing("other", code)]).to_string()).unwrap();
+        apply(&[]).await.expect(1);
+    }
     production.api(0).get("/v1/campaigns/new").await.expect("404 not_found");
 }

@@ -81,6 +81,9 @@ async fn a_bad_row_is_refused_by_its_line_and_nothing_is_stored() {
     send(&api, "one", "code,user_id,Expiry\nX1,kim,2058-01-01\n")
         .await
         .expect_problem("400 invalid_request", "`Expiry`");
+    let unread = send(&api, "one?dry_run=true", "code,gender,user_id\nX1,f,kim\n").await.expect("200");
+    assert_eq!((&unread["ignored_columns"], &unread["reasons"]), (&json!(["gender"]), &json!({ "added": 1 })));
+    send(&api, "one", "code,user_id,End date\nX1,kim,2020-01-01\n").await.expect("400 invalid_request");
     send(&api, "one", &file(&sound.replace('C', "D"))).await.expect_problem("409 insufficient_stock", "24000");
     shop.refuse_coupons_where("NEW.user_id = 'zed'").await;
     send(&api, "one", &file("X1,zed,,")).await.expect_problem("409 conflict", "not this one");

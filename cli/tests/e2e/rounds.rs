@@ -110,6 +110,7 @@ async fn the_sale_week_is_exact_through_a_flush_and_across_a_rounds_end() {
         ("ten half half".into(), &json!(50))
     );
     assert_eq!(texts(&api.all("/v1/users/u0/claims", 1).await, "tier").join(" "), "ten half half");
+    api.patch("/v1/campaigns/sale-week", json!({ "opens_at": at(5, "00:00") })).await.expect("409 conflict");
     week.set(11, "00:00");
     week.claim(99, json!({ "tier": "ten" })).await.expect("409 closed");
 }

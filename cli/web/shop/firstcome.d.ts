@@ -126,8 +126,8 @@ export declare class Firstcome {
      * when the opening has come, or sooner if the campaign has ended.
      */
     untilOpen(campaign: string, onTick: (seconds: number) => void, signal?: AbortSignal): Promise<Status>;
-    /** The same for the next round. It returns at once, with a `next_round_at` of null, if there is none. */
-    untilNextRound(campaign: string, onTick: (seconds: number) => void, signal?: AbortSignal): Promise<Status>;
+    /** The same for the next round. Returns that round, or at once `null` if none is to come. */
+    untilNextRound(campaign: string, onTick: (seconds: number) => void, signal?: AbortSignal): Promise<string | null>;
     /** The user's first coupon, or that of the round. However often it is called, it takes no second one. */
     claim(campaign: string, options?: ClaimOptions): Promise<Result<{
         claim: Claim;

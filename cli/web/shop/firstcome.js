@@ -58,10 +58,15 @@ export class Firstcome {
     untilOpen(campaign, onTick, signal) {
         return this.#until(campaign, () => (status) => status.opens_at, onTick, signal);
     }
-    /** The same for the next round. It returns at once, with a `next_round_at` of null, if there is none. */
-    untilNextRound(campaign, onTick, signal) {
-        const moment = (first) => (status) => (status.round === first.round ? status.next_round_at : status.round) ?? status.server_time;
-        return this.#until(campaign, moment, onTick, signal);
+    /** The same for the next round. Returns that round, or at once `null` if none is to come. */
+    async untilNextRound(campaign, onTick, signal) {
+        let round = null;
+        const moment = (first) => (status) => {
+            round = status.round === first.round ? status.next_round_at : status.round;
+            return round ?? status.server_time;
+        };
+        const { state } = await this.#until(campaign, moment, onTick, signal);
+        return state === "closed" || state === "cancelled" ? null : round;
     }
     async #until(campaign, momentAfter, onTick, signal) {
         const first = await this.#status(campaign, { timeoutMs: Number.POSITIVE_INFINITY, signal });
@@ -77,11 +82,7 @@ export class Firstcome {
                     onTick(Math.ceil(left / 1000));
                 shown = Math.ceil(left / 1000);
                 if (left === 0 && this.now() - heardAt < STATUS_GOOD_FOR_MS) {
-                    const isNewRound = moment(status) === status.next_round_at;
-                    const opens = status.state === "scheduled" || (isNewRound && status.state === "sold_out");
-                    const tiers = status.tiers?.map((tier) => ({ ...tier, left: true }));
-                    const fresh = isNewRound && { round: status.next_round_at, tiers };
-                    return { ...status, ...fresh, ...(opens && { state: "open" }) };
+                    return status.state === "scheduled" ? { ...status, state: "open" } : status;
                 }
                 await pause(left % TICK_MS || TICK_MS, done.signal);
             }
@@ -102,7 +103,7 @@ export class Firstcome {
         if (!Number.isInteger(nth) || nth < 2)
             throw new RangeError("nth says which coupon this is: 2, 3, ...");
         const result = await this.#claim(campaign, nth, options);
-        if (result.outcome !== "won" || result.claim.idempotency_key)
+        if (result.outcome !== "won" || result.claim.idempotency_key || result.claim.round)
             return result;
         return { outcome: "lost", status: 409, code: "user_limit", detail: "the campaign gives each user one coupon" };
     }

@@ -72,6 +72,8 @@ impl Edit {
         let problem = if (after != before || edited.codes != campaign.codes) && campaign.rules.switch >= Switch::Closed
         {
             return Err(is_final(campaign));
+        } else if out > 0 && edited.drops_past_rounds(campaign) {
+            "the window must keep the rounds that have begun, because the campaign has had claims".into()
         } else if after.quantity < out {
             format!("the quantity cannot go below the {out} that are already out")
         } else if was != is && !(was.has_gate() && is.has_gate() && campaign.rules.pooled.unwrap_or(0) == 0) {
@@ -115,6 +117,12 @@ fn is_final(campaign: &Campaign) -> Error {
 }
 
 impl Campaign {
+    fn drops_past_rounds(&self, before: &Self) -> bool {
+        let Some(last) = before.rules.round_at(time::now()) else { return false };
+        self.rules.starts_at() > before.rules.starts_at()
+            || self.rules.ends_at().is_some_and(|end| end <= last.opens_at)
+    }
+
     /// The first difference from `before` that is possible only until the first claim.
     pub(crate) fn redefined_term(&self, before: &Self) -> Option<&'static str> {
         let (policy, old_policy) = (&self.rules.policy, &before.rules.policy);
@@ -132,7 +140,11 @@ impl Campaign {
             ("valid_days", terms.valid_days != old_terms.valid_days),
             // A later valid_until that is a date may bring the zone that it needs.
             ("time_zone", old_terms.time_zone.is_some() && terms.time_zone != old_terms.time_zone),
-            ("valid_until", end(terms) < end(old_terms)),
+            // Taking it away could never be put right.
+            (
+                "valid_until",
+                end(terms) < end(old_terms) || (terms.valid_until.is_none() && old_terms.valid_until.is_some()),
+            ),
             ("codes", self.codes != before.codes),
         ];
         differences.into_iter().find_map(|(term, differs)| differs.then_some(term))

@@ -15,7 +15,7 @@ use crate::campaign::terms::{Deadline, Discount, Terms};
 use crate::digest::fingerprint;
 use crate::ids::CampaignId;
 use crate::text::present;
-use crate::time::{self, GivenTime, Time, Zone};
+use crate::time::{GivenTime, Time, Zone};
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -57,11 +57,6 @@ impl NewCampaign {
     pub fn completed(mut self) -> Self {
         self.per_user_limit.get_or_insert((self.rounds.is_none() && self.codes.source.has_gate()).then_some(1));
         self
-    }
-
-    /// Whether creating it now would be refused as unsound.
-    pub fn check(self) -> Result<()> {
-        self.into_campaign(0, time::now()).map(drop)
     }
 
     /// Whether it repeats the request that made `campaign`. It must be [completed](Self::completed).

@@ -162,9 +162,9 @@ pub(crate) async fn check_shared_code(change: &mut Change, Campaign { id, codes,
            UNION ALL SELECT campaign FROM pool_codes WHERE upper(code) IN (upper($1 COLLATE "C"), loose_code($1))"#
     ));
     match owner.bind(code).bind(id).fetch_optional(&mut **change).await? {
-        Some::<CampaignId>(owner) => {
-            Err(Error::Conflict(format!("the code `{code}` belongs to the campaign `{owner}`")))
-        }
+        Some::<CampaignId>(owner) => Err(Error::Conflict(format!(
+            "the code `{code}` belongs to the campaign `{owner}`; a shared one is free after its `close`"
+        ))),
         None => Ok(()),
     }
 }

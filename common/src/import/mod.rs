@@ -5,9 +5,12 @@ pub mod results;
 mod row;
 mod run;
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use sqlx::{PgConnection, PgExecutor};
 
+use self::results::{ImportOutcome, ImportReason};
 pub use self::row::{Cells, Row};
 pub use self::run::{Mode, Report, run};
 use crate::connect::postgres::sql;
@@ -22,11 +25,23 @@ pub struct Import {
     pub campaign: CampaignId,
     pub id: ImportId,
     digest: String,
-    pub added: i64,
-    /// Coupons of earlier imports that it marked as redeemed, revoked or expired.
-    pub ended: i64,
-    pub skipped: i64,
+    /// How many rows met each end.
+    #[sqlx(json)]
+    pub reasons: BTreeMap<ImportReason, i64>,
     pub created_at: Time,
+}
+
+impl Import {
+    pub fn added(&self) -> i64 {
+        self.reasons.get(&ImportReason::Added).copied().unwrap_or(0)
+    }
+
+    /// How many rows were imported, and how many skipped.
+    pub fn counts(&self) -> [i64; 2] {
+        let count =
+            |outcome| self.reasons.iter().filter(|(reason, _)| reason.outcome() == outcome).map(|(_, rows)| rows).sum();
+        [ImportOutcome::Imported, ImportOutcome::Skipped].map(count)
+    }
 }
 
 impl Fact for Import {

@@ -33,6 +33,12 @@ words!(ImportReason {
     UserLimit = "user_limit",
 });
 
+impl ImportReason {
+    pub(super) fn outcome(self) -> ImportOutcome {
+        if matches!(self, Self::Added | Self::Ended) { ImportOutcome::Imported } else { ImportOutcome::Skipped }
+    }
+}
+
 pub(super) type CodesByReason = BTreeMap<ImportReason, Vec<Code>>;
 
 #[derive(Serialize, Deserialize)]
@@ -85,10 +91,14 @@ pub async fn list(
             stored.bind(campaign).bind(id).bind(page).fetch_optional(ledger.pool()?).await?;
         let Some(Json(results)) = stored else { break };
         let rows = results.into_iter().flat_map(|(reason, codes)| codes.into_iter().map(move |code| (code, reason)));
-        found.extend(rows.enumerate().filter(|(row, _)| Some((page, *row)) > after).map(|(row, (code, reason))| {
-            let outcome = if reason <= ImportReason::Ended { ImportOutcome::Imported } else { ImportOutcome::Skipped };
-            ImportResult { code, outcome, reason, place: (page, row) }
-        }));
+        found.extend(
+            rows.enumerate().filter(|(row, _)| Some((page, *row)) > after).map(|(row, (code, reason))| ImportResult {
+                code,
+                outcome: reason.outcome(),
+                reason,
+                place: (page, row),
+            }),
+        );
         if found.len() as i64 >= paging.fetch() {
             break;
         }

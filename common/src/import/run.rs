@@ -85,8 +85,8 @@ pub async fn run(
     }
     refuse_contradictions(&mut change).await?;
 
-    let (added, ended, skipped, created_at) = (0, 0, 0, time::now());
-    let import = Import { campaign: campaign.id.clone(), id: id.clone(), digest, added, ended, skipped, created_at };
+    let (reasons, created_at) = (Default::default(), time::now());
+    let import = Import { campaign: campaign.id.clone(), id: id.clone(), digest, reasons, created_at };
     let mut run = Run { change, campaign, import, by, mode, last_user: None };
     run.go_through(room).await.map_err(|error| match Rejection::of(error) {
         Ok(rejection) => {
@@ -97,9 +97,9 @@ pub async fn run(
     let Run { mut change, import, mode, .. } = run;
     if mode == Mode::Store {
         change.record(&import).await?;
-        let Import { id, campaign, added, ended, skipped, .. } = &import;
+        let (Import { id, campaign, .. }, [imported, skipped]) = (&import, import.counts());
         let data = serde_json::json!({
-            "id": id, "campaign": campaign, "total": added + ended + skipped, "imported": added + ended, "skipped": skipped,
+            "id": id, "campaign": campaign, "total": imported + skipped, "imported": imported, "skipped": skipped,
         });
         event::announce(&mut change, EventType::ImportCompleted, id, data).await?;
         change.commit().await?;
@@ -186,8 +186,9 @@ impl Run {
                 rows.into_iter().partition(|row| row.reason == ImportReason::Ended);
             self.add(others, room, &mut results).await?;
             self.end(to_end, &mut results).await?;
-            let skipped = results.iter().filter(|(reason, _)| **reason > ImportReason::Ended);
-            self.import.skipped += skipped.map(|(_, codes)| codes.len() as i64).sum::<i64>();
+            results
+                .iter()
+                .for_each(|(reason, codes)| *self.import.reasons.entry(*reason).or_default() += codes.len() as i64);
             let Import { campaign, id: import, .. } = self.import.clone();
             self.record(&ResultPage { campaign, import, page, results }).await?;
         }
@@ -214,13 +215,14 @@ impl Run {
                     steps.push(Stepped { code, campaign, user_id, number: 1, step: self.step(ended) });
                 }
             }
+            // One that has expired was not issued just now.
+            let issued_at = issued_at.or(expires_at.filter(|expires_at| *expires_at < at));
             self.last_user = Some((user_id.clone(), has + 1));
             coupons.push(ImportedCoupon(code, user_id, has as i32 + 1, issued_at, expires_at));
         }
-        let (before, is_keyed) = (progress.issued + self.import.added, rules.is_keyed());
+        let (before, is_keyed) = (progress.issued + self.import.added(), rules.is_keyed());
         let new = ImportedCoupons { campaign: id.clone(), epoch: rules.epoch, before, at, is_keyed, coupons };
-        self.import.added += new.coupons.len() as i64;
-        if self.import.added > room {
+        if self.import.added() + new.coupons.len() as i64 > room {
             // It goes on only to count.
             self.mode = Mode::DryRun;
         }
@@ -250,7 +252,6 @@ impl Run {
             };
             results.entry(reason).or_default().push(code);
         }
-        self.import.ended += steps.len() as i64;
         self.record_steps(steps).await
     }
 

@@ -83,5 +83,5 @@ async fn check_redefinition(change: &mut Change, before: &Campaign, edited: &Cam
     if shape(before) != shape(edited) && waiting.bind(&edited.id).fetch_optional(&mut **change).await?.is_some() {
         return Err(Error::Conflict("a grant is waiting for this campaign as it is; cancel that first".into()));
     }
-    store::check_shared_code(change, edited).await
+    if edited.codes == before.codes { Ok(()) } else { store::check_shared_code(change, edited).await }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::campaign::{Campaign, NewCampaign, store};
 use crate::event::EventType;
 use crate::ledger::relay;
-use crate::{Error, Result, Stores, rebuild};
+use crate::{Error, Result, Stores, rebuild, time};
 
 const RELAY_WAIT: Duration = Duration::from_secs(10);
 const GATE_WAIT: Duration = Duration::from_secs(10);
@@ -39,6 +39,15 @@ pub async fn create(stores: &Stores, new: NewCampaign) -> Result<(Campaign, bool
     crate::Server::Kafka.within(RELAY_WAIT, relay::flush(&stores.ledger)).await?;
     rebuild::arm(stores, &campaign).await?;
     Ok((campaign, true))
+}
+
+/// The campaign as [`create`] would make it.
+pub async fn try_create(stores: &Stores, new: NewCampaign) -> Result<Campaign> {
+    let (campaign, mut change) = (new.into_campaign(0, time::now())?, stores.ledger.change().await?);
+    if store::find(&mut *change, &campaign.id).await?.is_some() {
+        return Err(Error::Conflict(format!("a campaign `{}` exists", campaign.id)));
+    }
+    store::check_shared_code(&mut change, &campaign).await.map(|()| campaign)
 }
 
 /// The call that made the campaign may still be arming its gate, or may have left that to a worker.

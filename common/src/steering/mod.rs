@@ -5,7 +5,7 @@ mod pool;
 
 use std::time::Duration;
 
-pub use self::create::create;
+pub use self::create::{create, try_create};
 pub use self::pool::{Imported, generate_codes, import_codes};
 use crate::campaign::{Campaign, Edit, State, Switch, store};
 use crate::event::EventType;
@@ -39,7 +39,11 @@ pub async fn edit(stores: &Stores, id: &CampaignId, edit: Edit) -> Result<Campai
 /// The campaign as [`edit`] would leave it, as far as can be told without stopping its claims.
 pub async fn try_edit(stores: &Stores, id: &CampaignId, edit: &Edit) -> Result<Campaign> {
     let campaign = store::get(&stores.ledger, id).await?;
-    edit.applied_to(&campaign, places_out(stores, &campaign).await)
+    let edited = edit.applied_to(&campaign, places_out(stores, &campaign).await)?;
+    if edited.codes != campaign.codes {
+        store::check_shared_code(&mut stores.ledger.change().await?, &edited).await?;
+    }
+    Ok(edited)
 }
 
 pub async fn delete(stores: &Stores, id: &CampaignId) -> Result<()> {

@@ -81,8 +81,16 @@ async fn present(
     }
 }
 
-pub async fn create(State(app): State<App>, _: Admin, Body(new): Body<NewCampaign>) -> Result<Ensured<CampaignOut>> {
-    let (campaign, is_new) = steering::create(&app.stores, new).await?;
+pub async fn create(
+    State(app): State<App>,
+    _: Admin,
+    Query(Options { dry_run }): Query<Options>,
+    Body(new): Body<NewCampaign>,
+) -> Result<Ensured<CampaignOut>> {
+    let (campaign, is_new) = match dry_run {
+        true => (steering::try_create(&app.stores, new).await?, false),
+        false => steering::create(&app.stores, new).await?,
+    };
     Ok(Ensured(present(app, campaign).await, is_new))
 }
 
@@ -97,8 +105,8 @@ pub async fn list(State(app): State<App>, _: Reader, Paged(paging): Paged) -> Re
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct EditOptions {
-    /// Only show the campaign as the edit would leave it.
+pub struct Options {
+    /// Only show the campaign as the request would leave it.
     #[serde(default)]
     dry_run: bool,
 }
@@ -107,7 +115,7 @@ pub async fn edit(
     State(app): State<App>,
     _: Admin,
     Path(id): Path<CampaignId>,
-    Query(EditOptions { dry_run }): Query<EditOptions>,
+    Query(Options { dry_run }): Query<Options>,
     Body(edit): Body<Edit>,
 ) -> Result<Json<CampaignOut>> {
     let edited = match dry_run {

@@ -220,7 +220,7 @@ impl From<Denial> for Problem {
             Denial::WrongUser => "the coupon belongs to another user",
             Denial::OrderRefunded => "this order was refunded, and cannot use the coupon again",
             Denial::AlreadyRedeemed => "the coupon has been redeemed; only a refund undoes that",
-            Denial::Revoked => "the coupon was revoked",
+            Denial::Revoked => "the coupon was revoked, or its campaign was cancelled",
             Denial::Locked => "the coupon is locked for another order",
             Denial::Expired => "the coupon has expired",
             Denial::WrongCurrency => "the coupon is for another currency",
@@ -233,7 +233,9 @@ impl From<Denial> for Problem {
                 return Self::conflict("this order has not redeemed the coupon, so there is nothing to refund");
             }
             Denial::NotLater => {
-                return Self::conflict("expires_at must be in the future, and later than the coupon's expiry");
+                return Self::conflict(
+                    "expires_at must be in the future, and the coupon must now expire sooner; it can only be made later",
+                );
             }
             Denial::TooManyLocks => {
                 return Self::conflict("the coupon has been locked too often; it can still be redeemed");

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -37,16 +39,21 @@ pub struct ImportOut {
     total: i64,
     /// Those that added a coupon, or ended one.
     imported: i64,
-    /// Of those, the ones that ended a coupon of an earlier import.
-    ended: i64,
     skipped: i64,
+    /// How many rows have each `reason` of the results.
+    reasons: BTreeMap<&'static str, i64>,
+    /// The headings of the columns that were not read. Only the answer to the upload has them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    ignored_columns: Vec<String>,
     created_at: Time,
 }
 
 impl From<Import> for ImportOut {
-    fn from(Import { id, campaign, added, ended, skipped, created_at, .. }: Import) -> Self {
-        let (imported, state) = (added + ended, ImportState::Done);
-        Self { id, campaign, state, total: imported + skipped, imported, ended, skipped, created_at }
+    fn from(import: Import) -> Self {
+        let ([imported, skipped], Import { id, campaign, reasons, created_at, .. }) = (import.counts(), import);
+        let reasons = reasons.into_iter().map(|(reason, rows)| (reason.as_str(), rows)).collect();
+        let (state, total, ignored_columns) = (ImportState::Done, imported + skipped, Vec::new());
+        Self { id, campaign, state, total, imported, skipped, reasons, ignored_columns, created_at }
     }
 }
 
@@ -83,17 +90,18 @@ pub async fn submit(
     app.view.refresh().await?;
     let rows = upload.rows(app.view.rules(&campaign).await?.terms.time_zone.clone());
     let mode = if dry_run { Mode::DryRun } else { Mode::Store };
-    match import::run(&app.stores.ledger, (&campaign, &id), rows, (mode, caller.name())).await? {
-        Report { import, is_repeat: true, .. } => Ok(Submitted(StatusCode::OK, import.into())),
-        Report { import: Import { added, .. }, room, .. } if added > room => {
-            let detail = format!("the file adds {added} coupons and {room} remain; raise the quantity first");
-            Err(Problem::refusal("insufficient_stock", detail))
-        }
-        Report { import, .. } if dry_run => {
-            Ok(Submitted(StatusCode::OK, ImportOut { state: ImportState::DryRun, ..import.into() }))
-        }
-        Report { import, .. } => Ok(Submitted(StatusCode::ACCEPTED, import.into())),
+    let Report { import, is_repeat, room } =
+        import::run(&app.stores.ledger, (&campaign, &id), rows, (mode, caller.name())).await?;
+    if !is_repeat && import.added() > room {
+        let detail = format!("the file adds {} coupons and {room} remain; raise the quantity first", import.added());
+        return Err(Problem::refusal("insufficient_stock", detail));
     }
+    let (status, state) = match dry_run {
+        _ if is_repeat => (StatusCode::OK, ImportState::Done),
+        true => (StatusCode::OK, ImportState::DryRun),
+        false => (StatusCode::ACCEPTED, ImportState::Done),
+    };
+    Ok(Submitted(status, ImportOut { state, ignored_columns: upload.ignored_columns(), ..import.into() }))
 }
 
 pub async fn read(State(app): State<App>, _: Reader, Path((campaign, id)): ImportPath) -> Result<Json<ImportOut>> {

@@ -10,11 +10,11 @@ use serde_json::json;
 use super::{BATCH_ROWS, Upload, in_batches};
 use crate::openapi::{Describe, Operation};
 
-/// Each with the words that give away a heading which means it. Passing over one would bring spent coupons back.
-const OPTIONAL: [(&str, &[&str]); 3] = [
-    ("issued_at", &[]),
-    ("expires_at", &["expir", "valid", "until", "만료"]),
-    ("state", &["status", "used", "redeem", "상태"]),
+/// Each with what gives away a heading that means it: a whole word or, with `*`, part of one. Passing over such a
+/// column would bring spent coupons back.
+const OPTIONAL: [(&str, &str); 2] = [
+    ("expires_at", "exp expir* valid* until* end ends enddate deadline* 만료* 종료* 유효* 기한*"),
+    ("state", "status* used* unused redeem* spent* cancel* revok* void* active* 상태* 사용여부* 사용일*"),
 ];
 
 pub struct CouponFile;
@@ -27,10 +27,15 @@ impl Describe for Upload<CouponFile> {
 }
 
 impl Upload<CouponFile> {
+    /// Known once its rows have been read.
+    pub fn ignored_columns(&self) -> Vec<String> {
+        self.option.get().and_then(|headings| serde_json::from_value(headings.clone()).ok()).unwrap_or_default()
+    }
+
     /// `zone` is for times without an offset.
     pub fn rows(&self, zone: Option<Zone>) -> impl Stream<Item = Result<Vec<Row>, Error>> + use<> {
         let (file, charset, has_header) = (self.file.clone(), self.charset, self.header != Some(Header::Absent));
-        let is_csv = !self.is_json;
+        let (is_csv, ignored) = (!self.is_json, self.option.clone());
         in_batches(move |pass_on| {
             let sheet = Sheet::open(file, charset)?;
             if !(is_csv && has_header && sheet.has_column("code")) {
@@ -39,8 +44,13 @@ impl Upload<CouponFile> {
             let mut column = sheet.column("code", None, None)?;
             let user =
                 column.find("user_id")?.ok_or_else(|| Error::Invalid("the file has no column `user_id`".into()))?;
-            let [issued_at, expires_at, state] = OPTIONAL.map(|(name, hints)| optional(&mut column, name, hints));
-            let (issued_at, expires_at, state) = (issued_at?, expires_at?, state?);
+            let [expires_at, state] = OPTIONAL.map(|(name, hints)| optional(&mut column, name, hints));
+            let (issued_at, expires_at, state) = (column.find("issued_at")?, expires_at?, state?);
+            let wanted = [column.find("code")?, Some(user), issued_at, expires_at, state];
+            let is_ignored =
+                |(place, heading): &(usize, &str)| !wanted.contains(&Some(*place)) && !heading.trim().is_empty();
+            ignored
+                .get_or_init(|| column.headings().enumerate().filter(is_ignored).map(|(_, heading)| heading).collect());
             let read = |code: &str, row: &firstcome_sheet::Row| {
                 let (user_id, issued_at) = (row.id(user)?, row.value(issued_at)?);
                 let cells = Cells {
@@ -59,9 +69,15 @@ impl Upload<CouponFile> {
     }
 }
 
-fn optional(column: &mut Column, name: &str, hints: &[&str]) -> Result<Option<usize>, Error> {
+fn optional(column: &mut Column, name: &str, hints: &str) -> Result<Option<usize>, Error> {
     let found = column.find(name)?;
-    let is_alike = |heading: &&str| hints.iter().any(|hint| heading.to_lowercase().contains(hint));
+    let is_alike = |heading: &&str| {
+        let heading = heading.to_lowercase();
+        let has_word = |word| heading.split(|sign: char| !sign.is_alphanumeric()).any(|own| own == word);
+        hints
+            .split(' ')
+            .any(|hint| hint.strip_suffix('*').map_or_else(|| has_word(hint), |part| heading.contains(part)))
+    };
     match column.headings().find(is_alike).filter(|_| found.is_none()) {
         Some(heading) => Err(Error::Invalid(format!(
             "the file has a column `{heading:.40}` and none called `{name}`; rename it if that is what it means, or take it out"

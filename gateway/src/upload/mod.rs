@@ -66,6 +66,7 @@ pub struct Upload<T> {
     file: Arc<std::fs::File>,
     is_json: bool,
     charset: Option<&'static encoding_rs::Encoding>,
+    /// What reading it finds beside its values.
     option: Arc<OnceLock<Value>>,
     _room: SemaphorePermit<'static>,
     values: PhantomData<fn() -> T>,

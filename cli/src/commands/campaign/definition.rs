@@ -50,6 +50,8 @@ fn spelled_out(definition: Value) -> Result<Fields> {
 struct Plan {
     id: String,
     is_new: bool,
+    /// Its letters and digits, in upper case.
+    shared_code: Option<String>,
     /// Each with what it is now and what it will be.
     changes: Vec<(String, Value, Value)>,
 }
@@ -67,18 +69,19 @@ impl Plan {
             [_, Value::Null] if name == "opens_at" => None,
             [now, then] => (now != then || (is_new && name == "per_user_limit")).then(|| (name.clone(), now, then)),
         });
-        Ok(Self { changes: changes.collect(), id, is_new })
+        let shared_code =
+            wanted["codes"]["code"].as_str().map(|code| code.to_uppercase().matches(char::is_alphanumeric).collect());
+        Ok(Self { changes: changes.collect(), id, is_new, shared_code })
     }
 
     async fn send(&self, api: &Api, dry_run: bool) -> Result<()> {
         let body: Value = self.changes.iter().map(|(name, _, then)| (name.clone(), then.clone())).collect();
         let request = match self.is_new {
-            true if dry_run => return Ok(serde_json::from_value::<NewCampaign>(body)?.check()?),
             true => api.request(Method::POST, &["campaigns"]),
             false if self.changes.is_empty() => return Ok(()),
-            false => api.request(Method::PATCH, &["campaigns", &self.id]).query(&[("dry_run", dry_run)]),
+            false => api.request(Method::PATCH, &["campaigns", &self.id]),
         };
-        api.json(request.json(&body)).await.map(drop)
+        api.json(request.query(&[("dry_run", dry_run)]).json(&body)).await.map(drop)
     }
 
     fn outcome(&self) -> &'static str {
@@ -112,6 +115,11 @@ pub async fn apply(api: &Api, file: &Path, dry_run: bool, format: Format) -> Res
         let plan =
             Plan::new(api, definition).await.with_context(|| format!("campaign {number} of {}", file.display()))?;
         anyhow::ensure!(plans.iter().all(|earlier| earlier.id != plan.id), "the file has `{}` twice", plan.id);
+        if let Some(twin) =
+            plans.iter().find(|earlier| earlier.shared_code.is_some() && earlier.shared_code == plan.shared_code)
+        {
+            bail!("`{}` and `{}` have the same shared code", twin.id, plan.id);
+        }
         if !format.json {
             plan.show();
         }
