@@ -194,3 +194,18 @@ test("a typed code wins, and a wrong one is a loss", async (t) => {
   assert.equal((await page.evaluate(() => firstcome.claimCode(" summer 24"))).claim.campaign, "shared");
   assert.equal((await page.evaluate(() => firstcome.claimCode("WINTER"))).code, "not_found");
 });
+
+test("a cart is quoted with the user's own token", async (t) => {
+  await campaign("acme", { discount: { percent: 10 }, applies_to: { tags: ["acme"] } });
+  const { page } = await visit(t);
+  const { claim } = await page.evaluate(() => firstcome.claim("acme", { waitSeconds: 20 }));
+  const lines = [
+    { id: "shirt", amount: 30000, tags: ["acme"] },
+    { id: "hat", amount: 5000 },
+  ];
+
+  const { best } = await page.evaluate((lines) => firstcome.quote({ currency: "KRW", lines }), lines);
+
+  assert.deepEqual(best, { codes: [claim.coupon.code], discount: 3000, payable: 32000 });
+  assert.deepEqual(await page.evaluate(() => firstcome.wallet("redeemed")), []);
+});

@@ -35,12 +35,30 @@ export interface HoldOptions extends Patience {
 export interface Coupon {
   code: string;
   campaign: string;
+  campaign_name: string;
   state: "issued" | "locked" | "redeemed" | "expired" | "revoked";
   expires_at: string | null;
   offer: Discount | null;
   min_order: number | null;
+  applies_to?: { tags?: string[]; except?: string[] };
+  /** An order takes one coupon of each. */
+  stack: string;
   round?: string;
   tier?: string;
+}
+
+export interface Cart {
+  currency: string;
+  /** An `amount` is for all of its line's units. */
+  lines: { id: string; amount: number; quantity?: number; tags?: string[] }[];
+  /** The coupons that this order has locked count as free. */
+  order_id?: string;
+}
+
+export interface Ranking {
+  /** The largest discount first. Each has its `discount` or its `refusal`. */
+  data: (Coupon & { discount?: number; refusal?: string })[];
+  best: { codes: string[]; discount: number; payable: number };
 }
 
 export interface Discount {
@@ -237,8 +255,14 @@ export class Firstcome {
     return result.outcome === "won" ? { outcome: "won", claim: result.body } : result;
   }
 
-  wallet(): Promise<Coupon[]> {
-    return this.#list("users/me/coupons?");
+  wallet(state?: Coupon["state"]): Promise<Coupon[]> {
+    return this.#list(state ? path`users/me/coupons?state=${state}&` : "users/me/coupons?");
+  }
+
+  /** What each of the user's coupons takes off this cart, and which go best together. It changes nothing. */
+  quote(cart: Cart, patience: Patience = {}): Promise<Ranking> {
+    const headers = { "content-type": "application/json" };
+    return this.#read("users/me/quotes", { method: "POST", headers, body: JSON.stringify(cart) }, patience);
   }
 
   availability(inventory: string): Promise<Availability> {

@@ -45,6 +45,9 @@ pub struct Settings {
 #[error("{0}")]
 pub struct Refused(String);
 
+/// Those without a value are left out.
+pub type Filters<'a> = [(&'a str, Option<String>)];
+
 pub struct Api {
     client: reqwest::Client,
     url: Url,
@@ -88,11 +91,15 @@ impl Api {
 
     /// Every page of a list.
     pub async fn list(&self, path: &[&str]) -> Result<Vec<Value>> {
+        self.list_where(path, &[]).await
+    }
+
+    pub async fn list_where(&self, path: &[&str], filters: &Filters<'_>) -> Result<Vec<Value>> {
         let (mut rows, mut cursor) = (Vec::new(), Some(String::new()));
         while let Some(after) = cursor {
             let request =
                 self.request(Method::GET, path).query(&[("cursor", after), ("limit", MAX_PAGE_ROWS.to_string())]);
-            let page: Page<Value> = serde_json::from_value(self.json(request).await?)?;
+            let page: Page<Value> = serde_json::from_value(self.json(request.query(filters)).await?)?;
             rows.extend(page.data);
             cursor = page.next_cursor;
         }

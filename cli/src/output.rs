@@ -61,6 +61,23 @@ impl Format {
         say!("{}", table.trim_fmt());
         Ok(Exit::Success)
     }
+
+    /// Each named field with its columns, unless it is an empty list. No name means the object itself.
+    pub fn print_parts(self, value: &Value, parts: &[(&str, &[&str])]) -> Result<Exit> {
+        if self.json {
+            return self.print(value, &[]);
+        }
+        let parts = parts.iter().map(|(name, columns)| (value.get(name).unwrap_or(value), columns));
+        for (nth, (part, columns)) in
+            parts.filter(|(part, _)| part.as_array().is_none_or(|rows| !rows.is_empty())).enumerate()
+        {
+            if nth > 0 {
+                say!();
+            }
+            self.print(part, columns)?;
+        }
+        Ok(Exit::Success)
+    }
 }
 
 fn cell(value: &Value) -> String {

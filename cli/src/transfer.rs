@@ -8,7 +8,7 @@ use reqwest::{Method, RequestBuilder};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio_util::io::ReaderStream;
 
-use crate::api::Api;
+use crate::api::{Api, Filters};
 use crate::output::Exit;
 
 const CHUNK_BYTES: usize = 256 << 10;
@@ -17,6 +17,13 @@ const CHUNK_BYTES: usize = 256 << 10;
 pub fn open(file: &Path) -> Result<std::fs::File> {
     let source = if file == Path::new("-") { Path::new("/dev/stdin") } else { file };
     std::fs::File::open(source).with_context(|| format!("cannot read {}", file.display()))
+}
+
+pub fn read_json(file: &Path) -> Result<serde_json::Value> {
+    let text =
+        std::io::read_to_string(encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(open(file)?));
+    let read = text.map_err(anyhow::Error::from).and_then(|text| Ok(serde_json::from_str(&text)?));
+    read.with_context(|| format!("{} is not JSON in UTF-8", file.display()))
 }
 
 #[derive(clap::Args)]
@@ -59,24 +66,29 @@ pub fn with_file(request: RequestBuilder, file: std::fs::File, content_type: &st
 pub struct Destination {
     /// The CSV file to write [default: standard output]
     #[arg(long, short)]
-    output: Option<PathBuf>,
+    pub output: Option<PathBuf>,
 }
 
 impl Destination {
-    /// A file gets its name only when it is whole.
     pub async fn export(self, api: &Api, path: &[&str]) -> Result<Exit> {
-        let Some(output) = self.output else { return download(api, path, tokio::io::stdout()).await };
+        self.export_where(api, path, &[]).await
+    }
+
+    /// A file gets its name only when it is whole.
+    pub async fn export_where(self, api: &Api, path: &[&str], filters: &Filters<'_>) -> Result<Exit> {
+        let request = api.request(Method::GET, path).query(filters);
+        let Some(output) = self.output else { return download(api, request, tokio::io::stdout()).await };
         let folder = output.parent().context("--output needs a file name")?;
         let partial =
             tempfile::NamedTempFile::new_in(folder).with_context(|| format!("cannot write {}", output.display()))?;
-        download(api, path, tokio::fs::File::from_std(partial.reopen()?)).await?;
+        download(api, request, tokio::fs::File::from_std(partial.reopen()?)).await?;
         partial.persist(&output)?;
         Ok(Exit::Success)
     }
 }
 
-async fn download(api: &Api, path: &[&str], mut output: impl AsyncWrite + Unpin) -> Result<Exit> {
-    let mut response = api.succeed(api.request(Method::GET, path).header("accept", "text/csv")).await?;
+async fn download(api: &Api, request: RequestBuilder, mut output: impl AsyncWrite + Unpin) -> Result<Exit> {
+    let mut response = api.succeed(request.header("accept", "text/csv")).await?;
     while let Some(chunk) = response.chunk().await.context("the export was cut short")? {
         output.write_all(&chunk).await?;
     }

@@ -4,7 +4,7 @@ use serde::de::{Deserialize, Deserializer, Error as _, MapAccess, Visitor};
 use sqlx::PgConnection;
 
 use crate::ledger::Fact;
-use crate::{Result, access, campaign, claim, coupon, event, grant, import, inventory, ledger, webhook};
+use crate::{Result, access, campaign, claim, coupon, event, grant, import, inventory, ledger, order, webhook};
 
 macro_rules! facts {
     ($($name:ident($fact:ty),)+) => {
@@ -44,7 +44,8 @@ facts! {
     Settled(claim::offsets::Settled),
     DeadLetter(claim::dead_letter::DeadLetter),
     DeadLetterMoved(claim::dead_letter::DeadLetterMoved),
-    Steps(coupon::checkout::Steps),
+    Steps(coupon::steps::Steps),
+    Ordered(order::store::Ordered),
     Pooled(coupon::pool::Pooled),
     Unpooled(coupon::pool::Unpooled),
     PoolEmptied(coupon::pool::Emptied),

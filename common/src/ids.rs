@@ -91,6 +91,12 @@ name!(
 name!(CampaignId, Form::Slug, |text| slug("a campaign id", text));
 name!(InventoryId, Form::Slug, |text| slug("an inventory id", text));
 name!(TierId, Form::Slug, |text| slug("a tier id", text));
+name!(
+    /// An order takes one coupon of each.
+    Stack,
+    Form::Slug,
+    |text| slug("a stack", text)
+);
 name!(ImportId, Form::Slug, |text| slug("an import id", text));
 name!(GrantId, Form::Slug, |text| slug("a grant id", text));
 name!(
@@ -107,6 +113,9 @@ name!(
     |text| if text.is_empty() { Ok(Arc::default()) } else { line("Idempotency-Key", text, MAX_KEY_BYTES) }
 );
 name!(OrderId, Form::Line(MAX_KEY_BYTES), |text| line("order_id", text, MAX_KEY_BYTES));
+name!(LineId, Form::Line(MAX_KEY_BYTES), |text| line("a line id", text, MAX_KEY_BYTES));
+name!(RefundId, Form::Line(MAX_KEY_BYTES), |text| line("a refund id", text, MAX_KEY_BYTES));
+name!(Tag, Form::Line(MAX_KEY_BYTES), |text| line("a tag", text, MAX_KEY_BYTES));
 name!(HoldId, Form::Line(MAX_KEY_BYTES), |text| line("a hold id", text, MAX_KEY_BYTES));
 name!(EventId, Form::Line(MAX_KEY_BYTES), |text| line("a delivery id", text, MAX_KEY_BYTES));
 name!(ItemId, Form::Line(MAX_KEY_BYTES), |text| segment("an item id", text));
@@ -116,6 +125,18 @@ name!(
     Form::Line(MAX_KEY_BYTES),
     |text| segment("the code", text)
 );
+
+impl Default for Stack {
+    fn default() -> Self {
+        Self("order".into())
+    }
+}
+
+impl Stack {
+    pub fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
+}
 
 impl HoldId {
     pub(crate) fn unchecked(text: &str) -> Self {

@@ -13,7 +13,7 @@
 //! | [`rebuild`] | Keeping a gate true: rebuilding and archiving it |
 //! | [`claim`], [`inventory`] | A claim from the gate to its row; stock and seats |
 //! | `stores` | The three servers, together |
-//! | [`gate`] | All that Redis holds |
+//! | [`gate`], [`order`], [`report`] | All that Redis holds; orders with lines; a campaign by day |
 //! | [`coupon`] | A coupon from its row to a paid order |
 //! | [`campaign`] | A campaign's rules and terms |
 //! | [`access`], [`webhook`] | Keys and blocked users; receivers and their deliveries |
@@ -41,9 +41,11 @@ pub mod ids;
 pub mod import;
 pub mod inventory;
 pub mod ledger;
+pub mod order;
 pub mod page;
 pub mod rebuild;
 pub mod recovery;
+pub mod report;
 pub mod steering;
 mod stores;
 pub mod text;

@@ -35,9 +35,32 @@ impl<S: Sync> FromRequestParts<S> for Wanted {
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
         let Paged(paging) = Paged::from_request_parts(parts, state).await?;
-        let accept = parts.headers.get(ACCEPT).and_then(|accept| accept.to_str().ok());
-        Ok(Self(Some(paging).filter(|_| !accept.is_some_and(|accept| accept.contains("text/csv")))))
+        Ok(Accept::from_request_parts(parts, state).await?.wanting(paging))
     }
+}
+
+/// For a list that reads its own query.
+pub struct Accept {
+    is_csv: bool,
+}
+
+impl Accept {
+    pub fn wanting(self, page: Paging) -> Wanted {
+        Wanted((!self.is_csv).then_some(page))
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Accept {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        let accept = parts.headers.get(ACCEPT).and_then(|accept| accept.to_str().ok());
+        Ok(Self { is_csv: accept.is_some_and(|accept| accept.contains("text/csv")) })
+    }
+}
+
+impl Describe for Accept {
+    fn describe(_: &mut Operation) {}
 }
 
 impl Describe for Wanted {

@@ -24,6 +24,7 @@ pub struct Problem {
     /// For 429 and 503.
     retry_in_seconds: u32,
     items: Box<[ItemId]>,
+    coupon: Option<Box<str>>,
 }
 
 /// RFC 9457 problem details.
@@ -39,12 +40,15 @@ pub struct ProblemBody<'a> {
     /// With `insufficient_stock`, the items of which too little is left.
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     items: &'a [ItemId],
+    /// The code that an order was refused for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    coupon: Option<&'a str>,
 }
 
 macro_rules! kinds {
     ($($name:ident = $status:ident $code:literal,)+) => {
         $(pub fn $name(detail: impl Into<Cow<'static, str>>) -> Self {
-            Self { status: StatusCode::$status, code: $code, detail: detail.into(), retry_in_seconds: 1, items: Box::default() }
+            Self { status: StatusCode::$status, code: $code, detail: detail.into(), retry_in_seconds: 1, items: Box::default(), coupon: None }
         })+
     };
 }
@@ -71,6 +75,10 @@ impl Problem {
 
     pub fn naming(self, items: Vec<ItemId>) -> Self {
         Self { items: items.into(), ..self }
+    }
+
+    pub fn about_coupon(self, code: String) -> Self {
+        Self { detail: format!("{code}: {}", self.detail).into(), coupon: Some(code.into()), ..self }
     }
 
     pub fn says_when_to_retry(status: StatusCode) -> bool {
@@ -115,9 +123,16 @@ impl From<Error> for Problem {
 }
 
 impl From<Problem> for Rendered {
-    fn from(Problem { status, code, detail, retry_in_seconds, items }: Problem) -> Self {
+    fn from(Problem { status, code, detail, retry_in_seconds, items, coupon }: Problem) -> Self {
         let title = status.canonical_reason().unwrap_or_default();
-        let body = ProblemBody { title, status: status.as_u16(), code, detail: &detail, items: &items };
+        let body = ProblemBody {
+            title,
+            status: status.as_u16(),
+            code,
+            detail: &detail,
+            items: &items,
+            coupon: coupon.as_deref(),
+        };
         let header = match status {
             StatusCode::UNAUTHORIZED => Some((WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
             _ => Problem::says_when_to_retry(status).then(|| (RETRY_AFTER, retry_in_seconds.into())),

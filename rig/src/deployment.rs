@@ -145,12 +145,12 @@ impl Deployment {
         let tables = self.texts("SELECT tablename::text FROM pg_tables WHERE schemaname = 'public' ORDER BY 1").await;
         let no_facts =
             ["_sqlx_migrations", "ledger", "offsets", "outbox", "revision", "heartbeat", "webhooks", "deliveries"];
-        let bookkeeping = "'{changed_at,generation,rebuilding_until,owed,taken_until}'::text[]";
+        let bookkeeping = "'{changed_at,generation,rebuilding_until,owed,taken_until,locked,locked_discount}'::text[]";
         let mut rows = Vec::new();
         for table in tables.iter().filter(|table| !no_facts.contains(&table.as_str())) {
-            rows.extend(
-                self.texts(&format!("SELECT (to_jsonb(t) - {bookkeeping})::text FROM {table} t ORDER BY 1")).await,
-            );
+            let live = if table == "lock_ends" { "WHERE at > now()" } else { "" };
+            let query = format!("SELECT (to_jsonb(t) - {bookkeeping})::text FROM {table} t {live} ORDER BY 1");
+            rows.extend(self.texts(&query).await);
         }
         rows
     }

@@ -64,7 +64,7 @@ pub fn exit(reports: &Findings) -> Exit {
 }
 
 pub fn print(reports: &Findings) -> Result<()> {
-    let Findings { campaigns, inventories } = reports;
+    let Findings { campaigns, checkout, inventories } = reports;
     if !campaigns.is_empty() {
         Format { json: false }.print(campaigns, &["campaign", "quantity", "admitted", "issued", "verdict"])?;
     }
@@ -78,6 +78,11 @@ pub fn print(reports: &Findings) -> Result<()> {
             report.wrong_items.join(", ")
         );
     }
+    for campaign in &checkout.miscounted {
+        say!("{campaign}: its counts of what was spent or is locked are not those of its coupons");
+    }
+    checkout.over_budget.iter().for_each(|campaign| say!("{campaign}: more was redeemed than its budget"));
+    checkout.wrong_orders.iter().for_each(|order| say!("the order `{order}` and its coupons disagree"));
     for CampaignReport { campaign, problem, findings, .. } in campaigns {
         problem.iter().for_each(|problem| say!("{campaign}: {problem}"));
         for (finding, users) in findings {
@@ -90,7 +95,7 @@ pub fn print(reports: &Findings) -> Result<()> {
         Verdict::Agree => "Redis, Kafka and PostgreSQL agree.",
         Verdict::Lag => "Lag only: these claims are on their way. If it lasts, check that a worker is running.",
         Verdict::Drift if campaigns.iter().all(|report| report.verdict != Verdict::Drift) => {
-            "Drift: rows of `items` or `holds` were changed by hand. The runbook shows how to recount."
+            "Drift: rows were changed by hand. The runbook shows how to recount."
         }
         Verdict::Drift => "Drift. Workers mend most of it within seconds; if it lasts, run `firstcome rebuild`.",
     };

@@ -6,7 +6,7 @@ use reqwest::Method;
 use serde_json::json;
 
 use crate::api;
-use crate::output::{Consent, Exit, say};
+use crate::output::{Consent, Exit};
 use crate::transfer::{CsvOptions, Destination};
 
 pub const EXAMPLES: &str = "Examples:
@@ -23,7 +23,12 @@ pub enum Action {
     /// Show one, with its history
     Show { code: String },
     /// Show a user's coupons
-    Wallet { user: String },
+    Wallet {
+        user: String,
+        /// Only those that are issued, locked, redeemed, expired or revoked
+        #[arg(long)]
+        state: Option<String>,
+    },
     /// Add codes to a campaign's pool, from a CSV file with a column `code`
     Import {
         campaign: String,
@@ -92,15 +97,12 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
     let api = api.connect()?;
     match action {
         Action::Show { code } => {
-            let coupon = api.get(&["coupons", &code]).await?;
-            format.print(&coupon, &COLUMNS)?;
-            if format.json {
-                return Ok(Exit::Success);
-            }
-            say!();
-            format.print(&coupon["history"], &["at", "action", "by", "order_id", "amount", "discount", "reason"])
+            let steps = ["at", "action", "by", "order_id", "amount", "discount", "returned", "reason"];
+            format.print_parts(&api.get(&["coupons", &code]).await?, &[("", &COLUMNS), ("history", &steps)])
         }
-        Action::Wallet { user } => format.print(&api.list(&["users", &user, "coupons"]).await?, &COLUMNS),
+        Action::Wallet { user, state } => {
+            format.print(&api.list_where(&["users", &user, "coupons"], &[("state", state)]).await?, &COLUMNS)
+        }
         Action::Import { campaign, file, column, csv } => {
             let request = api.request(Method::POST, &["campaigns", &campaign, "codes"]);
             let request = csv.attach(request, &file, column.as_deref())?;

@@ -16,6 +16,7 @@ mod import;
 mod inventory;
 mod key;
 mod migrate;
+mod order;
 mod rebuild;
 mod replay;
 mod token;
@@ -58,6 +59,8 @@ commands! {
     Campaign = campaign,
     /// Look up, export and correct coupons, and manage pools of codes
     Coupon = coupon,
+    /// Price a cart, and lock, redeem and refund an order
+    Order = order,
     /// Create, read and restock inventories of stock or seats
     Inventory = inventory,
     /// Give a coupon to each user of a list or a table

@@ -59,6 +59,15 @@ async fn a_bad_campaign_names_its_cause_and_is_not_stored() {
         (json!({ "opens_at": "2030-01-02T00:00:00Z", "closes_at": "2030-01-01T00:00:00Z" }), "closes_at"),
         (json!({ "metadata": { "a": "\0" } }), "NUL"),
         (json!({ "metadata": { "a": "x".repeat(9000) } }), "metadata"),
+        (json!({ "applies_to": { "tags": [] } }), "applies_to.tags"),
+        (json!({ "applies_to": {} }), "applies_to"),
+        (json!({ "stack": "a b" }), "stack"),
+        (json!({ "budget": {} }), "budget"),
+        (json!({ "budget": { "amount": 5 } }), "budget.currency"),
+        (
+            json!({ "budget": { "amount": 5, "currency": "USD" }, "discount": { "amount": 1, "currency": "KRW" } }),
+            "currency",
+        ),
         (json!({ "colour": "red" }), "colour"),
         (json!({ "metadata": { "a": f64::MAX } }), "metadata"),
     ] {
@@ -69,14 +78,12 @@ async fn a_bad_campaign_names_its_cause_and_is_not_stored() {
 
     api.campaign("spring", 5, json!({})).await;
     api.patch("/v1/campaigns/spring", json!({ "quantity": 0 })).await.expect_problem("400 invalid_request", "quantity");
-    api.patch("/v1/campaigns/spring", json!({ "access": "users" }))
-        .await
-        .expect_problem("400 invalid_request", "access");
+    api.patch("/v1/campaigns/spring", json!({ "access": "all" })).await.expect_problem("400 invalid_request", "access");
     for (query, cause) in [("limit=0", "limit"), ("limit=1001", "limit"), ("cursor=x", "cursor"), ("page=2", "page")] {
         api.get(&format!("/v1/campaigns?{query}")).await.expect_problem("400 invalid_request", cause);
     }
     api.get("/v1/nothing").await.expect_problem("404 not_found", "/v1/nothing");
-    api.raw(Method::DELETE, "/v1/campaigns/spring", "").await.expect_problem("405 method_not_allowed", "DELETE");
+    api.raw(Method::PUT, "/v1/campaigns/spring", "").await.expect_problem("405 method_not_allowed", "PUT");
 }
 
 #[tokio::test]

@@ -6,6 +6,7 @@
 
 mod access;
 mod bad_input;
+mod budgets;
 mod campaigns;
 mod checkout;
 mod claims;
@@ -26,8 +27,10 @@ mod late_payments;
 mod leases;
 mod money;
 mod observing;
+mod orders;
 mod readiness;
 mod real_kafka;
+mod reports;
 mod rounds;
 mod settling;
 mod shop;

@@ -42,6 +42,10 @@ impl Shop {
                 servers
             })
         };
+        Self::on(servers).await
+    }
+
+    pub async fn on(servers: Arc<Servers>) -> Self {
         Self { deployment: Deployment::new(program(), servers.new_installation().await), servers }
     }
 

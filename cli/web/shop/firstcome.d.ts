@@ -31,12 +31,43 @@ export interface HoldOptions extends Patience {
 export interface Coupon {
     code: string;
     campaign: string;
+    campaign_name: string;
     state: "issued" | "locked" | "redeemed" | "expired" | "revoked";
     expires_at: string | null;
     offer: Discount | null;
     min_order: number | null;
+    applies_to?: {
+        tags?: string[];
+        except?: string[];
+    };
+    /** An order takes one coupon of each. */
+    stack: string;
     round?: string;
     tier?: string;
+}
+export interface Cart {
+    currency: string;
+    /** An `amount` is for all of its line's units. */
+    lines: {
+        id: string;
+        amount: number;
+        quantity?: number;
+        tags?: string[];
+    }[];
+    /** The coupons that this order has locked count as free. */
+    order_id?: string;
+}
+export interface Ranking {
+    /** The largest discount first. Each has its `discount` or its `refusal`. */
+    data: (Coupon & {
+        discount?: number;
+        refusal?: string;
+    })[];
+    best: {
+        codes: string[];
+        discount: number;
+        payable: number;
+    };
 }
 export interface Discount {
     amount?: number;
@@ -140,7 +171,9 @@ export declare class Firstcome {
     claimCode(code: string, options?: ClaimOptions): Promise<Result<{
         claim: Claim;
     }>>;
-    wallet(): Promise<Coupon[]>;
+    wallet(state?: Coupon["state"]): Promise<Coupon[]>;
+    /** What each of the user's coupons takes off this cart, and which go best together. It changes nothing. */
+    quote(cart: Cart, patience?: Patience): Promise<Ranking>;
     availability(inventory: string): Promise<Availability>;
     /** The same items again find the user's live hold of them, and take nothing more. */
     hold(inventory: string, items: Line[], options?: HoldOptions): Promise<Result<{

@@ -114,8 +114,13 @@ export class Firstcome {
         const result = await this.#take(route, { tier, round }, claimHeaders(1, options), options, true);
         return result.outcome === "won" ? { outcome: "won", claim: result.body } : result;
     }
-    wallet() {
-        return this.#list("users/me/coupons?");
+    wallet(state) {
+        return this.#list(state ? path `users/me/coupons?state=${state}&` : "users/me/coupons?");
+    }
+    /** What each of the user's coupons takes off this cart, and which go best together. It changes nothing. */
+    quote(cart, patience = {}) {
+        const headers = { "content-type": "application/json" };
+        return this.#read("users/me/quotes", { method: "POST", headers, body: JSON.stringify(cart) }, patience);
     }
     availability(inventory) {
         return this.#read(path `inventories/${inventory}/availability`, { isPublic: true });

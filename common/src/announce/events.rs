@@ -4,8 +4,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::campaign::Bucket;
-use crate::coupon::checkout::Stepped;
-use crate::coupon::life::{Step, StepKind};
+use crate::coupon::step::{Step, StepKind};
+use crate::coupon::steps::{Stepped, Steps};
 use crate::event::{Event, EventType};
 use crate::facts::AnyFact;
 use crate::ids::{CampaignId, UserId};
@@ -62,6 +62,14 @@ impl EntryEvents<'_> {
         self.count += 1;
     }
 
+    fn steps(&mut self, Steps(steps): &Steps) {
+        for Stepped { code, campaign, user_id, step, .. } in steps {
+            if let Some(kind) = event_of(step.action) {
+                self.push(kind, code, step.at, CouponData { code, campaign, user_id, bucket: None, step: Some(step) });
+            }
+        }
+    }
+
     fn fact(&mut self, fact: &AnyFact) {
         match fact {
             AnyFact::Notice(notice) => self.push(notice.kind, &notice.subject, notice.at, &notice.data),
@@ -77,14 +85,12 @@ impl EntryEvents<'_> {
                     self.push(EventType::CouponIssued, code, issued.at, data);
                 }
             }
-            AnyFact::Steps(steps) => {
-                for Stepped { code, campaign, user_id, step, .. } in &steps.0 {
-                    self.push(
-                        step.action.into(),
-                        code,
-                        step.at,
-                        CouponData { code, campaign, user_id, bucket: None, step: Some(step) },
-                    );
+            AnyFact::Steps(steps) => self.steps(steps),
+            AnyFact::Ordered(ordered) => {
+                self.steps(&ordered.steps);
+                for order in &ordered.orders {
+                    let (kind, at, data) = order.event();
+                    self.push(kind, &order.id, at, data);
                 }
             }
             AnyFact::Refused(refused) => {
@@ -107,20 +113,19 @@ impl EntryEvents<'_> {
     }
 }
 
-impl From<StepKind> for EventType {
-    fn from(step: StepKind) -> Self {
-        match step {
-            StepKind::Issued => Self::CouponIssued,
-            StepKind::Locked => Self::CouponLocked,
-            StepKind::Released => Self::CouponReleased,
-            StepKind::Redeemed => Self::CouponRedeemed,
-            StepKind::Refunded => Self::CouponRefunded,
-            // Only an import expires a coupon, and its steps are no events.
-            StepKind::Revoked | StepKind::Expired => Self::CouponRevoked,
-            StepKind::Reinstated => Self::CouponReinstated,
-            StepKind::Extended => Self::CouponExtended,
-        }
-    }
+fn event_of(step: StepKind) -> Option<EventType> {
+    Some(match step {
+        StepKind::Issued => EventType::CouponIssued,
+        StepKind::Locked => EventType::CouponLocked,
+        StepKind::Released => EventType::CouponReleased,
+        StepKind::Redeemed => EventType::CouponRedeemed,
+        StepKind::Refunded => EventType::CouponRefunded,
+        StepKind::Revoked => EventType::CouponRevoked,
+        StepKind::Reinstated => EventType::CouponReinstated,
+        StepKind::Extended => EventType::CouponExtended,
+        // Their order or their import has the event.
+        StepKind::PartlyRefunded | StepKind::Expired => return None,
+    })
 }
 
 impl From<Move> for EventType {

@@ -1,20 +1,25 @@
 //! What an operator may change in a campaign.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::applies_to::AppliesTo;
+use super::budget::Budget;
 use super::codes::Codes;
 use super::metadata::Fields;
 use super::terms::{Deadline, Discount, Terms};
 use super::{AdmissionMode, Campaign, Cancellation, Eligible, Metadata, Rounds, Switch, Tier};
 use crate::access::Access;
 use crate::event::EventType;
+use crate::ids::Stack;
 use crate::text::present;
 use crate::time::{self, GivenTime, Zone};
 use crate::{Error, Result};
 
 /// Fields that are left out stay as they are, and `null` takes a setting away. Once a campaign has admitted
-/// anybody, only these can change: the name, the metadata, the quantity, the window, and valid_until to a later one.
+/// anybody, only these can change: the name, the metadata, the quantity, the window, the budget, and valid_until to a later one.
 #[derive(Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Edit {
@@ -47,6 +52,12 @@ pub struct Edit {
     time_zone: Option<Option<Zone>>,
     #[serde(deserialize_with = "present")]
     valid_days: Option<Option<i64>>,
+    #[serde(deserialize_with = "present")]
+    applies_to: Option<Option<Arc<AppliesTo>>>,
+    #[serde(deserialize_with = "present")]
+    stack: Option<Option<Stack>>,
+    #[serde(deserialize_with = "present")]
+    budget: Option<Option<Budget>>,
 }
 
 fn set<T: Clone>(field: &mut T, given: &Option<T>) {
@@ -105,6 +116,9 @@ impl Edit {
         set(&mut terms.valid_until, &self.valid_until);
         set(&mut terms.time_zone, &self.time_zone);
         set(&mut terms.valid_days, &self.valid_days);
+        set(&mut terms.applies_to, &self.applies_to);
+        set(&mut terms.stack, &self.stack.clone().map(Option::unwrap_or_default));
+        set(&mut terms.budget, &self.budget);
         terms.check()?;
         rules.derived = (&*terms).into();
         rules.pooled = codes.source.has_pool().then(|| rules.pooled.unwrap_or(0));
@@ -138,6 +152,8 @@ impl Campaign {
             ("discount", terms.discount != old_terms.discount),
             ("min_order", terms.min_order != old_terms.min_order),
             ("valid_days", terms.valid_days != old_terms.valid_days),
+            ("applies_to", terms.applies_to != old_terms.applies_to),
+            ("stack", terms.stack != old_terms.stack),
             // A later valid_until that is a date may bring the zone that it needs.
             ("time_zone", old_terms.time_zone.is_some() && terms.time_zone != old_terms.time_zone),
             // Taking it away could never be put right.

@@ -1,5 +1,7 @@
 //! A campaign: how many coupons there are, for whom, and when.
 
+pub mod applies_to;
+pub mod budget;
 pub mod codes;
 pub(crate) mod deletion;
 mod edit;

@@ -1,8 +1,12 @@
 //! A campaign as a caller defines it.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::applies_to::AppliesTo;
+use super::budget::Budget;
 use super::metadata::Fields;
 use super::{
     AdmissionMode, Campaign, Eligible, MAX_PER_USER_LIMIT, MAX_QUANTITY, Metadata, Policy, Progress, Rounds, Rules,
@@ -13,7 +17,7 @@ use crate::access::Access;
 use crate::campaign::codes::Codes;
 use crate::campaign::terms::{Deadline, Discount, Terms};
 use crate::digest::fingerprint;
-use crate::ids::CampaignId;
+use crate::ids::{CampaignId, Stack};
 use crate::text::present;
 use crate::time::{GivenTime, Time, Zone};
 
@@ -50,6 +54,13 @@ pub struct NewCampaign {
     tiers: Option<Vec<Tier>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     eligible: Option<Eligible>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    applies_to: Option<Arc<AppliesTo>>,
+    /// `order` unless given.
+    #[serde(default, skip_serializing_if = "Stack::is_default")]
+    stack: Stack,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    budget: Option<Budget>,
 }
 
 impl NewCampaign {
@@ -68,7 +79,8 @@ impl NewCampaign {
         let new = self.completed();
         let fingerprint = fingerprint(&new);
         let Self { discount, min_order, valid_until, time_zone, valid_days, rounds, tiers, eligible, codes, .. } = new;
-        let terms = Terms { discount, min_order, valid_until, time_zone, valid_days };
+        let Self { applies_to, stack, budget, .. } = new;
+        let terms = Terms { discount, min_order, valid_until, time_zone, valid_days, applies_to, stack, budget };
         terms.check()?;
         let policy = Policy {
             access: new.access,

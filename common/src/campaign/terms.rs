@@ -1,11 +1,16 @@
-//! What a campaign's coupons are worth, and for how long. Once there is a coupon only the end can move, so a coupon
+//! What a campaign's coupons are worth, and for how long. Once there is a coupon only the end and the budget can change, so a coupon
 //! stores none of them.
+
+use std::sync::Arc;
 
 use chrono::{NaiveDate, NaiveTime, TimeDelta};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::applies_to::AppliesTo;
+use super::budget::Budget;
 use super::percent::Percent;
+use crate::ids::Stack;
 use crate::text::check_range;
 use crate::time::{self, Time, Zone};
 use crate::{Error, Result};
@@ -15,7 +20,8 @@ pub const MAX_AMOUNT: i64 = (1 << 53) - 1;
 const MAX_VALID_DAYS: i64 = 36_500;
 
 /// An ISO 4217 code.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, sqlx::Type)]
+#[sqlx(transparent)]
 #[serde(try_from = "String")]
 #[schemars(extend("pattern" = "^[A-Za-z]{3}$", "examples" = ["KRW"]))]
 pub struct Currency(String);
@@ -74,6 +80,12 @@ pub struct Terms {
     pub time_zone: Option<Zone>,
     /// Of 24 hours each, from when the coupon was issued.
     pub valid_days: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub applies_to: Option<Arc<AppliesTo>>,
+    #[serde(default, skip_serializing_if = "Stack::is_default")]
+    pub stack: Stack,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget: Option<Budget>,
 }
 
 impl Terms {
@@ -87,6 +99,8 @@ impl Terms {
         ] {
             number.map(|number| check_range(name, number, allowed)).transpose()?;
         }
+        self.applies_to.as_deref().map(AppliesTo::check).transpose()?;
+        self.budget.as_ref().map(|budget| budget.check(discount.currency.as_ref())).transpose()?;
         let counts_money = discount.amount.or(discount.max_amount).or(discount.percent.and(self.min_order)).is_some();
         let problem = match self.valid_until {
             _ if self.discount.is_some() && discount.amount.is_some() == discount.percent.is_some() => {
@@ -113,7 +127,11 @@ impl Terms {
     }
 
     pub fn currency(&self) -> Option<&Currency> {
-        self.discount.as_ref()?.currency.as_ref()
+        self.discount.as_ref().and_then(|discount| discount.currency.as_ref()).or(self.budget_currency())
+    }
+
+    pub fn budget_currency(&self) -> Option<&Currency> {
+        self.budget.as_ref()?.currency.as_ref()
     }
 
     /// Rounds down, and is never more than the order.

@@ -3,9 +3,9 @@
 //! Every step is keyed by an order, so any request can be repeated, and one that arrives late does no harm.
 
 use chrono::TimeDelta;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
+use super::step::{Price, Step, StepKind};
+use crate::campaign::budget::Used;
 use crate::campaign::terms::{Currency, Terms};
 use crate::ids::{OrderId, UserId};
 use crate::text::words;
@@ -15,18 +15,6 @@ use crate::time::Time;
 const MAX_STEPS_TO_LOCK: usize = 1000;
 
 words!(CouponState { Issued = "issued", Locked = "locked", Redeemed = "redeemed", Expired = "expired", Revoked = "revoked" });
-words!(StepKind {
-    Issued = "issued",
-    Locked = "locked",
-    Released = "released",
-    Redeemed = "redeemed",
-    Refunded = "refunded",
-    Revoked = "revoked",
-    Reinstated = "reinstated",
-    Extended = "extended",
-    // By an import.
-    Expired = "expired",
-});
 words!(
     /// Why a request changed nothing. Where several apply, the first one here is given.
     Denial {
@@ -37,70 +25,37 @@ words!(
         Locked = "locked",
         Expired = "expired",
         WrongCurrency = "wrong_currency",
+        NotApplicable = "not_applicable",
         BelowMinimum = "below_minimum",
+        BudgetSpent = "budget_spent",
         /// The order redeemed it for another amount.
         OtherAmount = "other_amount",
         NotRedeemed = "not_redeemed",
         /// It would not expire later than it does, or is over already.
         NotLater = "not_later",
         TooManyLocks = "too_many_locks",
+        /// The id is that of an order with lines.
+        WholeOrder = "whole_order",
         /// By a constraint or a trigger of the operator's.
         Refused = "refused",
     }
 );
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Step {
-    pub action: StepKind,
-    pub at: Time,
-    /// `admin`, a key's id, or `firstcome`. To a user's token, every key is `shop`.
-    pub by: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub order_id: Option<OrderId>,
-    #[serde(flatten)]
-    pub price: Option<Price>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub locked_until: Option<Time>,
-    /// The expiry that it set.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub expires_at: Option<Time>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
-}
-
-impl Step {
-    pub fn new(action: StepKind, at: Time, by: &str) -> Self {
-        Self {
-            action,
-            at,
-            by: by.into(),
-            order_id: None,
-            price: None,
-            locked_until: None,
-            expires_at: None,
-            reason: None,
-        }
-    }
-
-    /// Without the operator's key and note.
-    pub fn for_user(self) -> Self {
-        Self { by: "shop".into(), reason: None, ..self }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Price {
-    pub amount: i64,
-    pub currency: Currency,
-    pub discount: i64,
-    pub payable: i64,
-}
 
 #[derive(Debug, Clone)]
 pub struct Cart {
     pub user: UserId,
     pub amount: i64,
     pub currency: Currency,
+    pub lines: Lines,
+}
+
+/// What is known of the lines behind a cart's amount.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Lines {
+    Unknown,
+    NoneApplies,
+    /// What those that the coupon applies to came to, before any discount.
+    Applying(i64),
 }
 
 #[derive(Debug, Clone)]
@@ -109,6 +64,12 @@ pub enum Action {
     Redeem(Cart, OrderId),
     Release(OrderId),
     Refund(OrderId),
+    /// Takes back a part of the discount and, with the last, the redemption.
+    RefundPart {
+        order: OrderId,
+        discount: i64,
+        is_last: bool,
+    },
     Revoke,
     Reinstate,
     Extend(Time),
@@ -122,15 +83,16 @@ pub struct Life<'a> {
     pub expires_at: Option<Time>,
     /// Whether its campaign was cancelled.
     pub cancelled: bool,
+    /// Of its campaign's budget.
+    pub used: Used,
     /// The last is enough for [`Life::state`].
     pub steps: &'a [Step],
     pub now: Time,
 }
 
 impl<'a> Life<'a> {
-    /// The last step but for extensions, which leave a lock as it is.
     pub fn last(&self) -> Option<&'a Step> {
-        self.steps.iter().rfind(|step| step.action != StepKind::Extended)
+        self.steps.iter().rfind(|step| step.sets_state())
     }
 
     pub fn state(&self) -> CouponState {
@@ -184,15 +146,41 @@ impl<'a> Life<'a> {
         }
     }
 
-    fn price(&self, Cart { amount, currency, .. }: &Cart, locked: Option<&Price>) -> Result<Price, Denial> {
+    fn price(&self, Cart { amount, currency, lines, .. }: &Cart, locked: Option<&Price>) -> Result<Price, Denial> {
         if locked.map(|locked| &locked.currency).or(self.terms.currency()).is_some_and(|wanted| wanted != currency) {
             return Err(Denial::WrongCurrency);
         }
-        if *amount < self.terms.min_order.unwrap_or(0) {
+        let undiscounted = match *lines {
+            Lines::Unknown if self.terms.applies_to.is_none() => *amount,
+            Lines::Unknown | Lines::NoneApplies => return Err(Denial::NotApplicable),
+            Lines::Applying(undiscounted) => undiscounted,
+        };
+        if undiscounted < self.terms.min_order.unwrap_or(0) {
             return Err(Denial::BelowMinimum);
         }
         let discount = self.terms.discount_on(*amount).min(locked.map_or(i64::MAX, |locked| locked.discount));
+        let more = self.in_place_of_lock(Some((1, discount, currency)));
+        if self.terms.budget.as_ref().is_some_and(|budget| !budget.has_room(self.used, more)) {
+            return Err(Denial::BudgetSpent);
+        }
         Ok(Price { amount: *amount, currency: currency.clone(), discount, payable: amount - discount })
+    }
+
+    /// What `step` adds to the used part of the budget.
+    pub(super) fn cost(&self, step: &Step) -> Used {
+        if step.sets_state() { self.in_place_of_lock(step.spends()) } else { self.in_budget(step.spends()) }
+    }
+
+    fn in_place_of_lock(&self, spent: Option<(i64, i64, &Currency)>) -> Used {
+        let live_lock = self.last().filter(|step| step.locked_until.is_some_and(|until| self.now < until));
+        let mut cost = self.in_budget(spent);
+        cost.add(self.in_budget(live_lock.and_then(Step::spends)), -1);
+        cost
+    }
+
+    fn in_budget(&self, spent: Option<(i64, i64, &Currency)>) -> Used {
+        let Some((uses, amount, currency)) = spent else { return Used::default() };
+        Used { uses, amount: if self.terms.budget_currency() == Some(currency) { amount } else { 0 } }
     }
 
     /// The step that `action` adds, or `None` if it has already had its effect.
@@ -219,6 +207,11 @@ impl<'a> Life<'a> {
                 None if self.was_refunded(Some(order)) => Ok(None),
                 None => Err(Denial::NotRedeemed),
             },
+            Action::RefundPart { order, discount, is_last } => {
+                let price = self.own(Some(order), StepKind::Redeemed).ok_or(Denial::NotRedeemed)?.price.clone();
+                let kind = if *is_last { StepKind::Refunded } else { StepKind::PartlyRefunded };
+                Ok((*is_last || *discount > 0).then(|| Step { price, returned: Some(*discount), ..step(kind, order) }))
+            }
             Action::Revoke => match self.state() {
                 CouponState::Redeemed => Err(Denial::AlreadyRedeemed),
                 CouponState::Revoked => Ok(None),
@@ -252,20 +245,32 @@ impl<'a> Life<'a> {
         }
     }
 
-    /// An order may lock again: for a changed cart, or for more time once half has gone. Not after expiry.
+    /// What a lock for this cart would come to. An order may lock again, but after the expiry only for the same.
+    pub fn lock_price(&self, cart: &Cart, order: Option<&OrderId>) -> Result<Price, Denial> {
+        let standing = self.quote(cart, order)?;
+        match self.state() {
+            CouponState::Locked if !self.is_past_expiry() => self.price(cart, None),
+            CouponState::Locked if !self.is_locked_for(cart) => Err(Denial::Expired),
+            _ => Ok(standing),
+        }
+    }
+
+    fn is_locked_for(&self, cart: &Cart) -> bool {
+        let price = self.last().and_then(|lock| lock.price.as_ref());
+        self.state() == CouponState::Locked && price.is_some_and(|price| price.amount == cart.amount)
+    }
+
     fn lock(&self, cart: &Cart, order: &OrderId, time: TimeDelta) -> Result<Option<Price>, Denial> {
-        self.quote(cart, Some(order))?;
-        let own = self.own_live_lock(Some(order));
-        let same_cart = own.and_then(|lock| lock.price.as_ref()).is_some_and(|price| price.amount == cart.amount);
-        let has_time = own.and_then(|lock| lock.locked_until).is_some_and(|until| until - self.now > time / 2);
-        if self.state() == CouponState::Redeemed || (same_cart && (has_time || self.is_past_expiry())) {
+        let price = self.lock_price(cart, Some(order))?;
+        // A repeat gets more time once half has gone. An order with lines knows its repeats by their version.
+        let has_time = self.last().and_then(|lock| lock.locked_until).is_some_and(|until| until - self.now > time / 2);
+        let is_repeat = cart.lines == Lines::Unknown && has_time && self.is_locked_for(cart);
+        if self.state() == CouponState::Redeemed || is_repeat || self.is_past_expiry() {
             Ok(None)
-        } else if self.is_past_expiry() {
-            Err(Denial::Expired)
         } else if self.steps.len() >= MAX_STEPS_TO_LOCK {
             Err(Denial::TooManyLocks)
         } else {
-            self.price(cart, None).map(Some)
+            Ok(Some(price))
         }
     }
 }

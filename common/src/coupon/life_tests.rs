@@ -83,7 +83,8 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
 }
 
 fn action(next: Move, user: &UserId, amount: i64) -> Option<Action> {
-    let cart = Cart { user: user.clone(), amount, currency: "KRW".to_owned().try_into().unwrap() };
+    let cart =
+        Cart { user: user.clone(), amount, currency: "KRW".to_owned().try_into().unwrap(), lines: Lines::Unknown };
     let id = |order: u8| order.to_string().parse().unwrap();
     Some(match next {
         Move::Lock(order) => Action::Lock(cart, id(order), TimeDelta::seconds(LOCK_SECONDS)),
@@ -105,7 +106,7 @@ proptest! {
         let (mut model, mut steps) = (Model::default(), Vec::new());
         for next in moves {
             let allowed = model.make(next);
-            let fresh = Life { holder: &holder, terms: &terms, expires_at: Some(at(EXPIRES_AT)), cancelled: false, steps: &[], now: at(model.now) };
+            let fresh = Life { holder: &holder, terms: &terms, expires_at: Some(at(EXPIRES_AT)), cancelled: false, used: Used::default(), steps: &[], now: at(model.now) };
             if let Some(action) = action(next, &holder, 1000) {
                 let outcome = Life { steps: &steps, ..fresh }.act(&action, "test");
                 prop_assert_eq!(outcome.is_ok(), allowed, "{:?}", next);
@@ -123,7 +124,16 @@ fn a_coupon_is_good_to_the_last_second_of_its_day() {
     let holder = &"kim".parse().unwrap();
     let expires_at = terms.expiry(Time::default());
     let state = |now: &str| {
-        Life { holder, terms: &terms, expires_at, cancelled: false, steps: &[], now: now.parse().unwrap() }.state()
+        Life {
+            holder,
+            terms: &terms,
+            expires_at,
+            cancelled: false,
+            used: Used::default(),
+            steps: &[],
+            now: now.parse().unwrap(),
+        }
+        .state()
     };
     assert_eq!(state("2026-03-31T14:59:59Z"), CouponState::Issued);
     assert_eq!(state("2026-03-31T15:00:00Z"), CouponState::Expired);
@@ -156,7 +166,7 @@ proptest! {
         for (next, cart) in moves {
             now += TimeDelta::seconds(if let Move::Wait(seconds) = next { seconds / 10 } else { 0 });
             let Some(action) = action(next, &holder, amounts[cart]) else { continue };
-            let life = Life { holder: &holder, terms: &terms, expires_at, cancelled: false, steps: &steps, now };
+            let life = Life { holder: &holder, terms: &terms, expires_at, cancelled: false, used: Used::default(), steps: &steps, now };
             let step = life.act(&action, "test").ok().flatten();
             if let (Action::Redeem(cart, order), Some(Step { price: Some(paid), .. })) = (&action, &step) {
                 prop_assert_eq!(&life.quote(cart, Some(order)).unwrap(), paid);

@@ -1,8 +1,10 @@
 //! Lists of coupons.
 
 use sqlx::postgres::PgRow;
-use sqlx::{FromRow, Row as _};
+use sqlx::{FromRow, PgConnection, Row as _};
 
+use super::histories::Histories;
+use super::life::CouponState;
 use super::{Coupon, Row, present, row_columns};
 use crate::Result;
 use crate::access::Scope;
@@ -10,7 +12,7 @@ use crate::connect::postgres::sql;
 use crate::coupon::by_user::select_within_scope;
 use crate::ids::{CampaignId, RequestKey};
 use crate::ledger::Ledger;
-use crate::page::{Page, Paging};
+use crate::page::{MAX_PAGE_ROWS, Page, Paging};
 
 /// Selects from a campaign's coupons in the order of their tickets: an index range for each epoch.
 macro_rules! in_ticket_order {
@@ -42,15 +44,48 @@ pub(crate) async fn holders<T: for<'row> FromRow<'row, PgRow>>(
 
 pub async fn wallet(
     ledger: &Ledger,
-    Scope { user, campaign, as_user }: &Scope,
+    scope: &Scope,
+    state: Option<CouponState>,
     paging: &Paging,
 ) -> Result<Page<Coupon>> {
-    let (last_campaign, last_key) = paging.after::<(CampaignId, RequestKey)>()?.unzip();
+    let mut connection = ledger.pool()?.acquire().await?;
+    let (mut after, mut found) = (paging.after::<WalletKey>()?, Vec::new());
+    // A state follows from the clock and the terms, so PostgreSQL cannot select by it.
+    let at_once = if state.is_some() { MAX_PAGE_ROWS + 1 } else { paging.fetch() };
+    loop {
+        let (keys, rows): (Vec<_>, Vec<_>) = of_user(&mut connection, scope, after, at_once).await?.into_iter().unzip();
+        after = keys.last().cloned().filter(|_| keys.len() as i64 == at_once);
+        let coupons = keys.into_iter().zip(present(&mut connection, rows).await?);
+        found.extend(coupons.filter(|(_, coupon)| state.is_none_or(|state| state == coupon.state)));
+        if after.is_none() || found.len() as i64 >= paging.fetch() {
+            return Ok(paging.page(found, |(key, _)| key.clone()).map(|(_, coupon)| coupon));
+        }
+    }
+}
+
+/// `None` if it has more than `most`.
+pub(crate) async fn whole_wallet(ledger: &Ledger, scope: &Scope, most: usize) -> Result<Option<Histories>> {
+    let mut connection = ledger.pool()?.acquire().await?;
+    let rows = of_user(&mut connection, scope, None, most as i64 + 1).await?;
+    if rows.len() > most {
+        return Ok(None);
+    }
+    Histories::in_brief(&mut connection, rows.into_iter().map(|(_, row)| row).collect()).await.map(Some)
+}
+
+type WalletKey = (CampaignId, RequestKey);
+
+async fn of_user(
+    connection: &mut PgConnection,
+    Scope { user, campaign, as_user }: &Scope,
+    after: Option<WalletKey>,
+    most: i64,
+) -> Result<Vec<(WalletKey, Row)>> {
+    let (last_campaign, last_key) = after.unzip();
     let query = sqlx::query(sql!(select_within_scope!(concat!(row_columns!(), ", request_key"))));
-    let query = query.bind(user).bind(campaign).bind(last_campaign).bind(last_key).bind(paging.fetch()).bind(as_user);
-    let rows = query.fetch_all(ledger.pool()?).await?;
-    let key = |row: &PgRow| (row.get::<CampaignId, _>("campaign"), row.get::<RequestKey, _>("request_key"));
-    presented(ledger, decoded(paging.page(rows, key))?).await
+    let query = query.bind(user).bind(campaign).bind(last_campaign).bind(last_key).bind(most).bind(as_user);
+    let keyed = |row: PgRow| Row::from_row(&row).map(|own| ((own.campaign.clone(), row.get("request_key")), own));
+    Ok(query.try_map(keyed).fetch_all(connection).await?)
 }
 
 async fn by_ticket<T: for<'row> FromRow<'row, PgRow>>(

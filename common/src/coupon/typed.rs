@@ -8,7 +8,7 @@ use crate::text::trim;
 
 /// The stored spelling of each: that of the one coupon whose code differs only as typing makes it differ. Where
 /// several do, each is found only by its own spelling, and so is a code that still waits in a pool.
-pub(super) async fn resolve(ledger: &Ledger, typed: &[&Code]) -> Result<Vec<Option<String>>> {
+pub async fn resolve(ledger: &Ledger, typed: &[&Code]) -> Result<Vec<Option<String>>> {
     let stored = sqlx::query_scalar(sql!(
         r#"SELECT coalesce(
                (SELECT code FROM coupons WHERE upper(code) = upper(trimmed COLLATE "C")),

@@ -1,10 +1,11 @@
-//! The facts that store an import's coupons. Unlike those of claims and checkout, they raise no events.
+//! The facts that store an import's coupons. Unlike those of claims and checkout, they raise no events, and
+//! what another system redeemed counts against no budget.
 
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 
 use crate::connect::postgres::sql;
-use crate::coupon::checkout::Steps;
+use crate::coupon::steps::Steps;
 use crate::ids::{CampaignId, Code, UserId};
 use crate::ledger::Fact;
 use crate::time::Time;
@@ -58,6 +59,6 @@ impl Fact for ImportedSteps {
     const KIND: &str = "imported_steps";
 
     async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
-        self.0.apply(connection).await
+        self.0.store_uncounted(connection).await
     }
 }

@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, SubsecRound};
 
-use crate::coupon::life::StepKind;
+use crate::coupon::step::StepKind;
 use crate::ids::{Code, UserId};
 use crate::time::{self, Time, Zone};
 use crate::{Error, Result};

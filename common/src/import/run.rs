@@ -11,9 +11,11 @@ use crate::campaign::codes::Source;
 use crate::campaign::{Campaign, Switch, store};
 use crate::connect::postgres::sql;
 use crate::coupon::by_user::from_coupons_of;
-use crate::coupon::checkout::{self, Request, Stepped, Steps};
-use crate::coupon::life::{Action, Step, StepKind};
+use crate::coupon::histories::{Histories, Signature};
+use crate::coupon::life::Action;
 use crate::coupon::pool;
+use crate::coupon::step::{Step, StepKind};
+use crate::coupon::steps::{STEPS_PER_FACT, Stepped, Steps};
 use crate::event::{self, EventType};
 use crate::ids::{CampaignId, Code, ImportId, UserId};
 use crate::ledger::{Change, Ledger, Rejection, upload};
@@ -236,19 +238,19 @@ impl Run {
         if rows.is_empty() {
             return Ok(());
         }
-        let request = |Judged { value, state, .. }| {
-            let Step { by, reason, .. } = self.step(state);
-            Request { code: value, action: Action::EndElsewhere(state), by, reason }
-        };
-        let requests = Vec::from_iter(rows.into_iter().map(request));
-        let by_code = Vec::from_iter(requests.iter().map(|request| (&*request.code, request)));
-        let (outcomes, steps) = checkout::decide(&mut self.change, &by_code).await?;
-        let mut ended = steps.iter().peekable();
-        for (Request { code, .. }, outcome) in requests.into_iter().zip(outcomes) {
-            let reason = match ended.next_if(|step| step.code.eq_ignore_ascii_case(&code)) {
-                Some(_) => ImportReason::Ended,
-                None if matches!(outcome, Some(Err(_))) => ImportReason::Locked,
-                None => ImportReason::Exists,
+        let codes = Vec::from_iter(rows.iter().map(|row| &*row.value));
+        let (mut coupons, mut steps) = (Histories::lock_without_balances(&mut self.change, &codes).await?, Vec::new());
+        for Judged { value: code, state, .. } in rows {
+            let Step { by, reason, .. } = &self.step(state);
+            let signature = Signature { by, reason: reason.as_deref(), version: None };
+            let reason = match (coupons.act(&code, &Action::EndElsewhere(state), signature), coupons.new_steps().pop())
+            {
+                (_, Some(step)) => {
+                    steps.push(step);
+                    ImportReason::Ended
+                }
+                (Some(Err(_)), None) => ImportReason::Locked,
+                (_, None) => ImportReason::Exists,
             };
             results.entry(reason).or_default().push(code);
         }
@@ -260,7 +262,7 @@ impl Run {
     }
 
     async fn record_steps(&mut self, steps: Vec<Stepped>) -> Result<()> {
-        for steps in steps.chunks(checkout::STEPS_PER_FACT) {
+        for steps in steps.chunks(STEPS_PER_FACT) {
             self.record(&ImportedSteps(Steps(steps.to_vec()))).await?;
         }
         Ok(())

@@ -53,6 +53,19 @@ impl Change {
         Ok(sqlx::query_scalar(sql!("SELECT next_revision()")).fetch_one(&mut *self.transaction).await?)
     }
 
+    /// Until the commit, keeps out others who name any of the same `names` in `table`, which need have no rows yet.
+    /// Names share 256 locks, which bounds PostgreSQL's lock table.
+    pub(crate) async fn take_turn(&mut self, table: &str, names: &[&str]) -> Result<()> {
+        if !names.is_empty() {
+            let lock = sqlx::query(sql!(
+                "SELECT count(pg_advisory_xact_lock($1::text::regclass::oid::int, turn))
+                 FROM (SELECT DISTINCT hashtext(name) & 255 AS turn FROM unnest($2::text[]) name ORDER BY 1) turns"
+            ));
+            lock.bind(table).bind(names).execute(&mut *self.transaction).await?;
+        }
+        Ok(())
+    }
+
     /// After an error the transaction may have committed all the same.
     pub async fn commit(mut self) -> Result<()> {
         outbox::enqueue(&mut self.transaction, &self.facts).await?;

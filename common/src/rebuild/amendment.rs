@@ -5,7 +5,7 @@ use sqlx::Executor;
 use crate::campaign::deletion::Deleted;
 use crate::campaign::{Campaign, Edit, store};
 use crate::connect::postgres::sql;
-use crate::coupon::pool;
+use crate::coupon::{balance, pool};
 use crate::event::EventType;
 use crate::ledger::{Change, UNHURRIED};
 use crate::{Error, Result, Stores};
@@ -37,13 +37,9 @@ impl Amendment {
         match self {
             Self::Edit(edit) => {
                 let mut edited = edit.applied_to(campaign, campaign.progress.issued)?;
-                if edited.redefined_term(campaign).is_some() {
-                    // The gate then turns away gateways that still judge claims by the old definition.
-                    edited.rules.epoch = change.next_revision().await?;
-                    match check_redefinition(change, campaign, &edited).await {
-                        Err(refusal @ Error::Conflict(_)) => return Ok(Err(refusal)),
-                        checked => checked?,
-                    }
+                match check_in_ledger(change, campaign, &mut edited).await {
+                    Err(refusal @ Error::Conflict(_)) => return Ok(Err(refusal)),
+                    checked => checked?,
                 }
                 edited.announce(change, EventType::CampaignUpdated).await?;
                 *campaign = edited;
@@ -70,7 +66,13 @@ impl Amendment {
     }
 }
 
-async fn check_redefinition(change: &mut Change, before: &Campaign, edited: &Campaign) -> Result<()> {
+async fn check_in_ledger(change: &mut Change, before: &Campaign, edited: &mut Campaign) -> Result<()> {
+    balance::check_new_budget(change, before, edited).await?;
+    if edited.redefined_term(before).is_none() {
+        return Ok(());
+    }
+    // The gate then turns away gateways that still judge claims by the old definition.
+    edited.rules.epoch = change.next_revision().await?;
     let shape = |campaign: &Campaign| {
         let policy = &campaign.rules.policy;
         (

@@ -8,6 +8,7 @@ use std::time::Duration;
 pub use self::create::{create, try_create};
 pub use self::pool::{Imported, generate_codes, import_codes};
 use crate::campaign::{Campaign, Edit, State, Switch, store};
+use crate::coupon::balance;
 use crate::event::EventType;
 use crate::gate::Health;
 use crate::ids::CampaignId;
@@ -32,6 +33,7 @@ pub async fn edit(stores: &Stores, id: &CampaignId, edit: Edit) -> Result<Campai
         drop(change);
         return amend(stores, id, Amendment::Edit(edit.into())).await;
     }
+    balance::check_new_budget(&mut change, &campaign, &edited).await?;
     edited.announce(&mut change, EventType::CampaignUpdated).await?;
     put_stock_in_force(stores, change, campaign.rules.stock(), edited).await
 }
@@ -40,8 +42,10 @@ pub async fn edit(stores: &Stores, id: &CampaignId, edit: Edit) -> Result<Campai
 pub async fn try_edit(stores: &Stores, id: &CampaignId, edit: &Edit) -> Result<Campaign> {
     let campaign = store::get(&stores.ledger, id).await?;
     let edited = edit.applied_to(&campaign, places_out(stores, &campaign).await)?;
+    let mut change = stores.ledger.change().await?;
+    balance::check_new_budget(&mut change, &campaign, &edited).await?;
     if edited.codes != campaign.codes {
-        store::check_shared_code(&mut stores.ledger.change().await?, &edited).await?;
+        store::check_shared_code(&mut change, &edited).await?;
     }
     Ok(edited)
 }

@@ -1,9 +1,13 @@
+use std::collections::BTreeMap;
+
 use axum::Json;
 use axum::extract::State;
+use firstcome_common::campaign::budget::Used;
 use firstcome_common::campaign::codes::Codes;
-use firstcome_common::campaign::terms::Terms;
+use firstcome_common::campaign::terms::{Currency, Terms};
 use firstcome_common::campaign::{self, Campaign, Edit, Metadata, NewCampaign, Policy, Switch, store};
-use firstcome_common::ids::CampaignId;
+use firstcome_common::coupon::balance::Balances;
+use firstcome_common::ids::{CampaignId, Stack};
 use firstcome_common::page::Page;
 use firstcome_common::steering;
 use firstcome_common::time::Time;
@@ -32,10 +36,18 @@ pub struct CampaignOut {
     refused: i64,
     /// Claims that the gate denied since it was last built.
     turned_away: i64,
+    /// Less those that were refunded.
+    redeemed: i64,
+    /// The discounts of its redemptions, less refunds, by currency.
+    given_away: BTreeMap<Currency, i64>,
+    /// By those and by live locks, if it has a budget.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    budget_used: Option<Used>,
     gate: GateOut,
     metadata: Metadata,
     #[serde(flatten)]
     terms: Terms,
+    stack: Stack,
     codes: Codes,
     /// How many codes were imported, if it has a pool.
     pooled: Option<i64>,
@@ -52,10 +64,13 @@ enum GateOut {
     Archived,
 }
 
-async fn present(
-    app: App,
-    Campaign { id, name, metadata, terms, codes, rules, progress, .. }: Campaign,
-) -> CampaignOut {
+async fn present(app: App, campaign: Campaign) -> Result<CampaignOut> {
+    let balances = Balances::now(&app.stores.ledger, &[&campaign.id]).await?;
+    Ok(present_with(app, campaign, &balances).await)
+}
+
+async fn present_with(app: App, campaign: Campaign, balances: &Balances) -> CampaignOut {
+    let Campaign { id, name, metadata, mut terms, codes, rules, progress, .. } = campaign;
     let standing = app.stores.gates.standing(&id, &rules).await;
     let (gate, admitted, turned_away) = match standing.gate {
         Some(gate) => (GateOut::Open, gate.admitted.max(progress.issued), gate.turned_away),
@@ -63,6 +78,11 @@ async fn present(
         None => (GateOut::Unavailable, progress.issued, 0),
     };
     CampaignOut {
+        redeemed: balances.redeemed(&id),
+        given_away: balances.given_away(&id),
+        budget_used: terms.budget.is_some().then(|| balances.used(&id, &terms)),
+        // Stored terms leave the default out.
+        stack: std::mem::take(&mut terms.stack),
         id,
         name,
         state: standing.state(&rules, admitted),
@@ -91,16 +111,18 @@ pub async fn create(
         true => (steering::try_create(&app.stores, new).await?, false),
         false => steering::create(&app.stores, new).await?,
     };
-    Ok(Ensured(present(app, campaign).await, is_new))
+    Ok(Ensured(present(app, campaign).await?, is_new))
 }
 
 pub async fn read(State(app): State<App>, _: Reader, Path(id): Path<CampaignId>) -> Result<Json<CampaignOut>> {
-    Ok(Json(present(app, store::get(&app.stores.ledger, &id).await?).await))
+    Ok(Json(present(app, store::get(&app.stores.ledger, &id).await?).await?))
 }
 
 pub async fn list(State(app): State<App>, _: Reader, Paged(paging): Paged) -> Result<Json<Page<CampaignOut>>> {
     let Page { data, next_cursor } = store::list(&app.stores.ledger, &paging).await?;
-    Ok(Json(Page { data: join_all(data.into_iter().map(|campaign| present(app, campaign))).await, next_cursor }))
+    let balances = Balances::now(&app.stores.ledger, &Vec::from_iter(data.iter().map(|campaign| &campaign.id))).await?;
+    let data = join_all(data.into_iter().map(|campaign| present_with(app, campaign, &balances))).await;
+    Ok(Json(Page { data, next_cursor }))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -122,7 +144,7 @@ pub async fn edit(
         true => steering::try_edit(&app.stores, &id, &edit).await?,
         false => steering::edit(&app.stores, &id, edit).await?,
     };
-    Ok(Json(present(app, edited).await))
+    Ok(Json(present(app, edited).await?))
 }
 
 pub async fn delete(State(app): State<App>, _: Admin, Path(id): Path<CampaignId>) -> Result<Gone> {
@@ -136,5 +158,5 @@ pub async fn switch(
     Path(id): Path<CampaignId>,
     to: Switch,
 ) -> Result<Json<CampaignOut>> {
-    Ok(Json(present(app, steering::switch(&app.stores, &id, to, caller.name()).await?).await))
+    Ok(Json(present(app, steering::switch(&app.stores, &id, to, caller.name()).await?).await?))
 }

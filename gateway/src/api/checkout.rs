@@ -7,8 +7,10 @@ use firstcome_common::Stores;
 use firstcome_common::access::key::Role;
 use firstcome_common::campaign::terms::{Currency, MAX_AMOUNT};
 use firstcome_common::coupon::Coupon;
-use firstcome_common::coupon::checkout::{self, CouponHistory, Request};
-use firstcome_common::coupon::life::{Action, Cart, Denial, Price, Step};
+use firstcome_common::coupon::checkout::{self, Request};
+use firstcome_common::coupon::history::CouponHistory;
+use firstcome_common::coupon::life::{Action, Cart, Denial, Lines};
+use firstcome_common::coupon::step::{Price, Step};
 use firstcome_common::ids::{Code, OrderId, UserId};
 use firstcome_common::text::{LINE_PATTERN, check_line, check_range};
 use firstcome_common::time::GivenTime;
@@ -22,7 +24,7 @@ use crate::extract::{Body, Path};
 use crate::problem::{Problem, Result};
 
 const DEFAULT_LOCK_SECONDS: i64 = 900;
-const MAX_LOCK_SECONDS: i64 = 7 * 24 * 3600;
+pub const MAX_LOCK_SECONDS: i64 = 7 * 24 * 3600;
 const MAX_REASON_BYTES: usize = 600;
 
 /// Decides all waiting requests in one transaction.
@@ -61,7 +63,13 @@ cart_with!(LockIn {
 
 fn cart(user: UserId, amount: i64, currency: Currency) -> Result<Cart> {
     check_range("amount", amount, 0..=MAX_AMOUNT)?;
-    Ok(Cart { user, amount, currency })
+    Ok(Cart { user, amount, currency, lines: Lines::Unknown })
+}
+
+pub fn lock_time(ttl_seconds: Option<i64>) -> Result<TimeDelta> {
+    let seconds = ttl_seconds.unwrap_or(DEFAULT_LOCK_SECONDS);
+    check_range("ttl_seconds", seconds, 1..=MAX_LOCK_SECONDS)?;
+    Ok(TimeDelta::seconds(seconds))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -146,9 +154,7 @@ pub async fn lock(
     Path(code): Path<Code>,
     Body(LockIn { user_id, amount, currency, order_id, ttl_seconds }): Body<LockIn>,
 ) -> Result<Json<Coupon>> {
-    let seconds = ttl_seconds.unwrap_or(DEFAULT_LOCK_SECONDS);
-    check_range("ttl_seconds", seconds, 1..=MAX_LOCK_SECONDS)?;
-    let action = Action::Lock(cart(user_id, amount, currency)?, order_id, TimeDelta::seconds(seconds));
+    let action = Action::Lock(cart(user_id, amount, currency)?, order_id, lock_time(ttl_seconds)?);
     act(app, caller, code, action, None).await
 }
 
@@ -224,6 +230,8 @@ impl From<Denial> for Problem {
             Denial::Locked => "the coupon is locked for another order",
             Denial::Expired => "the coupon has expired",
             Denial::WrongCurrency => "the coupon is for another currency",
+            Denial::NotApplicable => "the coupon is only for lines with certain tags, and the cart has none",
+            Denial::BudgetSpent => "the campaign's budget has no room for this discount",
             Denial::BelowMinimum => "the amount is below the coupon's minimum order",
             Denial::Refused => "a constraint or a trigger of the shop's database refused the change",
             Denial::OtherAmount => {
@@ -236,6 +244,9 @@ impl From<Denial> for Problem {
                 return Self::conflict(
                     "expires_at must be in the future, and the coupon must now expire sooner; it can only be made later",
                 );
+            }
+            Denial::WholeOrder => {
+                return Self::conflict("this order id belongs to an order with lines; use /v1/orders");
             }
             Denial::TooManyLocks => {
                 return Self::conflict("the coupon has been locked too often; it can still be redeemed");

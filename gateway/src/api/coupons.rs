@@ -1,13 +1,14 @@
 use axum::Json;
 use axum::extract::State;
+use firstcome_common::coupon::life::CouponState;
 use firstcome_common::coupon::{self, Coupon};
-use firstcome_common::ids::CampaignId;
-use firstcome_common::page::Page;
+use firstcome_common::ids::{CampaignId, UserId};
+use firstcome_common::page::{Page, Paging};
 
-use super::user_claims::UsersPage;
-use crate::auth::Reader;
+use super::user_claims::scope;
+use crate::auth::{Caller, Reader};
 use crate::export::{Listing, Wanted};
-use crate::extract::Path;
+use crate::extract::{Path, Query, list_query};
 use crate::problem::Result;
 use crate::{App, export};
 
@@ -25,8 +26,16 @@ pub async fn list(
     export::list(wanted, fetch).await
 }
 
-pub async fn wallet(State(app): State<App>, UsersPage(scope, paging): UsersPage) -> Result<Json<Page<Coupon>>> {
-    Ok(Json(coupon::read::wallet(&app.stores.ledger, &scope, &paging).await?))
+list_query!(WalletQuery { campaign: CampaignId, state: CouponState });
+
+pub async fn wallet(
+    State(app): State<App>,
+    caller: Caller,
+    Path(named): Path<UserId>,
+    Query(WalletQuery { campaign, state, cursor, limit }): Query<WalletQuery>,
+) -> Result<Json<Page<Coupon>>> {
+    let scope = scope(app, &caller, named, campaign).await?;
+    Ok(Json(coupon::read::wallet(&app.stores.ledger, &scope, state, &Paging::new(cursor, limit)?).await?))
 }
 
 impl export::Row for Coupon {
@@ -43,6 +52,7 @@ impl export::Row for Coupon {
         "discount",
         "round",
         "tier",
+        "redeemed_at",
     ];
 
     fn write(&self, cells: &mut export::Cells) {
@@ -51,6 +61,6 @@ impl export::Row for Coupon {
         cells.time(Some(self.issued_at)).time(self.expires_at).text(self.order_id.as_deref().unwrap_or(""));
         cells.number(price.map(|price| price.amount)).text(price.map_or("", |price| &price.currency));
         cells.number(price.map(|price| price.discount));
-        cells.time(self.bucket.round).text(self.bucket.tier.as_deref().unwrap_or(""));
+        cells.time(self.bucket.round).text(self.bucket.tier.as_deref().unwrap_or("")).time(self.redeemed_at);
     }
 }

@@ -13,6 +13,8 @@ mod holds;
 mod imports;
 mod inventories;
 mod keys;
+mod orders;
+mod report;
 mod rounds;
 mod status;
 mod typed_codes;
@@ -32,6 +34,7 @@ use firstcome_common::coupon::life::Action;
 
 pub use self::checkout::{CheckoutBatcher, checkout_batcher};
 pub use self::health::{ServerFaults, faults};
+pub use self::orders::{OrderBatcher, order_batcher};
 pub use self::status::{GateReadings, gate_readings};
 pub use self::typed_codes::TypedCodes;
 use crate::openapi::Routes;
@@ -78,6 +81,7 @@ fn campaigns(routes: &mut Routes) {
         .add(Definition, "POST /v1/campaigns/{id}/cancel", switch(Switch::Cancelled), "Cancel a campaign", "")
         .add(Definition, "DELETE /v1/campaigns/{id}", campaigns::delete, "Delete a campaign", "conflict")
         .add(Quick, "GET /v1/campaigns/{id}/rounds", rounds::list, "List a campaign's rounds", "")
+        .add(Quick, "GET /v1/campaigns/{id}/report", report::read, "Read a campaign's report", "")
         .add(Quick, "GET /v1/campaigns/{id}/coupons", coupons::list, "List a campaign's coupons", "");
     routes.about("Claims")
         .add(Long, claims::ROUTE, claims::create, "Claim a coupon",
@@ -106,23 +110,35 @@ fn codes(routes: &mut Routes) {
 
 #[rustfmt::skip]
 fn checkout(routes: &mut Routes) {
-    const UNUSABLE: &str = "already_redeemed locked order_refunded expired revoked wrong_user below_minimum \
-        wrong_currency conflict refused";
-    const SPENT: &str = "already_redeemed refused";
+    macro_rules! unusable {
+        ($($more:literal)?) => {
+            concat!("already_redeemed locked order_refunded expired revoked wrong_user below_minimum wrong_currency \
+                not_applicable budget_spent conflict refused ", $($more)?)
+        };
+    }
     let undo = |action| move |app, shop, code, body| checkout::undo(app, shop, code, body, action);
     routes.about("Checkout")
         .add(Quick, "GET /v1/users/{user_id}/coupons", coupons::wallet, "List a user's coupons", "")
         .add(Quick, "GET /v1/coupons/{code}", checkout::read, "Read a coupon", "")
-        .add(Quick, "POST /v1/coupons/{code}/quote", checkout::quote, "Quote a coupon", UNUSABLE)
-        .add(Quick, "POST /v1/coupons/{code}/lock", checkout::lock, "Lock a coupon", UNUSABLE)
-        .add(Quick, "POST /v1/coupons/{code}/redeem", checkout::redeem, "Redeem a coupon", UNUSABLE)
-        .add(Quick, "POST /v1/coupons/{code}/release", undo(Action::Release), "Release a coupon", SPENT)
+        .add(Quick, "POST /v1/coupons/{code}/quote", checkout::quote, "Quote a coupon", unusable!())
+        .add(Quick, "POST /v1/coupons/{code}/lock", checkout::lock, "Lock a coupon", unusable!())
+        .add(Quick, "POST /v1/coupons/{code}/redeem", checkout::redeem, "Redeem a coupon", unusable!())
+        .add(Quick, "POST /v1/coupons/{code}/release", undo(Action::Release), "Release a coupon",
+            "already_redeemed conflict refused")
         .add(Quick, "POST /v1/coupons/{code}/refund", undo(Action::Refund), "Refund a coupon", "conflict refused")
-        .add(Quick, "POST /v1/coupons/{code}/revoke", checkout::revoke, "Revoke a coupon", SPENT)
+        .add(Quick, "POST /v1/coupons/{code}/revoke", checkout::revoke, "Revoke a coupon", "already_redeemed refused")
         .add(Quick, "POST /v1/coupons/{code}/reinstate", checkout::reinstate, "Reinstate a coupon",
             "already_redeemed revoked refused")
         .add(Quick, "POST /v1/coupons/{code}/extend", checkout::extend, "Extend a coupon",
             "already_redeemed revoked conflict refused");
+    routes.about("Orders")
+        .add(Quick, "POST /v1/users/{user_id}/quotes", orders::rank, "Rank a wallet for a cart", "conflict")
+        .add(Quick, "PUT /v1/orders/{id}", orders::put, "Lock an order", unusable!("stale not_stackable"))
+        .add(Quick, "GET /v1/orders/{id}", orders::read, "Read an order", "")
+        .add(Quick, "POST /v1/orders/{id}/redeem", orders::redeem, "Redeem an order", unusable!("stale"))
+        .add(Quick, "POST /v1/orders/{id}/release", orders::release, "Release an order",
+            "stale already_redeemed order_refunded conflict refused")
+        .add(Quick, "POST /v1/orders/{id}/refunds", orders::refund, "Refund an order's units", "conflict refused");
 }
 
 #[rustfmt::skip]

@@ -48,6 +48,7 @@ pub struct CampaignStatus {
     /// The earlier of `closes_at` and the campaign's `valid_until`.
     ends_at: Option<Time>,
     server_time: Time,
+    /// Never with the budget.
     #[serde(flatten)]
     terms: Terms,
     /// When the round that is on opened. A claim names it by this.
@@ -96,7 +97,7 @@ pub async fn read(
         closes_at: rules.policy.closes_at,
         ends_at: rules.ends_at(),
         server_time: now,
-        terms: rules.terms.clone(),
+        terms: Terms { budget: None, ..rules.terms.clone() },
         round: rules.round_at(now).map(|round| round.opens_at).filter(|opens_at| *opens_at <= now && !has_ended),
         next_round_at: rules.next_round_at(now),
         tiers: rules.policy.tiers().iter().zip(&standing.left).map(tier).collect(),

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use axum::Json;
-use axum::extract::{FromRequestParts, State};
-use axum::http::request::Parts;
+use axum::extract::State;
 use firstcome_common::access::Scope;
 use firstcome_common::campaign::{Bucket, Switch};
 use firstcome_common::claim::outcome::{self, Outcome};
@@ -19,8 +18,7 @@ use super::claims::{ClaimOut, Status};
 use crate::App;
 use crate::auth::Caller;
 use crate::extract::{Path, Query, list_query};
-use crate::openapi::{Describe, Operation};
-use crate::problem::{Problem, Result};
+use crate::problem::Result;
 
 const GATES_AT_ONCE: usize = 64;
 const PUBLISH_WAIT: Duration = Duration::from_secs(1);
@@ -29,33 +27,22 @@ type ClaimKey = (CampaignId, RequestKey);
 
 list_query!(UsersQuery { campaign: CampaignId });
 
-/// A page of one user's things, which the caller may see.
-pub struct UsersPage(pub Scope, pub Paging);
-
-impl FromRequestParts<App> for UsersPage {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
-        let caller = Caller::from_request_parts(parts, app).await?;
-        let Path::<UserId>(named) = Path::from_request_parts(parts, app).await?;
-        let Query(UsersQuery { campaign, cursor, limit }) = Query::from_request_parts(parts, app).await?;
-        let user = caller.reading(named)?;
-        if let Some(campaign) = &campaign {
-            caller.check_access(app.view.rules(campaign).await?.policy.access)?;
-        }
-        Ok(Self(Scope { user, campaign, as_user: caller.is_user() }, Paging::new(cursor, limit)?))
+/// Those of a user's things that the caller may see.
+pub async fn scope(app: App, caller: &Caller, named: UserId, campaign: Option<CampaignId>) -> Result<Scope> {
+    let user = caller.reading(named)?;
+    if let Some(campaign) = &campaign {
+        caller.check_access(app.view.rules(campaign).await?.policy.access)?;
     }
+    Ok(Scope { user, campaign, as_user: caller.is_user() })
 }
 
-impl Describe for UsersPage {
-    fn describe(operation: &mut Operation) {
-        Caller::describe(operation);
-        operation.path::<UserId>();
-        operation.query::<UsersQuery>();
-    }
-}
-
-pub async fn list(State(app): State<App>, UsersPage(scope, paging): UsersPage) -> Result<Json<Page<ClaimOut>>> {
+pub async fn list(
+    State(app): State<App>,
+    caller: Caller,
+    Path(named): Path<UserId>,
+    Query(UsersQuery { campaign, cursor, limit }): Query<UsersQuery>,
+) -> Result<Json<Page<ClaimOut>>> {
+    let (scope, paging) = (scope(app, &caller, named, campaign).await?, Paging::new(cursor, limit)?);
     let after = paging.after::<ClaimKey>()?;
     // The gates first: a claim reaches the ledger before it can leave them.
     let mut claims = places(app, &scope, after.as_ref(), paging.fetch()).await?;

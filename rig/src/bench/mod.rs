@@ -7,6 +7,7 @@ mod checkout;
 mod claims;
 mod crowds;
 mod grants;
+mod orders;
 mod promotions;
 mod recovery;
 mod scale;
@@ -43,6 +44,8 @@ pub enum Suite {
     Gates,
     /// Redemptions, look-ups, import and export
     Checkout,
+    /// Orders beside single redemptions, ranking a wallet, and the report
+    Orders,
     /// A hot item against six kinds of lock, and a race for seats
     Stock,
     /// A million users, and a drop meanwhile
@@ -70,6 +73,7 @@ pub async fn run(program: &Path, suites: &[Suite]) {
             Suite::Recovery => recovery::run(bench).await,
             Suite::Gates => recovery::gates(bench).await,
             Suite::Checkout => checkout::run(bench).await,
+            Suite::Orders => orders::run(bench).await,
             Suite::Stock => stock::run(bench).await,
             Suite::Grants => grants::run(bench).await,
             Suite::Scale => scale::run(bench).await,

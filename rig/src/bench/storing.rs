@@ -24,6 +24,7 @@ pub async fn run(mut bench: Bench) {
         grant(&bench, &format!("past-{number}"), MILLION / 2).await;
     }
     floods(&bench, "ten-million").await;
+    super::orders::time_report(&bench, "past-0").await;
     super::recovery::compact(&mut bench).await;
 }
 

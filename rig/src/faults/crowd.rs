@@ -17,6 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::history::{Claim, Exchange, History, Offer, SCARCE, Told};
 use super::operator::Operator;
+use super::orders;
 use super::payments::{self, Payment};
 use super::promotion::{self, Visit};
 use super::seats::{self, Buyer};
@@ -62,6 +63,7 @@ impl Crowd {
         shared.open_usual_drop(per_second).await;
         seats::open_hall(&shared.gateways[0]).await;
         promotion::open(&shared.gateways[0]).await;
+        orders::open(&shared.gateways[0]).await;
         let mut tasks = JoinSet::new();
         tasks.spawn(shared.clone().arrive(StdRng::seed_from_u64(seed), per_second));
         tasks.spawn(shared.clone().meddle(StdRng::seed_from_u64(seed)));
@@ -77,6 +79,7 @@ impl Crowd {
     pub async fn asks_for_what_is_left(&self, deployment: &Deployment) {
         let _quiet = self.hold_back().await;
         deployment.at_rest().await;
+        orders::refund_the_rest(deployment).await;
         let with_stock = "SELECT id FROM campaigns WHERE least(quantity, pooled, relayed_stock) - issued >= 2 AND switch = 'running'";
         let (with_stock, drops) = (deployment.texts(with_stock).await, self.shared.history.lock().drops.len());
         for drop in (0..drops).filter(|drop| with_stock.contains(&Offer::name(*drop))) {
@@ -184,7 +187,7 @@ impl Shared {
             tick += 1;
             if tick.is_multiple_of(TICKS_PER_BUYER) {
                 let number = tick / TICKS_PER_BUYER;
-                self.clone().send_shopper(Buyer::new(number, &mut random), Visit::new(number, &mut random));
+                self.clone().send_shopper(number, Buyer::new(number, &mut random), Visit::new(number, &mut random));
             }
             for _ in 0..per_second.div_ceil(100) {
                 newest_user += u32::from(random.random_bool(0.7));
@@ -205,13 +208,16 @@ impl Shared {
         }
     }
 
-    fn send_shopper(self: Arc<Self>, buyer: Buyer, visit: Visit) {
+    fn send_shopper(self: Arc<Self>, number: u32, buyer: Buyer, visit: Visit) {
         let Ok(place) = self.room.clone().try_acquire_owned() else { return };
         tokio::spawn(async move {
-            let (tenure, prizes) = tokio::join!(buyer.shop(&self.gateways), visit.make(&self.gateways));
+            let gateways = &self.gateways;
+            let (tenure, prizes, purchases) =
+                tokio::join!(buyer.shop(gateways), visit.make(gateways), orders::buy(number, gateways));
             let mut history = self.history.lock();
             history.tenures.extend(tenure);
             history.prizes.extend(prizes);
+            history.purchases.extend(purchases);
             drop(place);
         });
     }

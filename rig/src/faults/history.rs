@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 use std::time::{Duration, Instant};
 
+use super::orders::Purchase;
 use super::payments::Payment;
 use super::promotion::Prize;
 use super::seats::Tenure;
@@ -74,6 +75,7 @@ pub struct History {
     pub exchanges: Vec<Exchange>,
     pub database_losses: Vec<Instant>,
     pub payments: Vec<Payment>,
+    pub purchases: Vec<Purchase>,
     pub tenures: Vec<Tenure>,
     /// Each with when it was told.
     pub prizes: Vec<(Prize, Instant)>,
@@ -121,6 +123,9 @@ pub enum Violation {
     SpentTwice,
     /// An order was told that it had the discount, and the ledger says otherwise.
     RedemptionLost,
+    OverBudget,
+    /// The refunds of all of an order are not what was paid.
+    RefundedWrongly,
     SeatTwice,
     SaleLost,
 }
@@ -130,6 +135,8 @@ pub struct Judgement {
     pub claims: usize,
     pub coupons: usize,
     pub redemptions: usize,
+    /// Those with lines that were redeemed.
+    pub orders: usize,
     pub holds: usize,
     /// Coupons of rounds, bearer codes and imports.
     pub prizes: usize,
@@ -148,10 +155,11 @@ impl fmt::Display for Judgement {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             formatter,
-            "{} claims, {} coupons, {} redemptions, {} holds, {} coupons of the promotion, {} kinds of violation",
+            "{} claims, {} coupons, {} redemptions, {} orders, {} holds, {} coupons of the promotion, {} kinds of violation",
             self.claims,
             self.coupons,
             self.redemptions,
+            self.orders,
             self.holds,
             self.prizes,
             self.violations.len()

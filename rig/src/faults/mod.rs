@@ -5,6 +5,7 @@ mod databases;
 mod fault;
 pub mod history;
 mod operator;
+mod orders;
 mod payments;
 mod promotion;
 pub mod safeguards;
@@ -96,6 +97,7 @@ impl Run {
         let confirmed = world.deployment.texts("SELECT id FROM holds WHERE state = 'confirmed'").await;
         history.judge_seats(&confirmed.into_iter().collect(), &mut judgement);
         history.judge_promotion(&promotion::ledger(&world.deployment).await, &mut judgement);
+        history.judge_orders(&orders::ledger(&world.deployment).await, &mut judgement);
         assert!(judgement.violations.is_empty(), "seed {}: {judgement}", self.seed);
         judgement
     }

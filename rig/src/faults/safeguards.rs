@@ -91,6 +91,13 @@ pub const ALL: &[Safeguard] = &[
         without: "",
         faults: &[WorkerFrozen],
     },
+    Safeguard {
+        name: "budget-lock",
+        file: "common/src/coupon/histories.rs",
+        code: "balance::lock(change, &campaigns).await?;",
+        without: "",
+        faults: &[GatewayFrozen, GatewayFrozen],
+    },
 ];
 
 impl Safeguard {

@@ -13,8 +13,20 @@ use crate::output::{Exit, Format, say};
 use crate::transfer;
 
 /// What a campaign's answer has beside its definition.
-const PROGRESS: [&str; 9] =
-    ["state", "admitted", "issued", "remaining", "refused", "turned_away", "gate", "pooled", "created_at"];
+const PROGRESS: [&str; 12] = [
+    "state",
+    "admitted",
+    "issued",
+    "remaining",
+    "refused",
+    "turned_away",
+    "gate",
+    "pooled",
+    "created_at",
+    "redeemed",
+    "given_away",
+    "budget_used",
+];
 
 type Fields = Map<String, Value>;
 
@@ -102,11 +114,7 @@ impl Plan {
 
 /// Nothing is changed unless all that the file has would be taken.
 pub async fn apply(api: &Api, file: &Path, dry_run: bool, format: Format) -> Result<Exit> {
-    let text = std::io::read_to_string(
-        encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(transfer::open(file)?),
-    );
-    let read = text.map_err(anyhow::Error::from).and_then(|text| Ok(serde_json::from_str(&text)?));
-    let definitions = match read.with_context(|| format!("{} is not JSON in UTF-8", file.display()))? {
+    let definitions = match transfer::read_json(file)? {
         Value::Array(several) => several,
         one => vec![one],
     };

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use self::options::Options;
 use crate::api::{self, Api};
 use crate::output::{Consent, Exit, Format, say};
+use crate::transfer::Destination;
 
 pub const EXAMPLES: &str = "Examples:
   firstcome campaign create spring --quantity 100 --access users --opens-at 2030-03-01T10:00:00+09:00
@@ -19,7 +20,13 @@ pub const EXAMPLES: &str = "Examples:
   firstcome campaign list --json";
 
 const COLUMNS: [&str; 7] = ["id", "name", "state", "quantity", "admitted", "issued", "remaining"];
-const DETAILS: [&str; 17] = [
+const DETAILS: [&str; 23] = [
+    "redeemed",
+    "given_away",
+    "budget",
+    "budget_used",
+    "applies_to",
+    "stack",
     "rounds",
     "tiers",
     "eligible",
@@ -72,7 +79,20 @@ pub enum Action {
     },
     /// Show its rounds, past and coming
     Rounds { id: String },
-    /// Change anything until the first claim; after it the quantity, the name, the dates or the metadata
+    /// Show what it issued, redeemed and gave away on each day
+    Report {
+        id: String,
+        /// Such as Asia/Seoul [default: the campaign's, or UTC]
+        #[arg(long)]
+        time_zone: Option<String>,
+        /// Required if its coupons were spent in several
+        #[arg(long)]
+        currency: Option<String>,
+        /// Write it to this file, as CSV
+        #[arg(long, short)]
+        output: Option<PathBuf>,
+    },
+    /// Change anything until the first claim; after it the quantity, the budget, the name, the dates or the metadata
     Edit {
         id: String,
         /// The new total; lowering it pauses claims for a few seconds
@@ -116,6 +136,14 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
         }
         Action::Rounds { id } => {
             return format.print(&api.list(&["campaigns", &id, "rounds"]).await?, &["opens_at", "quantity", "issued"]);
+        }
+        Action::Report { id, time_zone, currency, output } => {
+            let (path, filters) = (["campaigns", &id, "report"], [("time_zone", time_zone), ("currency", currency)]);
+            if output.is_some() {
+                return Destination { output }.export_where(&api, &path, &filters).await;
+            }
+            let columns = ["day", "issued", "redeemed", "refunded", "discount"];
+            return format.print(&api.list_where(&path, &filters).await?, &columns);
         }
         Action::Apply { file, dry_run } => return definition::apply(&api, &file, dry_run, format).await,
         Action::Create { id, quantity, mut options } => {

@@ -40,6 +40,15 @@ pub struct Options {
     /// JSON, such as {"grade":["vip","gold"]}
     #[arg(long, value_parser = any_json)]
     eligible: Option<Value>,
+    /// JSON, such as {"tags":["brand:acme"],"except":["sale"]}
+    #[arg(long, value_parser = any_json)]
+    applies_to: Option<Value>,
+    /// An order takes one coupon of each [default: order]
+    #[arg(long)]
+    stack: Option<String>,
+    /// JSON, such as {"amount":50000000,"currency":"KRW","uses":5000}
+    #[arg(long, value_parser = any_json)]
+    budget: Option<Value>,
     /// A fixed discount, in the currency's minor unit: 999 for $9.99
     #[arg(long, value_parser = money)]
     amount: Option<i64>,
@@ -107,6 +116,7 @@ impl Options {
                 "admission": self.admission,
                 "discount": part(json!({ "amount": amount, "percent": percent, "max_amount": max_amount, "currency": currency })),
                 "codes": part(json!({ "source": source, "code": shared_code, "prefix": code_prefix, "pattern": code_pattern })),
+                "stack": self.stack,
                 "min_order": self.min_order,
                 "valid_until": self.valid_until,
                 "time_zone": self.time_zone,
@@ -118,6 +128,8 @@ impl Options {
             ("rounds", &self.rounds),
             ("tiers", &self.tiers),
             ("eligible", &self.eligible),
+            ("applies_to", &self.applies_to),
+            ("budget", &self.budget),
         ];
         for (name, value) in may_be_null {
             value.iter().for_each(|value| body[name] = value.clone());

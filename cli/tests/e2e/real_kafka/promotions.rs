@@ -1,4 +1,4 @@
-//! Rounds, tiers, codes, imports and corrections come back from Kafka.
+//! Rounds, tiers, codes, imports, corrections and orders come back from Kafka.
 
 use reqwest::Method;
 use serde_json::json;
@@ -6,6 +6,7 @@ use serde_json::json;
 use crate::checkout::Held;
 use crate::codes::import;
 use crate::imports::{open_legacy, send};
+use crate::orders::{Order, three_coupons};
 use crate::rounds::SaleWeek;
 use crate::shop::counts;
 use crate::typed_codes::type_code;
@@ -28,6 +29,13 @@ async fn from_the_facts_and_from_a_snapshot() {
         .expect("202");
     send(&api, "two", "code,user_id,state\nA3,kim,expired\n").await.expect("202");
     Held(api.clone(), "A1".into()).post("extend", json!({ "expires_at": "2059-01-01T00:00:00Z" })).await.expect("200");
+    let coupons = three_coupons(&week.shop).await;
+    let (order, codes) = (Order::new(&api, "o1"), coupons.each_ref().map(|coupon| &*coupon.1));
+    order.lock(1, &codes).await.expect("201");
+    order.lock(2, &codes[..2]).await.expect("200");
+    order.post("redeem", 2).await.expect("200");
+    order.refund("r1", &[("shirt", 1)]).await.expect("201");
+    Order::new(&api, "o2").lock(1, &codes[2..]).await.expect("201");
     week.shop.holders("sale-week", 5).await;
 
     week.shop.replayed(0).await;

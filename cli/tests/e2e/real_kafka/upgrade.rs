@@ -30,8 +30,8 @@ const CHANGED: [&str; 8] = [
     r#"vancouver: expires_at was "2098-01-16T08:00:00Z", and is "2098-01-16T07:00:00Z""#,
 ];
 
-/// Fields that time alone changes.
-const MOVING: [&str; 4] = ["server_time", "due_deliveries", "unrelayed_entries", "unannounced_records"];
+/// Fields that time alone changes, and the wording for people.
+const MOVING: [&str; 5] = ["detail", "server_time", "due_deliveries", "unrelayed_entries", "unannounced_records"];
 
 #[tokio::test]
 async fn a_released_installation_answers_as_before_finishes_its_work_and_replays() {
@@ -48,6 +48,12 @@ async fn a_released_installation_answers_as_before_finishes_its_work_and_replays
     // Readiness takes a worker, and a worker changes what the other reads show.
     let (readiness, reads): (Vec<_>, Vec<_>) = reads.iter().partition(|read| read.request.route == "GET /readyz");
     assert_eq!(differences(&shop.api(0), reads.into_iter().chain(&repeats)).await, CHANGED);
+
+    let sale = shop.api(0).get("/v1/campaigns/sale").await.body;
+    let spent = "SELECT sum((last_step ->> 'discount')::bigint)::bigint FROM coupons
+                 WHERE campaign = 'sale' AND last_step ->> 'action' = 'redeemed'";
+    assert_eq!(sale["given_away"]["KRW"], shop.number(spent).await);
+    assert_eq!(shop.api(0).all("/v1/campaigns/sale/report", 9).await[0]["issued"], sale["issued"]);
 
     shop.execute("DELETE FROM offsets USING ledger WHERE topic = facts_topic").await;
     shop.add_worker(&[]);
@@ -116,6 +122,13 @@ fn compare(about: &str, name: &str, before: &Value, now: &Value, found: &mut BTr
         (Value::Array(old), Value::Array(new)) => {
             found.insert(format!("{about}: {name} had {}, and has {}", old.len(), new.len()));
         }
+        (Value::String(old), Value::String(new)) if old.contains("\r\n") && only_adds_columns(old, new) => {}
         _ => found.extend((before != now).then(|| format!("{about}: {name} was {before}, and is {now}"))),
     }
+}
+
+fn only_adds_columns(old: &str, new: &str) -> bool {
+    let goes_on =
+        |(old, new): (&str, &str)| new.strip_prefix(old).is_some_and(|rest| rest.is_empty() || rest.starts_with(','));
+    old.lines().count() == new.lines().count() && old.lines().zip(new.lines()).all(goes_on)
 }

@@ -3,6 +3,7 @@
 //! A claim moves from the gate's outbox to Kafka to the ledger. The audit looks in that order, so a
 //! claim that is on its way is always seen somewhere. That is lag; all else is drift.
 
+mod checkout;
 mod inventory;
 mod report;
 
@@ -52,6 +53,7 @@ pub async fn audit(stores: &Stores, Subjects { campaign, inventory }: &Subjects)
     let mut findings = Findings::default();
     if campaign.is_some() || inventory.is_none() {
         findings.campaigns = campaigns(stores, campaign.as_ref()).await?;
+        findings.checkout = checkout::audit(&stores.ledger, campaign.as_ref()).await?;
     }
     if inventory.is_some() || campaign.is_none() {
         findings.inventories = inventory::audit(&stores.ledger, inventory.as_ref()).await?;

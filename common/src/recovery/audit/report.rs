@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::checkout::CheckoutReport;
 use super::inventory::InventoryReport;
 use crate::gate::Holder;
 use crate::ids::{CampaignId, UserId};
@@ -76,12 +77,13 @@ impl CampaignReport {
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Findings {
     pub campaigns: Vec<CampaignReport>,
+    pub checkout: CheckoutReport,
     pub inventories: Vec<InventoryReport>,
 }
 
 impl Findings {
     pub fn verdict(&self) -> Verdict {
         let campaigns = self.campaigns.iter().map(|report| report.verdict);
-        campaigns.chain(self.inventories.iter().map(|report| report.verdict)).max().unwrap_or(Verdict::Agree)
+        campaigns.chain(self.inventories.iter().map(|report| report.verdict)).fold(self.checkout.verdict(), Ord::max)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use sqlx::{AssertSqlSafe, Executor, PgConnection};
 
-use super::{Content, DERIVED_TABLE, Finder, Snapshot, TABLES, column_list};
+use super::{Content, DERIVED_TABLES, Finder, Snapshot, TABLES, column_list};
 use crate::connect::postgres::sql;
 use crate::ledger::record::{FactReader, SnapshotPiece};
 use crate::{Error, Result};
@@ -17,9 +17,8 @@ pub async fn load(
     on_records: impl Fn(u64),
 ) -> Result<()> {
     let mut contents = Contents { reader, snapshot, finder: Finder::default(), read: VecDeque::new(), on_records };
-    transaction
-        .execute(AssertSqlSafe(format!("TRUNCATE {DERIVED_TABLE}, {}", TABLES.map(|(name, _)| name).join(", "))))
-        .await?;
+    let tables = [&DERIVED_TABLES[..], &TABLES.map(|(name, _)| name)].concat();
+    transaction.execute(AssertSqlSafe(format!("TRUNCATE {}", tables.join(", ")))).await?;
     let mut content = contents.next().await?;
     while let Content::Table { name, columns } = &content {
         if !TABLES.iter().any(|(known, _)| known == name) {

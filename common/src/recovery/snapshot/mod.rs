@@ -19,7 +19,7 @@ use crate::connect::postgres::sql;
 use crate::ledger::record::SnapshotPiece;
 
 /// In the order in which they can be loaded, each with the columns that are left out.
-const TABLES: [(&str, &[&str]); 20] = [
+const TABLES: [(&str, &[&str]); 24] = [
     ("api_keys", &[]),
     ("blocked_users", &[]),
     // Loading the coupons counts them again.
@@ -29,6 +29,10 @@ const TABLES: [(&str, &[&str]); 20] = [
     ("coupons", &[]),
     ("refusals", &[]),
     ("coupon_steps", &[]),
+    ("orders", &[]),
+    ("spending", &[]),
+    ("lock_ends", &[]),
+    ("balances", &[]),
     ("pool_codes", &[]),
     ("inventories", &[]),
     ("items", &[]),
@@ -43,8 +47,8 @@ const TABLES: [(&str, &[&str]); 20] = [
     ("outbox", &["id", "position", "queued_at"]),
 ];
 
-/// Loading the coupons fills it.
-const DERIVED_TABLE: &str = "buckets";
+/// Loading the coupons fills them.
+const DERIVED_TABLES: [&str; 2] = ["buckets", "issuing"];
 
 /// What a piece holds.
 #[derive(Serialize, Deserialize)]
@@ -102,7 +106,8 @@ mod tests {
         let tables: BTreeSet<_> =
             lines.filter_map(|line| line.strip_prefix("CREATE TABLE ")?.split(' ').next()).collect();
 
-        let no_facts = ["ledger", "revision", "heartbeat", "webhooks", "deliveries", super::DERIVED_TABLE];
+        let no_facts =
+            ["ledger", "revision", "heartbeat", "webhooks", "deliveries"].into_iter().chain(super::DERIVED_TABLES);
         assert_eq!(tables, super::TABLES.iter().map(|(name, _)| *name).chain(no_facts).collect());
     }
 }
