@@ -14,9 +14,11 @@ use crate::deployment::Deployment;
 use crate::wait;
 
 const SHOPPERS: u32 = 400;
+/// Of those who come by. An order takes five requests.
+const ONE_IN: u32 = 8;
 const STACKS: [&str; 2] = ["order", "brand"];
-/// Of six orders, so that the locks which are left to lapse keep it spent much of the time.
-const BUDGET: i64 = 6500;
+/// Of three orders, so that the locks which are left to lapse keep it spent much of the time.
+const BUDGET: i64 = 3200;
 
 pub async fn open(api: &Api) {
     for (stack, budget) in STACKS.into_iter().zip([json!({ "amount": BUDGET, "currency": "KRW" }), Value::Null]) {
@@ -42,7 +44,8 @@ pub struct Purchase {
 
 /// Two orders of one shopper, each through a gateway of its own.
 pub async fn buy(number: u32, gateways: &[Api]) -> Vec<Purchase> {
-    join_all((0..gateways.len()).map(|first| purchase(number, first, gateways))).await
+    let orders = if number.is_multiple_of(ONE_IN) { gateways.len() } else { 0 };
+    join_all((0..orders).map(|first| purchase(number / ONE_IN, first, gateways))).await
 }
 
 async fn purchase(number: u32, first: usize, gateways: &[Api]) -> Purchase {
