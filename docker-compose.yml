@@ -26,6 +26,7 @@ services:
     environment:
       <<: *servers
       FIRSTCOME_ADMIN_KEY: ${FIRSTCOME_ADMIN_KEY:?make one with openssl rand -hex 32}
+      FIRSTCOME_PASS_SECRET: ${FIRSTCOME_PASS_SECRET:-}
       FIRSTCOME_JWT_SECRET: ${FIRSTCOME_JWT_SECRET:-}
       FIRSTCOME_CORS_ORIGINS: ${FIRSTCOME_CORS_ORIGINS:-}
     ports: ["127.0.0.1:8080:8080"]
@@ -73,7 +74,7 @@ services:
       test: [CMD, redis-cli, ping]
 
   kafka:
-    image: apache/kafka:4.3.2
+    image: apache/kafka:4.4.0
     restart: unless-stopped
     environment:
       KAFKA_NODE_ID: 1

@@ -209,3 +209,31 @@ test("a cart is quoted with the user's own token", async (t) => {
   assert.deepEqual(best, { codes: [claim.coupon.code], discount: 3000, payable: 32000 });
   assert.deepEqual(await page.evaluate(() => firstcome.wallet("redeemed")), []);
 });
+
+test("a page waits in a queue, and its pass then gets the best seats or a place on the list", async (t) => {
+  await stage.api("POST", "queues", { id: "concert", rate: 50, access: "users", opens_at: inSeconds(4), shuffle: true });
+  const items = [1, 2, 3].map((number) => ({ id: `A${number}`, row: "A", number }));
+  await stage.api("POST", "inventories", { id: "planned", access: "users", queue: "concert", items });
+  const { page } = await visit(t);
+  const hold = () => page.evaluate(() => firstcome.hold("planned", { count: 3 }));
+  assert.equal((await hold()).code, "no_pass");
+
+  const places = await page.evaluate(async () => {
+    const places = [];
+    return [await firstcome.waitInQueue("concert", (place) => places.push(place)), ...places];
+  });
+
+  assert.equal(places[0].state, "admitted");
+  assert.equal((await hold()).hold.items.length, 3);
+  assert.equal((await page.evaluate(() => firstcome.joinWaitingList("planned", { count: 1 }))).entry.position, 1);
+  await page.evaluate(() => firstcome.leaveWaitingList("planned"));
+  assert.equal(await page.evaluate(() => firstcome.waitingEntry("planned")), null);
+  assert.equal((await page.evaluate(() => firstcome.plan("planned"))).length, 3);
+});
+
+test("an entry in a draw is never called a win", async (t) => {
+  await campaign("drawn", { admission: "draw", closes_at: inSeconds(600) });
+  const { page } = await visit(t);
+
+  assert.equal((await page.evaluate(() => firstcome.claim("drawn"))).outcome, "entered");
+});

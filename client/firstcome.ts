@@ -92,6 +92,9 @@ export interface Status {
   min_order: number | null;
   /** When the round that is on opened. */
   round: string | null;
+  admission: "central" | "leased" | "draw";
+  /** Call `waitInQueue` with it before a claim. */
+  queue?: string;
   next_round_at: string | null;
   tiers?: { id: string; name: string | null; discount: Discount | null; min_order: number | null; left: boolean }[];
 }
@@ -106,6 +109,55 @@ export interface Hold {
   state: "held" | "confirmed" | "released" | "expired" | "refunded";
   items: Line[];
   expires_at: string | null;
+}
+
+/** Seats side by side, which the gateway chooses. */
+export interface Best {
+  count: number;
+  category?: string;
+  section?: string;
+  split?: boolean;
+}
+
+export interface PlannedItem {
+  id: string;
+  section?: string;
+  row?: string;
+  number?: number;
+  category?: string;
+  rank?: number;
+}
+
+export interface WaitingEntry {
+  state: "entered" | "waiting" | "offered" | "confirmed" | "released" | "expired" | "refunded";
+  /** `null` until a draw. */
+  position: number | null;
+  entry_id?: string;
+  hold: Hold | null;
+}
+
+/** Its numbers are `null` before a shuffle. The wait is also while the queue is paused. */
+export interface QueuePlace {
+  position: number | null;
+  ahead: number | null;
+  waitSeconds: number | null;
+  state: "scheduled" | "open" | "paused";
+  /** Nothing is to be had now. Held stock can still come back. */
+  soldOut: boolean;
+}
+
+/** After `expired`, leave the queue to join it again. */
+export type Admission = { state: "admitted"; pass: string; expires_at: string } | { state: "expired" };
+
+type QueueEntry = Admission | { state: "waiting"; position: number | null };
+
+interface QueueStatus {
+  state: QueuePlace["state"];
+  serving: number;
+  rate: number;
+  opens_at: string | null;
+  sold_out: boolean;
+  server_time: string;
 }
 
 export interface Availability {
@@ -123,6 +175,9 @@ export interface Problem {
 
 /** After `unknown` the user may have won. Call again: that takes nothing more. */
 export type Result<Won> = ({ outcome: "won" } & Won) | ({ outcome: "lost" } & Problem) | { outcome: "unknown" };
+
+/** `entered` comes only from a draw, and is no win. Claim again when that is done. */
+export type ClaimResult = Result<{ claim: Claim }> | { outcome: "entered"; entryId: string };
 
 /** A request that is wrong, such as one with an expired token, or a read that never got its answer. */
 export class FirstcomeError extends Error {
@@ -144,6 +199,7 @@ const LOOK_LIMIT_MS = 5000;
 const STATUS_GOOD_FOR_MS = 6000;
 /** Safari keeps a preflight for ten minutes. */
 const PREFLIGHT_KEPT_MS = 540_000;
+const FAR_BACK_LOOK_MS = 30_000;
 const CLOCK_SAMPLES = 10;
 const NO_ANSWER: Problem = { status: 503, code: "unavailable", detail: "the gateway did not answer in time" };
 
@@ -158,6 +214,9 @@ export class Firstcome {
   readonly #statuses = new Map<string, Status>();
   /** For each campaign, the round of a claim whose outcome is not known. */
   readonly #roundsInDoubt = new Map<string, string>();
+
+  /** Sent with every claim and hold. */
+  #pass: string | undefined;
 
   constructor(options: Options) {
     this.#options = options;
@@ -235,12 +294,12 @@ export class Firstcome {
   }
 
   /** The user's first coupon, or that of the round. However often it is called, it takes no second one. */
-  claim(campaign: string, options: ClaimOptions = {}): Promise<Result<{ claim: Claim }>> {
+  claim(campaign: string, options: ClaimOptions = {}): Promise<ClaimResult> {
     return this.#claim(campaign, 1, options);
   }
 
   /** Where a user may have several: the `nth`, from 2. The same `nth` again takes nothing more. */
-  async claimAnother(campaign: string, nth: number, options: ClaimOptions = {}): Promise<Result<{ claim: Claim }>> {
+  async claimAnother(campaign: string, nth: number, options: ClaimOptions = {}): Promise<ClaimResult> {
     if (!Number.isInteger(nth) || nth < 2) throw new RangeError("nth says which coupon this is: 2, 3, ...");
     const result = await this.#claim(campaign, nth, options);
     if (result.outcome !== "won" || result.claim.idempotency_key || result.claim.round) return result;
@@ -248,11 +307,11 @@ export class Firstcome {
   }
 
   /** For a shared code or a bearer code, as the user typed it. A wrong one is lost with the code `not_found`. */
-  async claimCode(code: string, options: ClaimOptions = {}): Promise<Result<{ claim: Claim }>> {
+  async claimCode(code: string, options: ClaimOptions = {}): Promise<ClaimResult> {
     const { tier, round } = options;
     const route = path`codes/${code.trim()}/claims`;
-    const result = await this.#take<Claim>(route, { tier, round }, claimHeaders(1, options), options, true);
-    return result.outcome === "won" ? { outcome: "won", claim: result.body } : result;
+    const result = await this.#take<Claim | Entry>(route, { tier, round }, claimHeaders(1, options), options, true);
+    return result.outcome === "won" ? told(result.body) : result;
   }
 
   wallet(state?: Coupon["state"]): Promise<Coupon[]> {
@@ -265,14 +324,70 @@ export class Firstcome {
     return this.#read("users/me/quotes", { method: "POST", headers, body: JSON.stringify(cart) }, patience);
   }
 
-  availability(inventory: string): Promise<Availability> {
-    return this.#read(path`inventories/${inventory}/availability`, { isPublic: true });
+  /**
+   * Joins a queue, or finds the user's place in it, and returns when it is the user's turn. Claims and holds then
+   * carry the pass. It waits out an outage, and looks less often when far back.
+   */
+  async waitInQueue(queue: string, onPlace: (place: QueuePlace) => void, signal?: AbortSignal): Promise<Admission> {
+    const patience = { timeoutMs: Number.POSITIVE_INFINITY, signal };
+    const enter = () => this.#read<QueueEntry>(path`queues/${queue}/entries`, { method: "POST" }, patience);
+    let entry = await enter();
+    while (entry.state === "waiting") {
+      const status = await this.#read<QueueStatus>(path`queues/${queue}/status`, { isPublic: true }, patience);
+      const { state, serving, rate, sold_out: soldOut } = status;
+      const { position } = entry;
+      const untilOpen = Math.max(Date.parse(status.opens_at ?? status.server_time) - Date.parse(status.server_time), 0);
+      const ahead = position === null ? null : Math.max(position - serving - 1, 0);
+      const waitMs = untilOpen + ((ahead ?? 0) * 1000) / rate;
+      const waitSeconds = ahead === null || state === "paused" ? null : Math.floor(waitMs / 1000) + 1;
+      onPlace({ position, ahead, waitSeconds, state, soldOut });
+      if (state === "open" && (position ?? 0) <= serving) entry = await enter();
+      // The cursor can go several times as fast as the rate, past those who have left.
+      const look = Math.min(Math.max(waitMs / 10, 700), FAR_BACK_LOOK_MS);
+      if (entry.state === "waiting") await pause(look * (1 + Math.random() / 2), signal);
+    }
+    if (entry.state === "admitted") this.#pass = entry.pass;
+    return entry;
   }
 
-  /** The same items again find the user's live hold of them, and take nothing more. */
-  async hold(inventory: string, items: Line[], options: HoldOptions = {}): Promise<Result<{ hold: Hold }>> {
+  leaveQueue(queue: string): Promise<void> {
+    return this.#read(path`queues/${queue}/entries/me`, { method: "DELETE" });
+  }
+
+  availability(inventory: string, section?: string): Promise<Availability> {
+    const only = section === undefined ? "" : path`?section=${section}`;
+    return this.#read(path`inventories/${inventory}/availability` + only, { isPublic: true });
+  }
+
+  async plan(inventory: string): Promise<PlannedItem[]> {
+    return (await this.#read<{ items: PlannedItem[] }>(path`inventories/${inventory}/plan`, { isPublic: true })).items;
+  }
+
+  /** Also enters an inventory's draw. `won` is a place on the list, so read the entry's `state`. */
+  async joinWaitingList(inventory: string, wanted: Line[] | Best, patience: Patience = {}): Promise<Result<{ entry: WaitingEntry }>> {
+    const result = await this.#take<WaitingEntry>(path`inventories/${inventory}/waiting-list`, wish(wanted), {}, patience);
+    return result.outcome === "won" ? { outcome: "won", entry: result.body } : result;
+  }
+
+  /** `null` if the user is not on the list. */
+  async waitingEntry(inventory: string): Promise<WaitingEntry | null> {
+    try {
+      return await this.#read(path`inventories/${inventory}/waiting-list/me`);
+    } catch (error) {
+      if (error instanceof FirstcomeError && error.problem.code === "not_found") return null;
+      throw error;
+    }
+  }
+
+  /** It also gives up an offer. */
+  leaveWaitingList(inventory: string): Promise<void> {
+    return this.#read(path`inventories/${inventory}/waiting-list/me`, { method: "DELETE" });
+  }
+
+  /** The same wish again finds the user's live hold for it, and takes nothing more. */
+  async hold(inventory: string, wanted: Line[] | Best, options: HoldOptions = {}): Promise<Result<{ hold: Hold }>> {
     const headers: Record<string, string> = options.key ? { "idempotency-key": options.key } : {};
-    const result = await this.#take<Hold>(path`inventories/${inventory}/holds`, { items }, headers, options);
+    const result = await this.#take<Hold>(path`inventories/${inventory}/holds`, wish(wanted), headers, options);
     if (result.outcome !== "won") return result;
     // A repeat can find a hold that has ended meanwhile.
     const { state } = result.body;
@@ -319,7 +434,7 @@ export class Firstcome {
   }
 
   /** Every try names one round, so a repeat that arrives in the next takes nothing more. */
-  async #claim(campaign: string, nth: number, options: ClaimOptions): Promise<Result<{ claim: Claim }>> {
+  async #claim(campaign: string, nth: number, options: ClaimOptions): Promise<ClaimResult> {
     const deadline = performance.now() + (options.timeoutMs ?? PATIENCE_MS);
     const patience = () => ({ ...options, timeoutMs: deadline - performance.now() });
     for (let isFirst = true; ; isFirst = false) {
@@ -328,9 +443,9 @@ export class Firstcome {
       if (round === undefined) return { outcome: "unknown" };
       if (round) this.#roundsInDoubt.set(campaign, round);
       const fields = { tier: options.tier, round: round ?? undefined };
-      const result = await this.#take<Claim>(claimsOf(campaign), fields, claimHeaders(nth, options), patience());
+      const result = await this.#take<Claim | Entry>(claimsOf(campaign), fields, claimHeaders(nth, options), patience());
       if (result.outcome !== "unknown") this.#roundsInDoubt.delete(campaign);
-      if (result.outcome === "won") return { outcome: "won", claim: result.body };
+      if (result.outcome === "won") return told(result.body);
       // An ended round that was not won can no longer be, so it is safe to go on to the one that is on.
       if (result.outcome === "unknown" || result.code !== "round_over" || options.round || !isFirst) return result;
       this.#statuses.delete(campaign);
@@ -360,12 +475,12 @@ export class Firstcome {
     patience: Patience,
     isGuess = false,
   ): Promise<Result<{ body: Body }>> {
-    const headers = { ...more, "content-type": "application/json" };
+    const headers = { ...more, "content-type": "application/json", ...(this.#pass && { "firstcome-pass": this.#pass }) };
     const answer = await this.#insist<Body>(route, { method: "POST", headers, body: JSON.stringify(fields) }, patience);
     if (!answer) return { outcome: "unknown" };
     if (!answer.problem) return { outcome: "won", body: answer.body };
     const { status, code } = answer.problem;
-    if (status === 409 || ["blocked", "not_eligible"].includes(code) || (isGuess && code === "not_found"))
+    if (status === 409 || ["blocked", "not_eligible", "no_pass"].includes(code) || (isGuess && code === "not_found"))
       return { outcome: "lost", ...answer.problem };
     // It says nothing of the earlier try, which may have won.
     if (answer.problem.status === 401 && answer.followsDoubt) return { outcome: "unknown" };
@@ -408,7 +523,7 @@ export class Firstcome {
       }
       const isBusy = response && (response.status >= 500 || [408, 429].includes(response.status));
       if (response && !isBusy && body?.status !== "pending") {
-        if (response.ok && body) return { body: body as Body };
+        if (response.ok && (body || response.status === 204)) return { body: body as Body };
         const { status } = response;
         const problem = { status, code: "unexpected", detail: `HTTP ${status} is not a gateway's answer`, ...body };
         return { problem, followsDoubt: attempt > 0 };
@@ -486,6 +601,19 @@ interface Received {
 
 function path(parts: TemplateStringsArray, ...ids: string[]): string {
   return String.raw(parts, ...ids.map(encodeURIComponent));
+}
+
+interface Entry {
+  status: "entered";
+  entry_id: string;
+}
+
+function told(body: Claim | Entry): ClaimResult {
+  return body.status === "entered" ? { outcome: "entered", entryId: body.entry_id } : { outcome: "won", claim: body };
+}
+
+function wish(wanted: Line[] | Best): object {
+  return Array.isArray(wanted) ? { items: wanted } : { best: wanted };
 }
 
 function claimsOf(campaign: string): string {

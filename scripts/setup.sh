@@ -30,7 +30,7 @@ install_missing() {
 }
 
 set_up_build() {
-    install_missing cc build-essential c++ build-essential make make pkg-config pkg-config curl curl openssl openssl
+    install_missing cc build-essential c++ build-essential make make pkg-config pkg-config curl curl jq jq openssl openssl
     pkg-config --exists openssl zlib || install_packages libssl-dev zlib1g-dev
     has valkey-server || install_missing redis-server redis-server
     compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || install_missing initdb postgresql

@@ -51,17 +51,23 @@ pub type Filters<'a> = [(&'a str, Option<String>)];
 pub struct Api {
     client: reqwest::Client,
     url: Url,
-    key: String,
+    key: Option<String>,
 }
 
 impl Settings {
     pub fn connect(self) -> Result<Api> {
-        let key =
-            self.admin_key.context("FIRSTCOME_ADMIN_KEY is not set; `firstcome dev` writes one to its `env` file")?;
+        self.admin_key
+            .as_ref()
+            .context("FIRSTCOME_ADMIN_KEY is not set; `firstcome dev` writes one to its `env` file")?;
+        self.connect_as_anybody()
+    }
+
+    /// For what may be public.
+    pub fn connect_as_anybody(self) -> Result<Api> {
         anyhow::ensure!(self.url.scheme().starts_with("http"), "FIRSTCOME_URL must start with http:// or https://");
         let client =
             reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).read_timeout(SILENCE_TIMEOUT).build()?;
-        Ok(Api { client, url: self.url, key })
+        Ok(Api { client, url: self.url, key: self.admin_key })
     }
 }
 
@@ -70,7 +76,7 @@ impl Api {
     pub fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
         let mut url = self.url.clone();
         url.path_segments_mut().expect("an http URL has a path").pop_if_empty().push("v1").extend(path);
-        self.client.request(method, url).bearer_auth(&self.key)
+        self.key.iter().fold(self.client.request(method, url), RequestBuilder::bearer_auth)
     }
 
     pub async fn get(&self, path: &[&str]) -> Result<Value> {
@@ -137,4 +143,24 @@ impl Api {
 pub fn fields(objects: impl IntoIterator<Item = Value>) -> Value {
     let all = objects.into_iter().flat_map(|object| object.as_object().cloned().unwrap_or_default());
     all.filter(|(_, value)| !value.is_null()).collect()
+}
+
+/// Sets those that were given, also if they were given as null.
+pub fn with_nulls<const N: usize>(mut body: Value, fields: [(&str, &Option<Value>); N]) -> Value {
+    for (name, value) in fields {
+        value.iter().for_each(|value| body[name] = value.clone());
+    }
+    body
+}
+
+pub fn limit(text: &str) -> Result<Value, &'static str> {
+    if text == "none" {
+        Ok(Value::Null)
+    } else {
+        text.parse::<i64>().map(Value::from).map_err(|_| "give a number or `none`")
+    }
+}
+
+pub fn name_or_none(text: &str) -> Result<Value, std::convert::Infallible> {
+    Ok(if text == "none" { Value::Null } else { text.into() })
 }

@@ -41,9 +41,19 @@ words!(EventType {
     HoldExpired = "hold.expired",
     HoldRefunded = "hold.refunded",
     InventoryCreated = "inventory.created",
+    InventoryUpdated = "inventory.updated",
     InventoryPaused = "inventory.paused",
     InventoryResumed = "inventory.resumed",
     InventoryRestocked = "inventory.restocked",
+    WaitingListJoined = "waiting_list.joined",
+    WaitingListOffered = "waiting_list.offered",
+    WaitingListLeft = "waiting_list.left",
+    DrawClosed = "draw.closed",
+    DrawCompleted = "draw.completed",
+    QueueCreated = "queue.created",
+    QueueUpdated = "queue.updated",
+    QueuePaused = "queue.paused",
+    QueueResumed = "queue.resumed",
 });
 
 /// An event that cannot be told from the other facts of its transaction.

@@ -4,7 +4,9 @@ use serde::de::{Deserialize, Deserializer, Error as _, MapAccess, Visitor};
 use sqlx::PgConnection;
 
 use crate::ledger::Fact;
-use crate::{Result, access, campaign, claim, coupon, event, grant, import, inventory, ledger, order, webhook};
+use crate::{
+    Result, access, campaign, claim, coupon, draw, event, grant, import, inventory, ledger, order, queue, webhook,
+};
 
 macro_rules! facts {
     ($($name:ident($fact:ty),)+) => {
@@ -56,6 +58,15 @@ facts! {
     ImportedSteps(import::coupons::ImportedSteps),
     Inventory(inventory::Inventory),
     Traded(inventory::traded::Traded),
+    Seated(inventory::plan::Seated),
+    Listed(inventory::waiting::Listed),
+    Placed(inventory::waiting::Placed),
+    Draw(draw::Draw),
+    Entered(draw::Entered),
+    Ranked(draw::Ranked),
+    Awarded(draw::Awarded),
+    Queue(queue::Queue),
+    Queued(queue::Queued),
     Audience(grant::audience::AudiencePage),
     Grant(grant::Grant),
     GrantPage(grant::page::GrantPage),

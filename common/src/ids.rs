@@ -90,6 +90,7 @@ name!(
 );
 name!(CampaignId, Form::Slug, |text| slug("a campaign id", text));
 name!(InventoryId, Form::Slug, |text| slug("an inventory id", text));
+name!(QueueId, Form::Slug, |text| slug("a queue id", text));
 name!(TierId, Form::Slug, |text| slug("a tier id", text));
 name!(
     /// An order takes one coupon of each.
@@ -116,6 +117,12 @@ name!(OrderId, Form::Line(MAX_KEY_BYTES), |text| line("order_id", text, MAX_KEY_
 name!(LineId, Form::Line(MAX_KEY_BYTES), |text| line("a line id", text, MAX_KEY_BYTES));
 name!(RefundId, Form::Line(MAX_KEY_BYTES), |text| line("a refund id", text, MAX_KEY_BYTES));
 name!(Tag, Form::Line(MAX_KEY_BYTES), |text| line("a tag", text, MAX_KEY_BYTES));
+name!(
+    /// The name of a section, a row or a category of seats.
+    Label,
+    Form::Line(MAX_KEY_BYTES),
+    |text| line("a section, row or category", text, MAX_KEY_BYTES)
+);
 name!(HoldId, Form::Line(MAX_KEY_BYTES), |text| line("a hold id", text, MAX_KEY_BYTES));
 name!(EventId, Form::Line(MAX_KEY_BYTES), |text| line("a delivery id", text, MAX_KEY_BYTES));
 name!(ItemId, Form::Line(MAX_KEY_BYTES), |text| segment("an item id", text));

@@ -16,6 +16,7 @@
 //! | [`gate`], [`order`], [`report`] | All that Redis holds; orders with lines; a campaign by day |
 //! | [`coupon`] | A coupon from its row to a paid order |
 //! | [`campaign`] | A campaign's rules and terms |
+//! | [`draw`], [`queue`] | A draw's entries and ranking; waiting rooms |
 //! | [`access`], [`webhook`] | Keys and blocked users; receivers and their deliveries |
 //! | [`event`] | The kinds of event |
 //! | [`ledger`] | Transactions, the outbox, the schema, and which database may write |
@@ -32,6 +33,7 @@ pub mod claim;
 pub mod connect;
 pub mod coupon;
 mod digest;
+pub mod draw;
 mod error;
 pub mod event;
 mod facts;
@@ -43,6 +45,7 @@ pub mod inventory;
 pub mod ledger;
 pub mod order;
 pub mod page;
+pub mod queue;
 pub mod rebuild;
 pub mod recovery;
 pub mod report;

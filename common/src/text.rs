@@ -53,6 +53,11 @@ pub(crate) fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(field: D) 
     Option::deserialize(field).map(Some)
 }
 
+/// For an edit, in which a field that is left out stays as it is.
+pub(crate) fn set<T: Clone>(field: &mut T, given: &Option<T>) {
+    given.iter().for_each(|value| field.clone_from(value));
+}
+
 /// Declares an enum whose variants are the same words in JSON, SQL, Lua and messages.
 macro_rules! words {
     ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $word:literal),+ $(,)? }) => {

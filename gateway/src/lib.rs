@@ -4,6 +4,8 @@ mod admission;
 mod api;
 mod auth;
 mod batcher;
+mod compressed;
+mod durable;
 mod export;
 mod extract;
 mod headers;
@@ -61,6 +63,9 @@ struct Gateway {
     checkout: api::CheckoutBatcher,
     orders: api::OrderBatcher,
     typed_codes: api::TypedCodes,
+    draw_entries: api::DrawEntries,
+    waiting_rooms: api::queues::WaitingRooms,
+    flushes: durable::Flushes,
     inventories: InventoryQueues,
     server_faults: api::ServerFaults,
     metrics: Metrics,
@@ -94,6 +99,9 @@ pub async fn start(
         checkout: api::checkout_batcher(&stores),
         orders: api::order_batcher(&stores),
         typed_codes: api::TypedCodes::new(&stores),
+        draw_entries: api::draw_entries(&stores),
+        waiting_rooms: Default::default(),
+        flushes: durable::Flushes::new(&stores.ledger),
         inventories: InventoryQueues::default(),
         server_faults: Default::default(),
         metrics: Metrics::new(registry),

@@ -60,6 +60,7 @@ impl Problem {
         forbidden = FORBIDDEN "forbidden",
         blocked = FORBIDDEN "blocked",
         not_eligible = FORBIDDEN "not_eligible",
+        no_pass = FORBIDDEN "no_pass",
         not_found = NOT_FOUND "not_found",
         method_not_allowed = METHOD_NOT_ALLOWED "method_not_allowed",
         too_slow = REQUEST_TIMEOUT "too_slow",

@@ -3,7 +3,6 @@
 //! A large one is kept in pages, and a reader takes each as it stands when its turn comes. So a slow reader holds
 //! no old copy, and what it gets is never older than its ETag.
 
-use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,11 +10,14 @@ use std::time::{Duration, Instant};
 use axum::body::{Body, Bytes};
 use firstcome_common::ids::{InventoryId, ItemId};
 use firstcome_common::inventory::InventoryState;
+use firstcome_common::inventory::plan::PlannedItem;
 use firstcome_common::text::json;
 use futures_util::stream;
 use parking_lot::RwLock;
 use schemars::JsonSchema;
 use serde::Serialize;
+
+use crate::compressed::Gzipped;
 
 /// Keeps drawing to a small share of the gateway's time, however large the map and the crowd that polls it.
 const REUSE_PER_ITEM: Duration = Duration::from_micros(1);
@@ -36,10 +38,18 @@ struct Available<'a> {
     available: i64,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Plan {
+    pub id: InventoryId,
+    /// Those that say where they are, in the order in which they were listed.
+    pub items: Vec<PlannedItem>,
+}
+
 #[derive(Clone, Default)]
 pub struct SeatMap {
     pub tag: String,
     pages: Arc<RwLock<Vec<Bytes>>>,
+    gzipped: Gzipped,
     items: usize,
     good_until: Option<Instant>,
 }
@@ -49,15 +59,22 @@ impl SeatMap {
         self.good_until.is_some_and(|good_until| Instant::now() < good_until)
     }
 
-    pub fn draw(&mut self, id: &InventoryId, state: InventoryState, version: i64, items: &BTreeMap<ItemId, i64>) {
+    pub fn draw<'a>(
+        &mut self,
+        id: &InventoryId,
+        state: InventoryState,
+        version: i64,
+        items: impl IntoIterator<Item = (&'a ItemId, &'a i64)>,
+    ) {
         let tag = format!(r#""{version:x}-{state}""#);
         if tag == self.tag {
             return;
         }
         let mut page = json(&Availability { id, state, items: Vec::new() }).into_bytes();
         page.truncate(page.len() - END.len());
-        let mut pages = Vec::new();
-        for (place, (id, &available)) in items.iter().enumerate() {
+        let (mut pages, mut count) = (Vec::new(), 0);
+        for (place, (id, &available)) in items.into_iter().enumerate() {
+            count += 1;
             if place > 0 && place.is_multiple_of(ITEMS_PER_PAGE) {
                 pages.push(Bytes::copy_from_slice(&page));
                 page.clear();
@@ -68,11 +85,20 @@ impl SeatMap {
         pages.push([&page, END.as_bytes()].concat().into());
 
         // A new item moves others to the next page, so those who are reading must keep the pages that they began.
-        if std::mem::replace(&mut self.items, items.len()) != items.len() {
+        if std::mem::replace(&mut self.items, count) != count {
             self.pages = Arc::default();
         }
-        *self.pages.write() = pages;
-        (self.tag, self.good_until) = (tag, Some(Instant::now() + REUSE_PER_ITEM * items.len() as u32));
+        (*self.pages.write(), self.gzipped) = (pages, Gzipped::default());
+        (self.tag, self.good_until) = (tag, Some(Instant::now() + REUSE_PER_ITEM * count as u32));
+    }
+
+    /// For an answer that never changes.
+    pub fn fixed(tag: String, value: &impl Serialize) -> Self {
+        Self { tag, pages: Arc::new(vec![json(value).into()].into()), ..Self::default() }
+    }
+
+    pub async fn gzipped(&self) -> Bytes {
+        self.gzipped.of(|| self.pages.read().clone()).await
     }
 
     pub fn body(&self) -> Body {
@@ -96,7 +122,9 @@ mod tests {
     async fn a_slow_reader_gets_each_item_once_and_holds_no_old_page() {
         let (id, mut map) = ("hall".parse().unwrap(), SeatMap::default());
         let seats = |numbers: std::ops::Range<u32>, left| {
-            numbers.map(|seat| (seat.to_string().parse().unwrap(), left)).collect()
+            numbers
+                .map(|seat| (seat.to_string().parse().unwrap(), left))
+                .collect::<std::collections::BTreeMap<ItemId, i64>>()
         };
         map.draw(&id, InventoryState::Open, 1, &seats(1..5001, 1));
         let mut body = map.body().into_data_stream();

@@ -24,6 +24,10 @@ pub struct Settings {
     #[arg(long, env = "FIRSTCOME_JWT_AUDIENCE")]
     pub jwt_audience: Option<String>,
 
+    /// Sign and check the passes of queues with this secret (HS256); at least 32 characters
+    #[arg(long, env = "FIRSTCOME_PASS_SECRET", hide_env_values = true)]
+    pub pass_secret: Option<String>,
+
     /// Web origins that may call from a browser, separated by commas, as in https://shop.example
     #[arg(long, env = "FIRSTCOME_CORS_ORIGINS", value_delimiter = ',')]
     pub cors_origins: Vec<String>,

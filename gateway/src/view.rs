@@ -1,4 +1,4 @@
-//! The gateway's copy of the campaigns, inventories, keys and blocked users, so that a claim needs no PostgreSQL.
+//! The gateway's copy of the campaigns, inventories, queues, keys and blocked users, so that a claim needs no PostgreSQL.
 //!
 //! The poll that keeps it fresh is also the epoch lease: see [`View::vouches_for`].
 
@@ -10,9 +10,10 @@ use firstcome_common::access::key::{self, Role};
 use firstcome_common::access::{Access, block};
 use firstcome_common::alarm::warn_once_a_second;
 use firstcome_common::campaign::{Summary, Switch, store};
-use firstcome_common::ids::{CampaignId, InventoryId, UserId};
-use firstcome_common::inventory::{self, Inventory};
+use firstcome_common::ids::{CampaignId, InventoryId, QueueId, UserId};
+use firstcome_common::inventory::{self, HoldRules, Inventory};
 use firstcome_common::ledger::{Incarnation, Ledger};
+use firstcome_common::queue::{self, Queue};
 use firstcome_common::rebuild::EPOCH_LEASE;
 use firstcome_common::{Error, Server};
 use parking_lot::RwLock;
@@ -41,7 +42,9 @@ struct Snapshot {
     campaigns: HashMap<CampaignId, Arc<Summary>>,
     /// In upper case. It may name a campaign that no longer has the code.
     shared_codes: HashMap<String, CampaignId>,
-    inventories: HashMap<InventoryId, Access>,
+    inventories: HashMap<InventoryId, Arc<HoldRules>>,
+    /// Each with its revision.
+    queues: HashMap<QueueId, (Access, i64)>,
     roles_by_digest: HashMap<String, (Role, uuid::Uuid)>,
     blocked: HashSet<UserId>,
     source: Option<(Incarnation, i64)>,
@@ -87,9 +90,35 @@ impl View {
             .ok_or_else(|| store::not_found(campaign).into())
     }
 
-    pub async fn inventory_access(&self, inventory: &InventoryId) -> Result<Access> {
-        let access = self.find(|snapshot| snapshot.inventories.get(inventory).copied()).await?;
-        access.ok_or_else(|| Inventory::not_found(inventory).into())
+    pub async fn inventory(&self, inventory: &InventoryId) -> Result<Arc<HoldRules>> {
+        let rules = self.find(|snapshot| snapshot.inventories.get(inventory).cloned()).await?;
+        rules.ok_or_else(|| Inventory::not_found(inventory).into())
+    }
+
+    pub fn known_queue(&self, queue: &QueueId) -> Option<(Access, i64)> {
+        self.snapshot.read().queues.get(queue).copied()
+    }
+
+    pub async fn queue(&self, queue: &QueueId) -> Result<(Access, i64)> {
+        self.find(|snapshot| snapshot.queues.get(queue).copied()).await?.ok_or_else(|| Queue::not_found(queue).into())
+    }
+
+    /// For a definition that names one.
+    pub async fn check_queue(&self, queue: Option<&QueueId>) -> Result<()> {
+        let Some(queue) = queue else { return Ok(()) };
+        let known = self.find(|snapshot| snapshot.queues.get(queue).map(drop)).await?;
+        known.ok_or_else(|| Problem::invalid(format!("there is no queue `{queue}`; create it first")))
+    }
+
+    pub fn guarded_by(&self, queue: &QueueId) -> (Vec<Arc<Summary>>, Vec<InventoryId>) {
+        let snapshot = self.snapshot.read();
+        let campaigns = snapshot.campaigns.values().filter(|campaign| campaign.policy.queue.as_ref() == Some(queue));
+        let inventories = snapshot.inventories.iter().filter(|(_, rules)| rules.queue.as_ref() == Some(queue));
+        (campaigns.cloned().collect(), inventories.map(|(id, _)| id.clone()).collect())
+    }
+
+    pub fn incarnation(&self) -> Option<Incarnation> {
+        self.snapshot.read().source.as_ref().map(|(incarnation, _)| incarnation.clone())
     }
 
     pub async fn role(&self, secret: &str) -> Result<Option<(Role, uuid::Uuid)>> {
@@ -163,7 +192,8 @@ impl View {
         let deleted = store::deleted_since(ledger, revision).await?;
         let campaigns = store::changed_since(ledger, revision).await?;
         let keys = key::changed_since(ledger, revision).await?;
-        let inventories = inventory::read::created_since(ledger, revision).await?;
+        let inventories = inventory::read::changed_since(ledger, revision).await?;
+        let queues = queue::changed_since(ledger, revision).await?;
         let blocks = block::changed_since(ledger, revision).await?;
 
         let mut snapshot = self.snapshot.write();
@@ -175,7 +205,8 @@ impl View {
             snapshot.shared_codes.extend(running_code(&campaign).map(|code| (code, campaign.id.clone())));
             snapshot.campaigns.insert(campaign.id.clone(), campaign.into());
         }
-        snapshot.inventories.extend(inventories);
+        snapshot.inventories.extend(inventories.into_iter().map(|(id, rules)| (id, rules.into())));
+        snapshot.queues.extend(queues.into_iter().map(|queue| (queue.id, (queue.settings.access, queue.revision))));
         for key in keys {
             match key.revoked_at {
                 None => snapshot.roles_by_digest.insert(key.digest, (key.role, key.id)),

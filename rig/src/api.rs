@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::wait;
 
 pub const ADMIN_KEY: &str = "rig-admin-key-0123456789abcdef";
+pub const PASS_SECRET: &str = "rig-pass-secret-0123456789abcdef0123456789";
 pub const JWT_SECRET: &str = "rig-jwt-secret-0123456789abcdef0123456789";
 
 #[derive(Clone)]

@@ -11,7 +11,7 @@ use serde_json::Value;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use tempfile::TempDir;
 
-use crate::api::{ADMIN_KEY, Api, JWT_SECRET};
+use crate::api::{ADMIN_KEY, Api, JWT_SECRET, PASS_SECRET};
 use crate::{servers, wait};
 
 const LOG_LINES_ON_FAILURE: usize = 25;
@@ -109,7 +109,11 @@ impl Deployment {
             .envs(std::env::vars().filter(|(name, _)| ["PATH", "HOME"].contains(&&**name)));
         command.envs([("DATABASE_URL", database_url), ("REDIS_URL", redis_url), ("KAFKA_BROKERS", kafka_brokers)]);
         command.envs([("KAFKA_PROPERTIES", &**kafka_properties), ("FIRSTCOME_NAMESPACE", namespace)]);
-        command.envs([("FIRSTCOME_ADMIN_KEY", ADMIN_KEY), ("FIRSTCOME_JWT_SECRET", JWT_SECRET)]);
+        command.envs([
+            ("FIRSTCOME_ADMIN_KEY", ADMIN_KEY),
+            ("FIRSTCOME_JWT_SECRET", JWT_SECRET),
+            ("FIRSTCOME_PASS_SECRET", PASS_SECRET),
+        ]);
         command.envs(self.gateways.first().map(|gateway| ("FIRSTCOME_URL", &gateway.api.url)));
         command.envs(self.environment.clone());
         command

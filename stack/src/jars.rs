@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use crate::Process;
 use crate::process::{create_folder, find_program};
 
-const KAFKA_VERSION: &str = "4.3.2";
+const KAFKA_VERSION: &str = "4.4.0";
 
 /// Fetches the jars if need be, and has Java run one of Kafka's tools from them.
 pub fn check_kafka() -> Result<()> {

@@ -3,6 +3,7 @@
 
 mod backlog;
 mod consumer;
+mod draws;
 mod gates;
 mod grants;
 mod metrics;
@@ -12,9 +13,11 @@ mod webhooks;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::draws::Draws;
 use firstcome_common::claim::{compensate, dead_letter};
 use firstcome_common::inventory::trade;
 use firstcome_common::ledger::{heartbeat, relay};
+use firstcome_common::queue;
 use firstcome_common::webhook::delivery;
 use firstcome_common::webhook::destination::Destinations;
 use firstcome_common::{Stores, announce};
@@ -36,6 +39,8 @@ const ANNOUNCE_EVERY: Duration = Duration::from_millis(500);
 const EVENTS_WAIT: Duration = Duration::from_secs(10);
 const DISPATCH_EVERY: Duration = Duration::from_millis(250);
 const EXPIRE_EVERY: Duration = Duration::from_secs(1);
+const MOVE_QUEUES_EVERY: Duration = Duration::from_millis(500);
+const DRAW_EVERY: Duration = Duration::from_millis(500);
 const TAKE_GRANTS_EVERY: Duration = Duration::from_millis(250);
 const MEASURE_EVERY: Duration = Duration::from_secs(5);
 const PRUNE_EVERY: Duration = Duration::from_secs(10);
@@ -49,6 +54,7 @@ pub async fn run(stores: Stores, destinations: Destinations, stopping: Cancellat
     let granter = Granter::new(stores.clone(), backlog.clone());
     let consuming = consumer::spawn(stores.clone(), stopping.clone());
     let watch = GateWatch::new(stores.clone(), backlog.clone());
+    let draws = Draws::default();
     let upkeep = async {
         tokio::join!(
             every(RELAY_EVERY, "relaying facts", || relay::flush(&stores.ledger)),
@@ -62,7 +68,9 @@ pub async fn run(stores: Stores, destinations: Destinations, stopping: Cancellat
             every(heartbeat::BEAT_EVERY, "giving a sign of life", || heartbeat::beat(&stores.ledger)),
             every(DISPATCH_EVERY, "dispatching webhooks", || dispatcher.run_once()),
             every(PRUNE_EVERY, "pruning deliveries", || delivery::prune(&stores.ledger)),
-            every(EXPIRE_EVERY, "expiring holds", || trade::expire_everywhere(&stores.ledger)),
+            every(EXPIRE_EVERY, "expiring holds", || trade::catch_up_everywhere(&stores.ledger)),
+            every(MOVE_QUEUES_EVERY, "moving queues", || queue::advance_all(&stores.ledger)),
+            every(DRAW_EVERY, "drawing", || draws.run_once(&stores.ledger)),
             every(TAKE_GRANTS_EVERY, "taking grants", || granter.run_once()),
             every(MEASURE_EVERY, "measuring backlogs", || metrics::measure_backlogs(&stores)),
         )

@@ -64,7 +64,7 @@ pub fn exit(reports: &Findings) -> Exit {
 }
 
 pub fn print(reports: &Findings) -> Result<()> {
-    let Findings { campaigns, checkout, inventories } = reports;
+    let Findings { campaigns, checkout, inventories, wrong_lines } = reports;
     if !campaigns.is_empty() {
         Format { json: false }.print(campaigns, &["campaign", "quantity", "admitted", "issued", "verdict"])?;
     }
@@ -83,6 +83,7 @@ pub fn print(reports: &Findings) -> Result<()> {
     }
     checkout.over_budget.iter().for_each(|campaign| say!("{campaign}: more was redeemed than its budget"));
     checkout.wrong_orders.iter().for_each(|order| say!("the order `{order}` and its coupons disagree"));
+    wrong_lines.iter().for_each(|path| say!("{path}: its places, counts or winners disagree with its rows"));
     for CampaignReport { campaign, problem, findings, .. } in campaigns {
         problem.iter().for_each(|problem| say!("{campaign}: {problem}"));
         for (finding, users) in findings {

@@ -67,7 +67,11 @@ pub async fn run(mut arguments: Arguments) -> Result<Exit> {
     let settings = &mut arguments.gateway.settings;
     // No balancer stands in front of it.
     settings.stop_delay = 0;
-    for (secret, file) in [(&mut settings.admin_key, "admin-key"), (&mut settings.jwt_secret, "jwt-secret")] {
+    for (secret, file) in [
+        (&mut settings.admin_key, "admin-key"),
+        (&mut settings.jwt_secret, "jwt-secret"),
+        (&mut settings.pass_secret, "pass-secret"),
+    ] {
         if secret.is_none() {
             *secret = Some(lasting_secret(&dir.join(file))?);
         }
@@ -143,6 +147,7 @@ fn env_lines(servers: &ServerSettings, url: &str, gateway: &firstcome_gateway::S
         ("FIRSTCOME_NAMESPACE", &servers.namespace),
         ("FIRSTCOME_URL", url),
         ("FIRSTCOME_ADMIN_KEY", gateway.admin_key.as_deref().unwrap_or_default()),
+        ("FIRSTCOME_PASS_SECRET", gateway.pass_secret.as_deref().unwrap_or_default()),
         ("FIRSTCOME_JWT_SECRET", gateway.jwt_secret.as_deref().unwrap_or_default()),
     ];
     settings.map(|(name, value)| format!("{name}={value}\n")).concat()

@@ -8,6 +8,7 @@ mod coupon;
 mod dead_letters;
 mod dev;
 mod doctor;
+mod draw;
 mod drop;
 mod fork;
 mod gateway;
@@ -17,6 +18,7 @@ mod inventory;
 mod key;
 mod migrate;
 mod order;
+mod queue;
 mod rebuild;
 mod replay;
 mod token;
@@ -63,6 +65,10 @@ commands! {
     Order = order,
     /// Create, read and restock inventories of stock or seats
     Inventory = inventory,
+    /// Create, read and steer waiting rooms
+    Queue = queue,
+    /// Read a draw, give its public number, and check its result
+    Draw = draw,
     /// Give a coupon to each user of a list or a table
     Grant = grant,
     /// Bring in coupons that already have owners

@@ -37,7 +37,7 @@ pub async fn run(Arguments { campaign, consent, servers }: Arguments) -> Result<
         Some(id) => vec![store::get(ledger, id).await?],
         None => page::walk(MAX_PAGE_ROWS, async |paging| store::list_live(ledger, &paging).await).try_concat().await?,
     };
-    if let Some(gateless) = campaigns.iter().find(|campaign| !campaign.codes.source.has_gate()) {
+    if let Some(gateless) = campaigns.iter().find(|campaign| !campaign.has_gate()) {
         anyhow::bail!("`{}` has {} codes, and so no gate", gateless.id, gateless.codes.source);
     }
     let which = campaign.map_or_else(|| format!("{} campaigns", campaigns.len()), |id| format!("`{id}`"));

@@ -116,7 +116,7 @@ async fn a_changing_table_killed_workers_and_a_flushed_redis_leave_exactly_the_f
 
     let send = [&send[..], &["--key", "id", "--where", "active", "--no-wait"]].concat();
     let churn = async {
-        for step in 0.. {
+        for step in 0..i32::MAX {
             shop.execute(&format!(
                 "INSERT INTO members VALUES (-1 - {step}); DELETE FROM members WHERE id = -{step} AND id < 0"
             ))

@@ -105,6 +105,17 @@ impl EntryEvents<'_> {
             AnyFact::Traded(traded) => {
                 for (step, hold) in &traded.moves {
                     self.push((*step).into(), &hold.id, traded.at, HoldOut::from(hold.clone()));
+                    if *step == Move::Offered {
+                        self.push(EventType::WaitingListOffered, &hold.id, traded.at, HoldOut::from(hold.clone()));
+                    }
+                }
+            }
+            AnyFact::Listed(listed) => {
+                let left = listed.left.iter().map(|user| (EventType::WaitingListLeft, user, None));
+                let joined = listed.joined.iter().map(|new| (EventType::WaitingListJoined, &new.user_id, new.position));
+                for (kind, user, position) in left.chain(joined) {
+                    let data = json!({ "inventory": listed.inventory, "user_id": user, "position": position });
+                    self.push(kind, &listed.inventory, listed.at, data);
                 }
             }
             // Only replay needs the others.
@@ -131,12 +142,12 @@ fn event_of(step: StepKind) -> Option<EventType> {
 impl From<Move> for EventType {
     fn from(step: Move) -> Self {
         match step {
-            Move::Held => Self::HoldCreated,
+            Move::Held | Move::Offered => Self::HoldCreated,
             Move::Extended => Self::HoldExtended,
             Move::Sold | Move::Confirmed => Self::HoldConfirmed,
             Move::Released => Self::HoldReleased,
             Move::Expired => Self::HoldExpired,
-            Move::Refunded => Self::HoldRefunded,
+            Move::Refunded | Move::PartlyRefunded => Self::HoldRefunded,
         }
     }
 }

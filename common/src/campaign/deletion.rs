@@ -27,6 +27,7 @@ impl Fact for Deleted {
                  grant_pages AS (DELETE FROM grant_pages WHERE campaign = $1),
                  imports AS (DELETE FROM imports WHERE campaign = $1),
                  import_pages AS (DELETE FROM import_pages WHERE campaign = $1),
+                 draws AS (DELETE FROM draws WHERE subject = 'campaigns/' || $1),
                  campaign AS (DELETE FROM campaigns WHERE id = $1)
              INSERT INTO deleted_campaigns VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET revision = $2"
         ));

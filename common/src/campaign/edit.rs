@@ -10,16 +10,16 @@ use super::budget::Budget;
 use super::codes::Codes;
 use super::metadata::Fields;
 use super::terms::{Deadline, Discount, Terms};
-use super::{AdmissionMode, Campaign, Cancellation, Eligible, Metadata, Rounds, Switch, Tier};
+use super::{AdmissionMode, Awaited, Campaign, Cancellation, Eligible, Metadata, Rounds, Switch, Tier};
 use crate::access::Access;
 use crate::event::EventType;
-use crate::ids::Stack;
-use crate::text::present;
+use crate::ids::{QueueId, Stack};
+use crate::text::{present, set};
 use crate::time::{self, GivenTime, Zone};
 use crate::{Error, Result};
 
 /// Fields that are left out stay as they are, and `null` takes a setting away. Once a campaign has admitted
-/// anybody, only these can change: the name, the metadata, the quantity, the window, the budget, and valid_until to a later one.
+/// anybody, only these can change: the name, the metadata, the quantity, the window, the budget, the queue, and valid_until to a later one.
 #[derive(Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Edit {
@@ -58,10 +58,10 @@ pub struct Edit {
     stack: Option<Option<Stack>>,
     #[serde(deserialize_with = "present")]
     budget: Option<Option<Budget>>,
-}
-
-fn set<T: Clone>(field: &mut T, given: &Option<T>) {
-    given.iter().for_each(|value| field.clone_from(value));
+    #[serde(deserialize_with = "present")]
+    pub queue: Option<Option<QueueId>>,
+    #[serde(deserialize_with = "present")]
+    draw: Option<Option<Awaited>>,
 }
 
 impl Edit {
@@ -69,9 +69,14 @@ impl Edit {
     pub(crate) fn applied_to(&self, campaign: &Campaign, out: i64) -> Result<Campaign> {
         let edited = self.unchecked(campaign)?;
         let (before, after) = (&campaign.rules.policy, &edited.rules.policy);
-        if let Some(term) = edited.redefined_term(campaign).filter(|_| out > 0) {
+        if let Some(term) = edited.redefined_term(campaign).filter(|_| campaign.has_had_claims(out)) {
             let what = if term == "valid_until" { "only be moved later" } else { "no longer change" };
             return Err(Error::Conflict(format!("{term} can {what}, because the campaign has had claims")));
+        }
+        if after.is_draw() != before.is_draw() {
+            return Err(Error::Conflict(
+                "admission cannot change to or from draw; delete the campaign and create it again".into(),
+            ));
         }
         edited.check()?;
         if edited.terms.deadline() != campaign.terms.deadline() {
@@ -85,6 +90,8 @@ impl Edit {
             return Err(is_final(campaign));
         } else if out > 0 && edited.drops_past_rounds(campaign) {
             "the window must keep the rounds that have begun, because the campaign has had claims".into()
+        } else if before.is_draw() && after.closes_at != before.closes_at && before.closes_at <= Some(time::now()) {
+            "closes_at can no longer change, because the draw has closed".into()
         } else if after.quantity < out {
             format!("the quantity cannot go below the {out} that are already out")
         } else if was != is && !(was.has_gate() && is.has_gate() && campaign.rules.pooled.unwrap_or(0) == 0) {
@@ -111,6 +118,8 @@ impl Edit {
         set(&mut policy.rounds, &self.rounds);
         set(&mut policy.tiers, &self.tiers);
         set(&mut policy.eligible, &self.eligible);
+        set(&mut policy.queue, &self.queue);
+        set(&mut policy.draw, &self.draw);
         set(&mut terms.discount, &self.discount);
         set(&mut terms.min_order, &self.min_order);
         set(&mut terms.valid_until, &self.valid_until);
@@ -149,6 +158,8 @@ impl Campaign {
             ("rounds", policy.rounds != old_policy.rounds),
             ("tiers", policy.tiers != old_policy.tiers),
             ("eligible", policy.eligible != old_policy.eligible),
+            ("draw", policy.draw != old_policy.draw),
+            ("closes_at", policy.is_draw() && policy.closes_at != old_policy.closes_at),
             ("discount", terms.discount != old_terms.discount),
             ("min_order", terms.min_order != old_terms.min_order),
             ("valid_days", terms.valid_days != old_terms.valid_days),

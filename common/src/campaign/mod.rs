@@ -22,7 +22,7 @@ pub use self::edit::Edit;
 pub use self::eligible::Eligible;
 pub use self::metadata::Metadata;
 pub use self::new::NewCampaign;
-pub use self::policy::{AdmissionMode, MAX_PER_USER_LIMIT, MAX_QUANTITY, Policy};
+pub use self::policy::{AdmissionMode, Awaited, MAX_PER_USER_LIMIT, MAX_QUANTITY, Policy};
 pub use self::rounds::{Round, Rounds};
 pub use self::rules::{Rules, State, Switch};
 pub use self::tiers::{Bucket, Tier};
@@ -52,6 +52,9 @@ pub struct Campaign {
     #[sqlx(json(nullable))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) generation_keys: Option<Vec<RequestKey>>,
+    /// Of its draw, which is bound from then on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) first_entry_at: Option<Time>,
     #[sqlx(flatten)]
     #[serde(flatten)]
     pub rules: Rules,
@@ -87,6 +90,15 @@ pub struct Progress {
 }
 
 impl Campaign {
+    pub fn has_gate(&self) -> bool {
+        has_gate(&self.codes, &self.rules.policy)
+    }
+
+    /// Given how many places are out.
+    pub(crate) fn has_had_claims(&self, out: i64) -> bool {
+        out > 0 || self.first_entry_at.is_some()
+    }
+
     /// Tells other systems what was done to it.
     pub(crate) async fn announce(&self, change: &mut crate::ledger::Change, kind: EventType) -> Result<()> {
         let Policy { quantity, opens_at, closes_at, .. } = self.rules.policy;
@@ -103,8 +115,12 @@ impl Campaign {
             let first = time::rfc3339(rules.starts_at());
             return Err(Error::Invalid(format!("the campaign would end before its first round, at {first}")));
         }
-        if !codes.source.has_gate() && (rules.policy.has_buckets() || rules.policy.admission == AdmissionMode::Leased) {
-            return Err(Error::Invalid(format!("{} codes go with no rounds, tiers or leased admission", codes.source)));
+        if !codes.source.has_gate() && (rules.policy.has_buckets() || rules.policy.admission != AdmissionMode::Central)
+        {
+            return Err(Error::Invalid(format!(
+                "{} codes go with no rounds, tiers, draw or leased admission",
+                codes.source
+            )));
         }
         codes.check(rules.policy.quantity)
     }
@@ -121,6 +137,17 @@ pub struct Summary {
     pub codes: Codes,
     #[sqlx(flatten)]
     pub rules: Rules,
+}
+
+impl Summary {
+    pub fn has_gate(&self) -> bool {
+        has_gate(&self.codes, &self.policy)
+    }
+}
+
+/// Otherwise PostgreSQL alone decides its claims, and it counts as archived from the start.
+fn has_gate(codes: &Codes, policy: &Policy) -> bool {
+    codes.source.has_gate() && !policy.is_draw()
 }
 
 impl std::ops::Deref for Summary {

@@ -9,15 +9,15 @@ use super::applies_to::AppliesTo;
 use super::budget::Budget;
 use super::metadata::Fields;
 use super::{
-    AdmissionMode, Campaign, Eligible, MAX_PER_USER_LIMIT, MAX_QUANTITY, Metadata, Policy, Progress, Rounds, Rules,
-    Switch, Tier,
+    AdmissionMode, Awaited, Campaign, Eligible, MAX_PER_USER_LIMIT, MAX_QUANTITY, Metadata, Policy, Progress, Rounds,
+    Rules, Switch, Tier,
 };
 use crate::Result;
 use crate::access::Access;
 use crate::campaign::codes::Codes;
 use crate::campaign::terms::{Deadline, Discount, Terms};
 use crate::digest::fingerprint;
-use crate::ids::{CampaignId, Stack};
+use crate::ids::{CampaignId, QueueId, Stack};
 use crate::text::present;
 use crate::time::{GivenTime, Time, Zone};
 
@@ -61,6 +61,11 @@ pub struct NewCampaign {
     stack: Stack,
     #[serde(skip_serializing_if = "Option::is_none")]
     budget: Option<Budget>,
+    /// A user's token then needs a pass of this queue.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queue: Option<QueueId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    draw: Option<Awaited>,
 }
 
 impl NewCampaign {
@@ -92,8 +97,11 @@ impl NewCampaign {
             rounds,
             tiers,
             eligible,
+            queue: new.queue,
+            draw: new.draw,
         };
         terms.check_deadline(now, policy.opens_at)?;
+        let archived = !super::has_gate(&codes, &policy);
         let rules = Rules {
             policy,
             pooled: codes.source.has_pool().then_some(0),
@@ -103,12 +111,13 @@ impl NewCampaign {
             switch: Switch::Running,
             revision: epoch,
             epoch,
-            archived: !codes.source.has_gate(),
+            archived,
         };
         let campaign = Campaign {
             fingerprint,
             cancellation: None,
             generation_keys: None,
+            first_entry_at: None,
             id: new.id,
             name: new.name,
             metadata: Metadata::new(&new.metadata.unwrap_or_default())?,

@@ -6,18 +6,18 @@ use serde::{Deserialize, Serialize};
 use super::terms::Terms;
 use super::{Bucket, Eligible, Rounds, Tier};
 use crate::access::Access;
-use crate::ids::TierId;
+use crate::ids::{QueueId, TierId};
 use crate::text::{check_range, words};
 use crate::time::{self, Time};
-use crate::{Error, Result};
+use crate::{Error, Result, draw};
 
 pub const MAX_QUANTITY: i64 = 1_000_000_000;
 pub const MAX_PER_USER_LIMIT: i64 = 1_000_000;
 
 words!(
-    /// Whether each gateway may take a block of places from the gate, and admit from it by itself.
+    /// With `leased`, each gateway admits from a block of places. With `draw`, a claim is an entry.
     #[derive(Default)]
-    AdmissionMode { #[default] Central = "central", Leased = "leased" }
+    AdmissionMode { #[default] Central = "central", Leased = "leased", Draw = "draw" }
 );
 // One value in the ledger and in the facts. A new field needs a default, for those that were stored without it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -34,9 +34,44 @@ pub struct Policy {
     pub tiers: Option<Vec<Tier>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub eligible: Option<Eligible>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub queue: Option<QueueId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub draw: Option<Awaited>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Awaited {
+    /// The public number that the draw waits for, in words.
+    awaits: Option<String>,
 }
 
 impl Policy {
+    pub fn is_draw(&self) -> bool {
+        self.admission == AdmissionMode::Draw
+    }
+
+    pub fn awaits(&self) -> Option<&String> {
+        self.draw.as_ref()?.awaits.as_ref()
+    }
+
+    fn check_draw(&self, terms: &Terms) -> Result<()> {
+        let problem = match self.closes_at {
+            _ if !self.is_draw() && self.draw.is_none() => return Ok(()),
+            _ if !self.is_draw() => r#"draw goes with "admission":"draw""#,
+            _ if self.has_buckets() || self.per_user_limit != Some(1) => {
+                "a draw has a per_user_limit of 1, and no rounds or tiers"
+            }
+            None => "a draw needs closes_at",
+            Some(closes_at) if terms.deadline().is_some_and(|end| end <= closes_at) => {
+                "valid_until must be after the draw"
+            }
+            Some(_) => return draw::check_awaited(self.awaits()),
+        };
+        Err(Error::Invalid(problem.into()))
+    }
+
     pub fn tiers(&self) -> &[Tier] {
         self.tiers.as_deref().unwrap_or_default()
     }
@@ -68,6 +103,7 @@ impl Policy {
     pub(super) fn check(&self, terms: &Terms) -> Result<()> {
         self.rounds.iter().try_for_each(|rounds| rounds.check(self.tiers.is_some()))?;
         self.tiers.iter().try_for_each(|tiers| Tier::check_all(tiers, terms))?;
+        self.check_draw(terms)?;
         self.eligible.iter().try_for_each(Eligible::check)?;
         if self.rounds.is_some() && terms.time_zone.is_none() {
             return Err(Error::Invalid("time_zone is required with rounds".into()));

@@ -23,7 +23,7 @@ macro_rules! select {
 /// The columns that a fact sets by their names, beside the policy.
 macro_rules! changing {
     () => {
-        "name, metadata, terms, codes, pooled, relayed_stock, switch, cancellation, generation_keys, revision, epoch,
+        "name, metadata, terms, codes, pooled, relayed_stock, switch, cancellation, generation_keys, first_entry_at, revision, epoch,
          oldest_open_epoch, archived"
     };
 }

@@ -2,6 +2,7 @@
 
 pub mod compensate;
 pub mod dead_letter;
+pub mod drawn;
 pub(crate) mod issue;
 pub mod offsets;
 pub mod outcome;

@@ -187,6 +187,7 @@ impl<'a> Audience<'a> {
 fn check_takes_grants(Campaign { id, rules, codes, .. }: &Campaign) -> Result<()> {
     match rules.policy.rounds {
         Some(_) => Err(Error::Conflict(format!("`{id}` has rounds, and so takes no grants"))),
+        None if rules.policy.is_draw() => Err(Error::Conflict(format!("`{id}` is a draw, and so takes no grants"))),
         None if !codes.source.has_gate() => {
             Err(Error::Conflict(format!("`{id}` has {} codes, and so takes no grants", codes.source)))
         }

@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use chrono::TimeDelta;
 
-use super::hold::{Hold, HoldState, Line, Request, Step, Take, units};
+use super::hall::Hall;
+use super::hold::{Bar, Hold, HoldState, Line, Request, Returned, Step, Take, Wish, units};
 use super::traded::{Move, Traded};
 use super::{Inventory, InventoryState, Item, MAX_ITEMS};
 use crate::Error;
@@ -14,11 +15,13 @@ use crate::time::Time;
 /// Why a request changed nothing.
 #[derive(Debug)]
 pub enum Denial {
-    Blocked,
+    Barred(Bar),
     NotOpen(InventoryState),
+    Undrawn,
     TooManyUnits(i64),
     TooManyHolds(i64),
     UserLimit(i64),
+    /// With the items, unless it asked for the best.
     Short(Vec<ItemId>),
     Ended(HoldState),
     Unsound(Error),
@@ -27,10 +30,12 @@ pub enum Denial {
 /// The hold as it now stands, and whether the request made it.
 pub type Outcome = Result<(Hold, bool), Denial>;
 
-pub(super) struct Book {
+pub(super) struct Book<'a> {
     inventory: Inventory,
     now: Time,
     items: HashMap<ItemId, Item>,
+    /// There if a request asks for the best seats.
+    pub hall: Option<&'a mut Hall>,
     holds: Vec<Hold>,
     moves: Vec<(Move, Hold)>,
     touched: BTreeSet<ItemId>,
@@ -40,10 +45,15 @@ pub(super) struct Book {
 impl Inventory {
     /// What stands against a new hold, whoever asks and whatever is left.
     pub(super) fn screen(&self, take: &Take, now: Time) -> Result<(), Denial> {
-        match (self.state(now), self.rules.max_units_per_hold) {
-            _ if take.blocked => Err(Denial::Blocked),
-            (InventoryState::Open, Some(most)) if units(&take.lines) > most => Err(Denial::TooManyUnits(most)),
+        self.screen_in(self.state(now), take)
+    }
+
+    pub(super) fn screen_in(&self, state: InventoryState, take: &Take) -> Result<(), Denial> {
+        take.bar.map_or(Ok(()), |bar| Err(Denial::Barred(bar)))?;
+        match (state, self.rules.max_units_per_hold) {
+            (InventoryState::Open, Some(most)) if take.wish.units() > most => Err(Denial::TooManyUnits(most)),
             (InventoryState::Open, _) => Ok(()),
+            (InventoryState::Scheduled, _) if self.is_undrawn() => Err(Denial::Undrawn),
             (state, _) => Err(Denial::NotOpen(state)),
         }
     }
@@ -65,12 +75,21 @@ fn conflict(detail: String) -> Denial {
     Denial::Unsound(Error::Conflict(detail))
 }
 
-impl Book {
+impl<'a> Book<'a> {
     /// `holds` has every hold that the requests name or could repeat, and those that count against their
     /// users' limits. `items` has every item of those holds and requests that exists.
     pub fn new(inventory: Inventory, now: Time, items: Vec<Item>, holds: Vec<Hold>) -> Self {
         let items = items.into_iter().map(|item| (item.id.clone(), item)).collect();
-        Self { inventory, now, items, holds, moves: Vec::new(), touched: BTreeSet::new(), unrecorded_lines: 0 }
+        Self {
+            inventory,
+            now,
+            items,
+            hall: None,
+            holds,
+            moves: Vec::new(),
+            touched: BTreeSet::new(),
+            unrecorded_lines: 0,
+        }
     }
 
     pub fn expire_overdue(&mut self) {
@@ -85,7 +104,9 @@ impl Book {
         match request {
             Request::Take(take) => match self.earlier(take)? {
                 Some(hold) => Ok((hold.clone(), false)),
-                None => self.take(take).map(|hold| (hold, true)),
+                None => {
+                    self.take(take, if take.order.is_some() { Move::Sold } else { Move::Held }).map(|hold| (hold, true))
+                }
             },
             Request::Step(id, step) => self.step(id, step).map(|hold| (hold, false)),
         }
@@ -95,7 +116,7 @@ impl Book {
     /// A sale repeats only a sale, and a hold only a hold.
     fn earlier(&self, take: &Take) -> Result<Option<&Hold>, Denial> {
         let is_own = |hold: &Hold| hold.user_id == take.user;
-        let has_lines = |hold: &Hold| is_own(hold) && hold.items == take.lines;
+        let has_lines = |hold: &Hold| is_own(hold) && take.wish.is_met_by(hold);
         let is_same =
             |hold: &&Hold| has_lines(hold) && take.order.as_ref() == hold.order_id.as_ref().filter(|_| hold.is_sale());
         let has_key = |hold: &&Hold| !take.key.is_empty() && hold.request_key == take.key && is_own(hold);
@@ -121,39 +142,59 @@ impl Book {
         }
     }
 
-    /// Whether `take` may have its units.
-    fn check(&self, take: &Take) -> Result<(), Denial> {
+    /// The lines that would meet `wish` now.
+    pub fn find(&mut self, wish: &Wish) -> Result<Vec<Line>, Denial> {
+        let Wish::Best(best) = wish else {
+            return check_stock(wish.lines(), |id| self.items.get(id).map(Item::available))
+                .map(|()| wish.lines().into());
+        };
+        let hall = self.hall.as_mut().expect("the book has the hall for such a wish");
+        let lines = hall.choose(best).ok_or_else(|| match hall.has(best) {
+            true => Denial::Short(Vec::new()),
+            false => {
+                Denial::Unsound(Error::Invalid("the plan has no numbered seats of that section and category".into()))
+            }
+        })?;
+        self.items.extend(lines.iter().map(|line| (line.id.clone(), hall.item(&line.id).clone())));
+        Ok(lines)
+    }
+
+    /// The lines that `take` may have.
+    fn check(&mut self, take: &Take) -> Result<Vec<Line>, Denial> {
         self.inventory.screen(take, self.now)?;
-        let stock = check_stock(&take.lines, |id| self.items.get(id).map(Item::available));
+        let stock = self.find(&take.wish);
         if !matches!(stock, Err(Denial::Unsound(_))) {
             self.check_user(take)?;
         }
         stock
     }
 
-    fn take(&mut self, take: &Take) -> Result<Hold, Denial> {
-        self.check(take)?;
-        let lasts = TimeDelta::seconds(self.inventory.rules.hold_seconds);
+    /// `how` is `Held`, `Offered` or `Sold`.
+    pub fn take(&mut self, take: &Take, how: Move) -> Result<Hold, Denial> {
+        let (items, rules) = (self.check(take)?, &self.inventory.rules);
+        let lasts = TimeDelta::seconds(if how == Move::Offered { rules.offer_seconds() } else { rules.hold_seconds });
         self.holds.push(Hold {
             id: HoldId::new(&self.inventory.id),
             inventory: self.inventory.id.clone(),
             user_id: take.user.clone(),
             // It has no units until the move below.
             state: HoldState::Released,
-            items: take.lines.clone(),
+            items,
             created_at: self.now,
             expires_at: take.order.is_none().then(|| self.now + lasts),
             order_id: take.order.clone(),
             request_key: take.key.clone(),
             extension_keys: Vec::new(),
+            best: take.wish.best().cloned(),
+            refunds: None,
         });
-        Ok(self.shift(self.holds.len() - 1, if take.order.is_some() { Move::Sold } else { Move::Held }))
+        Ok(self.shift(self.holds.len() - 1, how))
     }
 
     fn check_user(&self, take: &Take) -> Result<(), Denial> {
         let rules = &self.inventory.rules;
         let own = |state| self.holds.iter().filter(move |hold| hold.state == state && hold.user_id == take.user);
-        let units_in = |state| own(state).map(|hold| units(&hold.items)).sum::<i64>();
+        let units_in = |state| own(state).map(|hold| units(&hold.kept())).sum::<i64>();
         if let Some(most) = rules.max_holds_per_user
             && take.order.is_none()
             && own(HoldState::Held).count() as i64 >= most
@@ -161,7 +202,7 @@ impl Book {
             return Err(Denial::TooManyHolds(most));
         }
         match rules.max_units_per_user {
-            Some(most) if units_in(HoldState::Held) + units_in(HoldState::Confirmed) + units(&take.lines) > most => {
+            Some(most) if units_in(HoldState::Held) + units_in(HoldState::Confirmed) + take.wish.units() > most => {
                 Err(Denial::UserLimit(most))
             }
             _ => Ok(()),
@@ -176,7 +217,8 @@ impl Book {
             let expired = &self.holds[index];
             let replaces_it = |other: &Hold| {
                 other.is_sale()
-                    && (&other.order_id, &other.items) == (&sale.order, &sale.lines)
+                    && other.order_id == sale.order
+                    && sale.wish.is_met_by(other)
                     && Some(other.created_at) >= expired.expires_at
             };
             if self.holds.iter().any(replaces_it) {
@@ -194,42 +236,67 @@ impl Book {
             (HoldState::Held, Step::Release(_)) => Move::Released,
             (HoldState::Held, Step::Extend(more, key)) => {
                 let latest = hold.created_at + TimeDelta::seconds(self.inventory.rules.max_hold_seconds);
-                if hold.expires_at == Some(latest) || hold.extension_keys.contains(key) {
+                if hold.expires_at >= Some(latest) || hold.extension_keys.contains(key) {
                     return Ok(hold.clone());
                 }
                 hold.expires_at = hold.expires_at.map(|expires_at| latest.min(expires_at + *more));
                 hold.note_extension(key);
                 Move::Extended
             }
-            (HoldState::Held, Step::Refund(_)) => {
+            (HoldState::Held, Step::Refund(..)) => {
                 return Err(conflict("the hold is not confirmed, so there is nothing to refund; release it".into()));
             }
-            (HoldState::Confirmed | HoldState::Refunded, Step::Refund(order @ Some(_))) if *order != hold.order_id => {
+            (HoldState::Confirmed | HoldState::Refunded, Step::Refund(order @ Some(_), _))
+                if *order != hold.order_id =>
+            {
                 return Err(conflict("the hold was confirmed for another order".into()));
             }
-            (HoldState::Confirmed, Step::Refund(_)) => Move::Refunded,
+            (HoldState::Confirmed | HoldState::Refunded, Step::Refund(_, Some(some))) => {
+                return self.refund(index, some);
+            }
+            (HoldState::Confirmed, Step::Refund(..)) => Move::Refunded,
             (HoldState::Confirmed, Step::Confirm(order) | Step::ConfirmLate(Take { order: Some(order), .. }))
                 if hold.order_id.as_ref() == Some(order) =>
             {
                 return Ok(hold.clone());
             }
-            (HoldState::Released, Step::Release(_)) | (HoldState::Refunded, Step::Refund(_)) => return Ok(hold.clone()),
+            (HoldState::Released, Step::Release(_)) | (HoldState::Refunded, Step::Refund(..)) => {
+                return Ok(hold.clone());
+            }
             (state, _) => return Err(Denial::Ended(state)),
         };
         Ok(self.shift(index, next))
     }
 
-    /// The only place where units move.
-    fn shift(&mut self, index: usize, next: Move) -> Hold {
-        let hold = &mut self.holds[index];
-        let before = std::mem::replace(&mut hold.state, next.state());
-        let gain = |state| i64::from(hold.state == state) - i64::from(before == state);
-        for line in hold.items.iter().filter(|_| before != hold.state) {
-            let item = self.items.get_mut(&line.id).expect("a hold's items are in the book");
-            item.held += gain(HoldState::Held) * line.quantity;
-            item.sold += gain(HoldState::Confirmed) * line.quantity;
-            self.touched.insert(line.id.clone());
+    fn refund(&mut self, index: usize, some: &Returned) -> Result<Hold, Denial> {
+        if !self.holds[index].check_refund(some).map_err(Denial::Unsound)? {
+            return Ok(self.holds[index].clone());
         }
+        self.count(index, -1);
+        self.holds[index].refunds.get_or_insert_default().push(some.clone());
+        self.count(index, 1);
+        Ok(self.shift(index, if self.holds[index].kept().is_empty() { Move::Refunded } else { Move::PartlyRefunded }))
+    }
+
+    /// Adds a hold's units to its items, or takes them off. It is the only place where units move.
+    fn count(&mut self, index: usize, sign: i64) {
+        let hold = &self.holds[index];
+        let [held, sold] = [HoldState::Held, HoldState::Confirmed].map(|state| sign * i64::from(hold.state == state));
+        for Line { id, quantity } in hold.kept().into_iter().filter(|_| held + sold != 0) {
+            let item = self.items.get_mut(&id).expect("a hold's items are in the book");
+            (item.held, item.sold) = (item.held + held * quantity, item.sold + sold * quantity);
+            self.hall.iter_mut().for_each(|hall| hall.update(item));
+            self.touched.insert(id);
+        }
+    }
+
+    fn shift(&mut self, index: usize, next: Move) -> Hold {
+        if self.holds[index].state != next.state() {
+            self.count(index, -1);
+            self.holds[index].state = next.state();
+            self.count(index, 1);
+        }
+        let hold = &self.holds[index];
         self.unrecorded_lines += hold.items.len();
         self.moves.push((next, hold.clone()));
         hold.clone()

@@ -112,7 +112,7 @@ fn name<T: std::str::FromStr<Err = Error>>(number: impl ToString) -> T {
     number.to_string().parse().unwrap()
 }
 
-fn book() -> Book {
+fn book() -> Book<'static> {
     let rules = HoldRules {
         hold_seconds: HOLD_SECONDS,
         max_holds_per_user: Some(1),
@@ -129,6 +129,7 @@ fn book() -> Book {
         created_at,
         revision: 0,
         version: 0,
+        list: None,
     };
     Book::new(inventory, created_at, (0..3).map(|item| Item::new(name(item), 5)).collect(), Vec::new())
 }
@@ -142,16 +143,16 @@ fn make(book: &mut Book, turn: Turn) -> bool {
             let lines = lines.into_iter().map(|(item, quantity)| Line { id: name(item), quantity }).collect();
             Request::Take(Take {
                 order: sells.then(|| name(book.holds.len())),
-                ..Take::new(name(user), lines).unwrap()
+                ..Take::new(name(user), Wish::Items(lines))
             })
         }
         Turn::Confirm(index) => on(index, Step::Confirm(name(index))),
         Turn::ConfirmLate(index) => {
             let Some(Hold { user_id, items, .. }) = book.holds.get(index).cloned() else { return false };
-            on(index, Step::ConfirmLate(Take { order: Some(name(index)), ..Take::new(user_id, items).unwrap() }))
+            on(index, Step::ConfirmLate(Take { order: Some(name(index)), ..Take::new(user_id, Wish::Items(items)) }))
         }
         Turn::Release(index) => on(index, Step::Release(None)),
-        Turn::Refund(index) => on(index, Step::Refund(None)),
+        Turn::Refund(index) => on(index, Step::Refund(None, None)),
         Turn::Restock(item, quantity) => return book.restock(Line { id: name(item), quantity }).is_ok(),
         Turn::Wait(seconds) => {
             book.now += TimeDelta::seconds(seconds);

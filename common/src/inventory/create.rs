@@ -3,17 +3,21 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::hold::{Line, check_lines};
+use super::hold::check_lines;
+use super::plan::{self, NewItem};
+use super::rules::StockDraw;
 use super::traded::Traded;
+use super::waiting::List;
 use super::{HoldRules, Inventory, Item, MAX_HOLD_SECONDS, MAX_ITEMS};
 use crate::access::Access;
 use crate::campaign::MAX_QUANTITY;
 use crate::connect::postgres::sql;
 use crate::digest::fingerprint;
+use crate::draw::{Draw, Subject};
 use crate::event::{self, EventType};
-use crate::ids::InventoryId;
+use crate::ids::{InventoryId, QueueId};
 use crate::ledger::{Change, Ledger};
-use crate::text::{check_range, present};
+use crate::text::present;
 use crate::time::{self, GivenTime};
 use crate::{Error, Result};
 
@@ -26,7 +30,7 @@ const ITEMS_PER_FACT: usize = 5000;
 pub struct NewInventory {
     id: InventoryId,
     #[schemars(length(min = 1, max = MAX_ITEMS))]
-    items: Vec<Line>,
+    items: Vec<NewItem>,
     #[serde(default)]
     access: Access,
     opens_at: Option<GivenTime>,
@@ -48,6 +52,15 @@ pub struct NewInventory {
     /// Held plus sold.
     #[schemars(range(min = 1, max = MAX_QUANTITY))]
     max_units_per_user: Option<i64>,
+    /// For an offer to somebody on the waiting list. A day unless given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = MAX_HOLD_SECONDS))]
+    offer_seconds: Option<i64>,
+    /// A user's token then needs a pass of this queue.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queue: Option<QueueId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    draw: Option<StockDraw>,
 }
 
 impl NewInventory {
@@ -63,23 +76,20 @@ impl NewInventory {
             max_units_per_hold: self.max_units_per_hold.unwrap_or(for_users(4)),
             max_holds_per_user: self.max_holds_per_user.unwrap_or(for_users(1)),
             max_units_per_user: self.max_units_per_user,
+            offer_seconds: self.offer_seconds,
+            queue: self.queue.clone(),
+            draw: self.draw.clone(),
         };
-        for (name, number, most) in [
-            ("max_hold_seconds", Some(max_hold_seconds), MAX_HOLD_SECONDS),
-            ("hold_seconds", Some(rules.hold_seconds), max_hold_seconds),
-            ("max_units_per_hold", rules.max_units_per_hold, MAX_QUANTITY),
-            ("max_holds_per_user", rules.max_holds_per_user, MAX_QUANTITY),
-            ("max_units_per_user", rules.max_units_per_user, MAX_QUANTITY),
-        ] {
-            number.map(|number| check_range(name, number, 1..=most)).transpose()?;
-        }
-        time::check_window(rules.opens_at.unwrap_or_else(time::now), "closes_at", rules.closes_at).map(|()| rules)
+        rules.checked(time::now())
     }
 }
 
 /// The inventory, and whether this call made it.
 pub async fn create(ledger: &Ledger, mut new: NewInventory) -> Result<(Inventory, bool)> {
-    check_lines(&mut new.items, MAX_ITEMS as usize, 0)?;
+    let mut lines = Vec::from_iter(new.items.iter().map(NewItem::line));
+    check_lines(&mut lines, MAX_ITEMS as usize, 0)?;
+    let plan = plan::of(&new.items)?;
+    new.items.sort_unstable_by(|a, b| a.id.cmp(&b.id));
     let fingerprint = fingerprint(&new);
     let mut change = ledger.change().await?;
     sqlx::query(sql!("SELECT pg_advisory_xact_lock('inventories'::regclass::oid::int, hashtext($1))"))
@@ -96,15 +106,29 @@ pub async fn create(ledger: &Ledger, mut new: NewInventory) -> Result<(Inventory
     }
 
     let (rules, at, item_count) = (new.rules()?, time::now(), new.items.len() as i64);
-    for lines in new.items.chunks(ITEMS_PER_FACT) {
+    for lines in lines.chunks(ITEMS_PER_FACT) {
         let items = lines.iter().map(|line| Item::new(line.id.clone(), line.quantity)).collect();
         let stocked = Traded { inventory: new.id.clone(), version: 0, item_count, at, items, moves: Vec::new() };
         change.record(&stocked).await?;
     }
+    plan::record(&mut change, &new.id, &plan).await?;
+    let list = rules.draw.is_some().then(|| List { is_undrawn: true, ..List::default() });
+    if list.is_some() {
+        Draw::open(&mut change, &Subject::Inventory(new.id.clone())).await?;
+    }
     // Last, so that a replay which ends among the items shows no inventory at all.
     let revision = change.next_revision().await?;
-    let inventory =
-        Inventory { id: new.id, rules, paused: false, item_count, fingerprint, created_at: at, revision, version: 0 };
+    let inventory = Inventory {
+        id: new.id,
+        rules,
+        paused: false,
+        item_count,
+        fingerprint,
+        created_at: at,
+        revision,
+        version: 0,
+        list,
+    };
     inventory.save(&mut change, EventType::InventoryCreated).await?;
     change.commit().await?;
     Ok((inventory, true))

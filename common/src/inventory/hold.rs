@@ -4,6 +4,7 @@ use chrono::TimeDelta;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Best;
 use crate::campaign::MAX_QUANTITY;
 use crate::ids::{HoldId, InventoryId, ItemId, OrderId, RequestKey, UserId};
 use crate::text::{check_range, words};
@@ -12,6 +13,8 @@ use crate::{Error, Result};
 
 pub const MAX_LINES: usize = 100;
 const MAX_EXTENSION_KEYS: usize = 32;
+/// One that takes all the rest is always allowed.
+const MAX_REFUNDS: usize = 100;
 
 words!(
     /// A hold ends exactly once: confirmed, released or expired. Only a confirmed one can be refunded, and
@@ -34,7 +37,7 @@ pub struct Line {
     pub quantity: i64,
 }
 
-fn one() -> i64 {
+pub(super) fn one() -> i64 {
     1
 }
 
@@ -72,6 +75,31 @@ pub struct Hold {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[sqlx(json)]
     pub extension_keys: Vec<RequestKey>,
+    /// What its seats were chosen for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[sqlx(json(nullable))]
+    pub best: Option<Best>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[sqlx(json(nullable))]
+    pub refunds: Option<Vec<Returned>>,
+}
+
+/// Some of a sale's units.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Returned {
+    key: RequestKey,
+    items: Vec<Line>,
+}
+
+impl Returned {
+    pub fn new(key: RequestKey, mut items: Vec<Line>) -> Result<Self> {
+        if key.is_empty() {
+            return Err(Error::Invalid(
+                "Idempotency-Key is required with items, so that a repeat returns nothing more".into(),
+            ));
+        }
+        check_lines(&mut items, MAX_LINES, 1).map(|()| Self { key, items })
+    }
 }
 
 // As answers and events show it.
@@ -82,7 +110,11 @@ pub struct HoldOut {
     inventory: InventoryId,
     user_id: UserId,
     state: HoldState,
+    /// While it is confirmed, without those that were refunded.
     items: Vec<Line>,
+    /// Those that came back by refunds of some items.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    refunded_items: Vec<Line>,
     created_at: Time,
     /// The first instant at which it can no longer be confirmed. A sale has none.
     expires_at: Option<Time>,
@@ -96,13 +128,62 @@ pub struct HoldOut {
 
 impl From<Hold> for HoldOut {
     fn from(hold: Hold) -> Self {
-        let Hold { id, inventory, user_id, state, items, created_at, expires_at, order_id, extension_keys, .. } = hold;
+        let items = if hold.state == HoldState::Confirmed { hold.kept() } else { hold.items.clone() };
+        let refunded_items = hold.with_quantities(|line| hold.returned(&line.id));
+        let Hold { id, inventory, user_id, state, created_at, expires_at, order_id, extension_keys, .. } = hold;
         let idempotency_key = hold.request_key;
-        Self { id, inventory, user_id, state, items, created_at, expires_at, order_id, idempotency_key, extension_keys }
+        Self {
+            id,
+            inventory,
+            user_id,
+            state,
+            items,
+            refunded_items,
+            created_at,
+            expires_at,
+            order_id,
+            idempotency_key,
+            extension_keys,
+        }
     }
 }
 
 impl Hold {
+    fn returned(&self, item: &ItemId) -> i64 {
+        let lines = self.refunds.iter().flatten().flat_map(|refund| &refund.items);
+        lines.filter(|line| line.id == *item).map(|line| line.quantity).sum()
+    }
+
+    fn with_quantities(&self, quantity: impl Fn(&Line) -> i64) -> Vec<Line> {
+        let lines = self.items.iter().map(|line| Line { id: line.id.clone(), quantity: quantity(line) });
+        lines.filter(|line| line.quantity > 0).collect()
+    }
+
+    /// Its lines, less what has come back.
+    pub(super) fn kept(&self) -> Vec<Line> {
+        self.with_quantities(|line| line.quantity - self.returned(&line.id))
+    }
+
+    /// Whether `refund` is new, and not a repeat.
+    pub(super) fn check_refund(&self, refund: &Returned) -> Result<bool> {
+        let (earlier, kept) = (self.refunds.as_deref().unwrap_or_default(), self.kept());
+        let is_kept = |line: &&Line| kept.iter().any(|own| own.id == line.id && own.quantity >= line.quantity);
+        let problem = match (
+            earlier.iter().find(|other| other.key == refund.key),
+            refund.items.iter().find(|line| !is_kept(line)),
+        ) {
+            (Some(same), _) if same == refund => return Ok(false),
+            (Some(_), _) => "this Idempotency-Key was used for a refund of other items".into(),
+            _ if self.state == HoldState::Refunded => "all of the hold has been refunded".into(),
+            (_, Some(Line { id, quantity })) => format!("the hold does not have {quantity} of `{id}` to refund"),
+            _ if earlier.len() >= MAX_REFUNDS && refund.items != kept => {
+                format!("a hold can have {MAX_REFUNDS} refunds; refund the rest at once")
+            }
+            _ => return Ok(true),
+        };
+        Err(Error::Conflict(problem))
+    }
+
     pub(super) fn note_extension(&mut self, key: &RequestKey) {
         self.extension_keys.extend((!key.is_empty()).then(|| key.clone()));
         self.extension_keys.drain(..self.extension_keys.len().saturating_sub(MAX_EXTENSION_KEYS));
@@ -139,15 +220,56 @@ pub struct Take {
     pub user: UserId,
     pub order: Option<OrderId>,
     pub key: RequestKey,
-    /// A blocked user gets nothing new, but a repeat still finds what it got before.
-    pub blocked: bool,
-    pub(super) lines: Vec<Line>,
+    /// Such a user gets nothing new, but a repeat still finds what it got before.
+    pub bar: Option<Bar>,
+    pub(super) wish: Wish,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Bar {
+    Blocked,
+    NoPass,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Wish {
+    Items(Vec<Line>),
+    Best(Best),
+}
+
+impl Wish {
+    pub fn new(items: Option<Vec<Line>>, best: Option<Best>) -> Result<Self> {
+        match (items, best) {
+            (Some(mut lines), None) => check_lines(&mut lines, MAX_LINES, 1).map(|()| Self::Items(lines)),
+            (None, Some(best)) => {
+                check_range("best.count", best.count, 1..=MAX_LINES as i64).map(|()| Self::Best(best))
+            }
+            _ => Err(Error::Invalid("give either items or best".into())),
+        }
+    }
+
+    /// Those that it names.
+    pub(super) fn lines(&self) -> &[Line] {
+        if let Self::Items(lines) = self { lines } else { &[] }
+    }
+
+    pub(super) fn best(&self) -> Option<&Best> {
+        if let Self::Best(best) = self { Some(best) } else { None }
+    }
+
+    pub(super) fn units(&self) -> i64 {
+        self.best().map_or_else(|| units(self.lines()), |best| best.count)
+    }
+
+    pub(super) fn is_met_by(&self, hold: &Hold) -> bool {
+        self.best().map_or_else(|| hold.items == self.lines(), |best| hold.best.as_ref() == Some(best))
+    }
 }
 
 impl Take {
-    pub fn new(user: UserId, mut lines: Vec<Line>) -> Result<Self> {
-        check_lines(&mut lines, MAX_LINES, 1)?;
-        Ok(Self { user, order: None, key: RequestKey::default(), blocked: false, lines })
+    pub fn new(user: UserId, wish: Wish) -> Self {
+        Self { user, order: None, key: RequestKey::default(), bar: None, wish }
     }
 }
 
@@ -158,8 +280,8 @@ pub enum Step {
     ConfirmLate(Take),
     /// If a user asks, only that user's own hold is found.
     Release(Option<UserId>),
-    /// If an order is named, it must be the hold's.
-    Refund(Option<OrderId>),
+    /// Of some units, or of all. If an order is named, it must be the hold's.
+    Refund(Option<OrderId>, Option<Returned>),
     Extend(TimeDelta, RequestKey),
 }
 
@@ -167,4 +289,14 @@ pub enum Step {
 pub enum Request {
     Take(Take),
     Step(HoldId, Step),
+}
+
+impl Request {
+    /// What it would take from the stock.
+    pub(super) fn take(&self) -> Option<&Take> {
+        match self {
+            Self::Take(take) | Self::Step(_, Step::ConfirmLate(take)) => Some(take),
+            Self::Step(..) => None,
+        }
+    }
 }

@@ -23,11 +23,13 @@ pub struct Mirror {
     /// It has every change up to this one.
     version: i64,
     pub available: BTreeMap<ItemId, i64>,
+    /// Their sum.
+    pub total: i64,
 }
 
 impl Mirror {
     pub fn new(id: InventoryId) -> Self {
-        Self { id, source: None, version: 0, available: BTreeMap::new() }
+        Self { id, source: None, version: 0, available: BTreeMap::new(), total: 0 }
     }
 
     /// Returns the inventory's state, and a number that changes whenever `available` may have.
@@ -39,12 +41,11 @@ impl Mirror {
     /// For each take, why it is hopeless. One whose user has had a hold here may be a repeat, and is let through.
     pub async fn screen(&mut self, ledger: &Ledger, takes: &[Take]) -> Result<Vec<Option<Denial>>> {
         let (mut connection, Moment { inventory, now }) = self.catch_up(ledger).await?;
-        let object = |take| {
-            inventory
-                .screen(take, now)
-                .and_then(|()| check_stock(&take.lines, |id| self.available.get(id).copied()))
-                .err()
+        let has_stock = |Take { wish, .. }: &Take| match wish.best() {
+            Some(best) if best.count > self.total => Err(Denial::Short(Vec::new())),
+            _ => check_stock(wish.lines(), |id| self.available.get(id).copied()),
         };
+        let object = |take| inventory.screen(take, now).and_then(|()| has_stock(take)).err();
         let mut denials: Vec<_> = takes.iter().map(object).collect();
 
         // After the items: a hold that made them short is then seen too.
@@ -84,9 +85,11 @@ impl Mirror {
         let (ids, available, version): (Option<Vec<ItemId>>, Option<Vec<i64>>, _) =
             changed.fetch_one(&mut *connection).await?;
         let changed = ids.unwrap_or_default().into_iter().zip(available.unwrap_or_default());
-        match is_known {
-            true => self.available.extend(changed),
-            false => self.available = changed.collect(),
+        if is_known {
+            changed.for_each(|(id, left)| self.total += left - self.available.insert(id, left).unwrap_or(0));
+        } else {
+            self.available = changed.collect();
+            self.total = self.available.values().sum();
         }
         (self.source, self.version) = (Some(incarnation), version);
         Ok((connection, moment))

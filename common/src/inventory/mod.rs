@@ -6,18 +6,26 @@
 
 pub mod book;
 mod create;
+mod hall;
+mod halls;
 pub mod hold;
+mod locked;
 pub mod mirror;
+pub mod plan;
 pub mod read;
+mod rules;
 mod store;
 pub mod trade;
 pub(crate) mod traded;
+pub mod waiting;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::create::{NewInventory, create};
-use crate::access::Access;
+pub use self::hall::Best;
+pub use self::rules::{Edit, HoldRules};
+use self::waiting::List;
 use crate::ids::{InventoryId, ItemId};
 use crate::text::words;
 use crate::time::Time;
@@ -41,22 +49,9 @@ pub struct Inventory {
     pub created_at: Time,
     revision: i64,
     version: i64,
-}
-
-/// They never change. `null` means no limit.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub struct HoldRules {
-    pub access: Access,
-    pub opens_at: Option<Time>,
-    pub closes_at: Option<Time>,
-    pub hold_seconds: i64,
-    /// From a hold's creation, with all its extensions.
-    pub max_hold_seconds: i64,
-    pub max_units_per_hold: Option<i64>,
-    /// Live holds.
-    pub max_holds_per_user: Option<i64>,
-    /// Held plus sold.
-    pub max_units_per_user: Option<i64>,
+    #[sqlx(json(nullable))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    list: Option<List>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, sqlx::FromRow)]
@@ -79,6 +74,17 @@ impl Item {
 
 impl Inventory {
     pub fn state(&self, now: Time) -> InventoryState {
+        match self.state_of_window(now) {
+            InventoryState::Open if self.is_undrawn() => InventoryState::Scheduled,
+            state => state,
+        }
+    }
+
+    fn is_undrawn(&self) -> bool {
+        self.list.is_some_and(|list| list.is_undrawn)
+    }
+
+    fn state_of_window(&self, now: Time) -> InventoryState {
         match self.rules {
             HoldRules { closes_at: Some(closes_at), .. } if now >= closes_at => InventoryState::Closed,
             _ if self.paused => InventoryState::Paused,

@@ -1,14 +1,12 @@
 //! Reads inventories, items and holds. No answer counts a hold past its deadline.
 
-use std::collections::HashSet;
-
 use sqlx::Postgres;
 use sqlx::pool::PoolConnection;
 
 use super::hold::{Hold, HoldState};
-use super::store::{self, Moment};
-use super::{Inventory, Item, trade};
-use crate::access::Access;
+use super::plan::Seat;
+use super::store::Moment;
+use super::{HoldRules, Inventory, InventoryState, Item, trade};
 use crate::connect::postgres::sql;
 use crate::ids::{HoldId, InventoryId, ItemId, UserId};
 use crate::ledger::{Incarnation, Ledger};
@@ -16,7 +14,8 @@ use crate::page::{Page, Paging};
 use crate::time::{GivenTime, Time};
 use crate::{Error, Result};
 
-/// A connection on which the inventory's items can be believed. It takes the lock only to end overdue holds.
+/// A connection on which the inventory's items can be believed. It takes the lock only to end overdue holds,
+/// or to serve the waiting list.
 pub(super) async fn up_to_date(
     ledger: &Ledger,
     id: &InventoryId,
@@ -35,9 +34,10 @@ pub(super) async fn up_to_date(
     ));
     let Row { mut moment, overdue } =
         row.bind(id).fetch_optional(&mut *connection).await?.ok_or_else(|| Inventory::not_found(id))?;
-    if overdue {
+    let is_unserved = moment.inventory.list.is_some_and(|list| list.is_unserved);
+    if overdue || (is_unserved && moment.inventory.state(moment.now) == InventoryState::Open) {
         drop(connection);
-        trade::expire(ledger, id).await?;
+        trade::catch_up(ledger, id).await?;
         connection = ledger.pool()?.acquire().await?;
         // Whatever version the caller knows, there is a newer one now.
         moment.inventory.version = i64::MAX;
@@ -61,24 +61,54 @@ pub async fn list(ledger: &Ledger, paging: &Paging) -> Result<Page<Inventory>> {
     Ok(paging.page(list, |inventory: &Inventory| inventory.id.clone()))
 }
 
-pub async fn created_since(ledger: &Ledger, revision: i64) -> Result<Vec<(InventoryId, Access)>> {
-    let created =
-        sqlx::query_as(sql!("SELECT id, rules->>'access' FROM inventories WHERE revision > $1")).bind(revision);
-    Ok(created.fetch_all(ledger.pool()?).await?)
+pub async fn changed_since(ledger: &Ledger, revision: i64) -> Result<Vec<(InventoryId, HoldRules)>> {
+    let changed = sqlx::query_as::<_, Inventory>(sql!("SELECT * FROM inventories WHERE revision > $1")).bind(revision);
+    Ok(changed.fetch_all(ledger.pool()?).await?.into_iter().map(|inventory| (inventory.id, inventory.rules)).collect())
 }
 
-pub async fn item(ledger: &Ledger, inventory: &InventoryId, id: &ItemId) -> Result<Item> {
+#[derive(sqlx::FromRow)]
+pub struct SeatedItem {
+    #[sqlx(flatten)]
+    pub item: Item,
+    #[sqlx(flatten)]
+    pub seat: Seat,
+}
+
+macro_rules! seated_items {
+    ($rest:literal) => {
+        sqlx::query_as(sql!("SELECT * FROM items LEFT JOIN LATERAL (
+                 SELECT section, \"row\", number, category, rank FROM seats WHERE (inventory, id) = ($1, items.id) LIMIT 1
+             ) seat ON true WHERE inventory = $1 AND ", $rest))
+    };
+}
+
+pub async fn item(ledger: &Ledger, inventory: &InventoryId, id: &ItemId) -> Result<SeatedItem> {
     let (mut connection, ..) = up_to_date(ledger, inventory).await?;
-    let found = store::items(&mut connection, inventory, HashSet::from([id])).await?.pop();
+    let found = seated_items!("id = $2").bind(inventory).bind(id).fetch_optional(&mut *connection).await?;
     found.ok_or_else(|| Error::NotFound(format!("the inventory has no item `{id}`")))
 }
 
-pub async fn items(ledger: &Ledger, inventory: &InventoryId, paging: &Paging) -> Result<Page<Item>> {
+pub async fn items(ledger: &Ledger, inventory: &InventoryId, paging: &Paging) -> Result<Page<SeatedItem>> {
     let (mut connection, ..) = up_to_date(ledger, inventory).await?;
-    let items =
-        sqlx::query_as(sql!("SELECT * FROM items WHERE inventory = $1 AND id > coalesce($2, '') ORDER BY id LIMIT $3"));
+    let items = seated_items!("id > coalesce($2, '') ORDER BY id LIMIT $3");
     let items = items.bind(inventory).bind(paging.after::<ItemId>()?).bind(paging.fetch());
-    Ok(paging.page(items.fetch_all(&mut *connection).await?, |item: &Item| item.id.clone()))
+    Ok(paging.page(items.fetch_all(&mut *connection).await?, |seated: &SeatedItem| seated.item.id.clone()))
+}
+
+/// Oldest first, which is the order of their ids.
+pub async fn holds(
+    ledger: &Ledger,
+    inventory: &InventoryId,
+    state: Option<HoldState>,
+    paging: &Paging,
+) -> Result<Page<Hold>> {
+    let (mut connection, ..) = up_to_date(ledger, inventory).await?;
+    let holds = sqlx::query_as(sql!(
+        r#"SELECT * FROM holds WHERE id > greatest($2, $1 || '.' COLLATE "C") AND id < $1 || '/' AND inventory = $1
+               AND state = coalesce($3, state) ORDER BY id LIMIT $4"#
+    ));
+    let holds = holds.bind(inventory).bind(paging.after::<HoldId>()?).bind(state).bind(paging.fetch());
+    Ok(paging.page(holds.fetch_all(&mut *connection).await?, |hold: &Hold| hold.id.clone()))
 }
 
 #[derive(sqlx::FromRow)]

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use sqlx::PgConnection;
 
-use super::hold::{Hold, HoldState, Request, Step};
+use super::hold::{Hold, HoldState, Request};
 use super::{Inventory, Item};
 use crate::connect::postgres::sql;
 use crate::ids::{InventoryId, ItemId};
@@ -19,7 +19,7 @@ impl Fact for Inventory {
     async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
         sqlx::query(sql!(
             "INSERT INTO inventories SELECT * FROM jsonb_populate_record(NULL::inventories, $1)
-             ON CONFLICT (id) DO UPDATE SET paused = excluded.paused"
+             ON CONFLICT (id) DO UPDATE SET paused = excluded.paused, rules = excluded.rules, revision = excluded.revision"
         ))
         .bind(sqlx::types::Json(self))
         .execute(connection)
@@ -50,6 +50,20 @@ pub(super) async fn lock(change: &mut Change, id: &InventoryId) -> Result<Moment
     locked.bind(id).fetch_optional(&mut **change).await?.ok_or_else(|| Inventory::not_found(id))
 }
 
+/// The items of the inventory $1 that changed after a version, or all if that is NULL.
+macro_rules! changed_items {
+    ($version:literal) => {
+        concat!(
+            "(SELECT * FROM items WHERE inventory = $1 AND version > 0 AND version > ",
+            $version,
+            " UNION ALL SELECT * FROM items WHERE inventory = $1 AND ",
+            $version,
+            " IS NULL) changed"
+        )
+    };
+}
+pub(super) use changed_items;
+
 /// Those that exist. Each is one probe of the primary key, whatever the planner believes of the table.
 pub(super) async fn items(
     connection: &mut PgConnection,
@@ -61,6 +75,16 @@ pub(super) async fn items(
              LATERAL (SELECT id, quantity, held, sold FROM items WHERE inventory = $1 AND id = asked LIMIT 1) item"
     ));
     Ok(items.bind(inventory).bind(Vec::from_iter(ids)).fetch_all(connection).await?)
+}
+
+/// Those that changed after `version`, or all.
+pub(super) async fn items_since(
+    connection: &mut PgConnection,
+    inventory: &InventoryId,
+    version: Option<i64>,
+) -> Result<Vec<Item>> {
+    let items = sqlx::query_as(sql!("SELECT id, quantity, held, sold FROM ", changed_items!("$2")));
+    Ok(items.bind(inventory).bind(version).fetch_all(connection).await?)
 }
 
 pub(super) async fn overdue(connection: &mut PgConnection, moment: &Moment, most: usize) -> Result<Vec<Hold>> {
@@ -86,7 +110,7 @@ macro_rules! with_lines {
 pub(super) async fn holds_for(
     connection: &mut PgConnection,
     Inventory { id, rules, .. }: &Inventory,
-    requests: &[Request],
+    requests: &[&Request],
 ) -> Result<Vec<Hold>> {
     let (mut ids, mut orders, mut keys, mut users) = (Vec::new(), Vec::new(), Vec::new(), HashSet::new());
     let mut repeats = HashSet::new();
@@ -94,15 +118,15 @@ pub(super) async fn holds_for(
         if let Request::Step(id, _) = request {
             ids.push(id);
         }
-        let (Request::Take(take) | Request::Step(_, Step::ConfirmLate(take))) = request else { continue };
+        let Some(take) = request.take() else { continue };
         orders.extend(&take.order);
         keys.extend((!take.key.is_empty()).then_some((&take.user, &take.key)));
         if rules.max_units_per_user.is_some() {
             users.extend([(&take.user, HoldState::Held.as_str()), (&take.user, HoldState::Confirmed.as_str())]);
-        } else if take.order.is_none() && rules.max_holds_per_user.is_some() {
+        } else if take.order.is_none() && (rules.max_holds_per_user.is_some() || take.wish.best().is_some()) {
             users.insert((&take.user, HoldState::Held.as_str()));
         } else if take.order.is_none() && take.key.is_empty() {
-            repeats.insert((&take.user, json(&take.lines)));
+            repeats.insert((&take.user, json(&take.wish.lines())));
         }
     }
     let (key_users, keys): (Vec<_>, Vec<_>) = keys.into_iter().unzip();
@@ -132,13 +156,13 @@ pub(super) async fn holds_for(
 async fn paid_late(
     connection: &mut PgConnection,
     inventory: &InventoryId,
-    requests: &[Request],
+    requests: &[&Request],
     known: &[Hold],
 ) -> Result<Vec<Hold>> {
     let mut orders: HashSet<_> = known.iter().filter_map(|hold| hold.order_id.as_ref()).collect();
     let takes = requests.iter().filter_map(|request| if let Request::Take(take) = request { Some(take) } else { None });
     let further = takes.filter(|take| take.order.as_ref().is_some_and(|order| !orders.insert(order)));
-    let (users, lines): (Vec<_>, Vec<_>) = further.map(|take| (&take.user, json(&take.lines))).unzip();
+    let (users, lines): (Vec<_>, Vec<_>) = further.map(|take| (&take.user, json(&take.wish.lines()))).unzip();
     if users.is_empty() {
         return Ok(Vec::new());
     }

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 
-use super::Item;
 use super::hold::{Hold, HoldState};
+use super::{Item, waiting};
 use crate::Result;
 use crate::connect::postgres::sql;
 use crate::ids::InventoryId;
@@ -16,19 +16,25 @@ use crate::time::Time;
 
 words!(Move {
     Held = "held",
+    Offered = "offered",
     Sold = "sold",
     Extended = "extended",
     Confirmed = "confirmed",
     Released = "released",
     Expired = "expired",
+    PartlyRefunded = "partly_refunded",
     Refunded = "refunded",
 });
 
 impl Move {
+    pub(super) fn makes_hold(self) -> bool {
+        matches!(self, Self::Held | Self::Offered | Self::Sold)
+    }
+
     pub(super) fn state(self) -> HoldState {
         match self {
-            Self::Held | Self::Extended => HoldState::Held,
-            Self::Sold | Self::Confirmed => HoldState::Confirmed,
+            Self::Held | Self::Offered | Self::Extended => HoldState::Held,
+            Self::Sold | Self::Confirmed | Self::PartlyRefunded => HoldState::Confirmed,
             Self::Released => HoldState::Released,
             Self::Expired => HoldState::Expired,
             Self::Refunded => HoldState::Refunded,
@@ -51,10 +57,10 @@ macro_rules! insert_holds {
     ($on_conflict:literal) => {
         sql!(
             "INSERT INTO holds
-                 (inventory, id, created_at, expires_at, user_id, request_key, order_id, state, items, extension_keys)
+                 (inventory, id, created_at, expires_at, user_id, request_key, order_id, state, items, extension_keys, best, refunds)
              SELECT $1, unnest($2::text[]), unnest($3::timestamptz[]), unnest($4::timestamptz[]), unnest($5::text[]),
                     unnest($6::text[]), unnest($7::text[]), unnest($8::text[]), unnest($9::text[])::json,
-                    unnest($10::text[])::json ",
+                    unnest($10::text[])::json, unnest($11::text[])::json, unnest($12::text[])::json ",
             $on_conflict
         )
     };
@@ -82,13 +88,16 @@ impl Fact for Traded {
         .execute(&mut *connection)
         .await?;
 
-        let (new, old): (Vec<_>, Vec<_>) = self.moves.iter().partition(|(to, _)| matches!(to, Move::Held | Move::Sold));
+        let offers = self.moves.iter().filter(|(to, _)| *to == Move::Offered).map(|(_, hold)| hold);
+        waiting::note_offers(connection, &self.inventory, Vec::from_iter(offers)).await?;
+
+        let (new, old): (Vec<_>, Vec<_>) = self.moves.iter().partition(|(to, _)| to.makes_hold());
         self.write(connection, insert_holds!(""), new.into_iter().map(|(_, hold)| hold)).await?;
         let latest: HashMap<_, _> = old.into_iter().map(|(_, hold)| (&hold.id, hold)).collect();
         let update = insert_holds!(
             "ON CONFLICT (id) DO UPDATE
              SET state = excluded.state, expires_at = excluded.expires_at, order_id = excluded.order_id,
-                 extension_keys = excluded.extension_keys"
+                 extension_keys = excluded.extension_keys, refunds = excluded.refunds"
         );
         self.write(connection, update, latest.into_values()).await
     }
@@ -117,7 +126,9 @@ impl Traded {
             .bind(column!(|hold| hold.order_id.as_deref()))
             .bind(column!(|hold| hold.state.as_str()))
             .bind(column!(|hold| json(&hold.items)))
-            .bind(column!(|hold| json(&hold.extension_keys)));
+            .bind(column!(|hold| json(&hold.extension_keys)))
+            .bind(column!(|hold| hold.best.as_ref().map(json)))
+            .bind(column!(|hold| hold.refunds.as_ref().map(json)));
         Box::pin(async move {
             if !holds.is_empty() {
                 insert.execute(connection).await?;

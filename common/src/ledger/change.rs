@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 
 use sqlx::{Executor, PgConnection, Postgres, Transaction};
 
-use super::{Fact, Rejection, outbox};
+use super::{Fact, Incarnation, Rejection, outbox};
 use crate::Result;
 use crate::connect::postgres::sql;
 use crate::text::json;
@@ -15,11 +15,13 @@ use crate::text::json;
 pub struct Change {
     transaction: Transaction<'static, Postgres>,
     facts: Vec<String>,
+    /// `None` only for a relay that is being stopped.
+    pub(crate) incarnation: Option<Incarnation>,
 }
 
 impl Change {
     pub(super) fn new(transaction: Transaction<'static, Postgres>) -> Self {
-        Self { transaction, facts: Vec::new() }
+        Self { transaction, facts: Vec::new(), incarnation: None }
     }
 
     pub(crate) async fn record(&mut self, fact: &impl Fact) -> Result<()> {

@@ -21,9 +21,9 @@ macro_rules! identity {
 }
 
 /// Changes whenever the data may have been swapped: a restart, another server, a recreated table.
-#[derive(Debug, Clone, PartialEq, Eq, sqlx::Type)]
-#[sqlx(transparent)]
-pub struct Incarnation(String);
+#[derive(Debug, Clone, PartialEq, Eq, Hash, sqlx::Type)]
+#[sqlx(transparent, no_pg_array)]
+pub struct Incarnation(Arc<str>);
 
 #[derive(Clone)]
 struct Verdict {
@@ -144,7 +144,7 @@ impl Guard {
         .await?
         .ok_or_else(|| Error::NotReady("PostgreSQL is a standby, is being restored, or was forked".into()))?;
         time::follow_ledger(its_time, asked_at);
-        let incarnation = Incarnation(format!("{identity} {file}"));
+        let incarnation = Incarnation(format!("{identity} {file}").into());
         Ok((Database { identity, address: address(&self.pool) }, incarnation, position))
     }
 

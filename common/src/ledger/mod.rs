@@ -78,9 +78,9 @@ impl Ledger {
 
     /// Starts a transaction, unless the database is fenced.
     pub async fn change(&self) -> Result<Change> {
-        let mut transaction = self.begin_unguarded().await?;
-        self.guard.check(&mut transaction).await?;
-        Ok(Change::new(transaction))
+        let mut change = Change::new(self.begin_unguarded().await?);
+        change.incarnation = Some(self.guard.check(&mut change).await?);
+        Ok(change)
     }
 
     /// For reads, and bookkeeping that is no fact. Refuses if the last check found the database fenced, as its

@@ -22,7 +22,7 @@ impl Amendment {
         let problem = match self {
             Self::Edit(edit) => return edit.applied_to(campaign, out).map(drop),
             Self::RemoveCodes if campaign.rules.pooled.is_none() => "has no pool of codes",
-            Self::Delete if out > 0 => "has had claims, so it can only be closed or cancelled",
+            Self::Delete if campaign.has_had_claims(out) => "has had claims, so it can only be closed or cancelled",
             _ => return Ok(()),
         };
         Err(Error::Conflict(format!("the campaign `{}` {problem}", campaign.id)))

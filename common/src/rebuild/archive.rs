@@ -27,8 +27,8 @@ pub fn is_due(campaign: &Campaign, gate: &OpenGate) -> bool {
 }
 
 /// Whether it is archived although a claim could still win, and would be told `sold_out`.
-pub(crate) fn is_premature(Campaign { rules, progress, codes, .. }: &Campaign) -> bool {
-    codes.source.has_gate()
+pub(crate) fn is_premature(campaign @ Campaign { rules, progress, .. }: &Campaign) -> bool {
+    campaign.has_gate()
         && rules.archived
         && progress.issued < rules.policy.quantity
         && rules.state(progress.issued, time::now()) > State::Closed

@@ -77,7 +77,7 @@ async fn run(
     mut mine: Vec<Campaign>,
     amendment: Option<&Amendment>,
 ) -> Result<Vec<Result<Campaign>>> {
-    mine.retain(|campaign| campaign.codes.source.has_gate());
+    mine.retain(|campaign| campaign.has_gate());
     for campaign in &mut mine {
         campaign.rules.archived = false;
         campaign.save_in_new_epoch(&mut change).await?;

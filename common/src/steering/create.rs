@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::campaign::{Campaign, NewCampaign, store};
+use crate::draw::{Draw, Subject};
 use crate::event::EventType;
 use crate::ledger::relay;
 use crate::{Error, Result, Stores, rebuild, time};
@@ -29,7 +30,10 @@ pub async fn create(stores: &Stores, new: NewCampaign) -> Result<(Campaign, bool
     store::check_shared_code(&mut change, &campaign).await?;
     campaign.save(&mut change).await?;
     campaign.announce(&mut change, EventType::CampaignCreated).await?;
-    if !campaign.codes.source.has_gate() {
+    if campaign.rules.policy.is_draw() {
+        Draw::open(&mut change, &Subject::Campaign(campaign.id.clone())).await?;
+    }
+    if !campaign.has_gate() {
         return change.commit().await.map(|()| (campaign, true));
     }
     rebuild::take_job_leases(&mut change, std::slice::from_ref(&campaign)).await?;

@@ -28,7 +28,7 @@ pub async fn edit(stores: &Stores, id: &CampaignId, edit: Edit) -> Result<Campai
     let (before, after) = (&campaign.rules, &edited.rules);
     let lowers = after.policy.quantity < before.policy.quantity;
     let may_reopen = after.policy != before.policy || after.ends_at() != before.ends_at();
-    let revives = before.archived && may_reopen && before.switch < Switch::Closed && campaign.codes.source.has_gate();
+    let revives = before.archived && may_reopen && before.switch < Switch::Closed && campaign.has_gate();
     if lowers || revives || edited.redefined_term(&campaign).is_some() {
         drop(change);
         return amend(stores, id, Amendment::Edit(edit.into())).await;
@@ -67,7 +67,7 @@ async fn places_out(stores: &Stores, campaign: &Campaign) -> i64 {
 async fn amend(stores: &Stores, id: &CampaignId, amendment: Amendment) -> Result<Campaign> {
     let mut change = stores.ledger.change().await?;
     let mut campaign = store::lock(&mut change, id).await?;
-    if campaign.codes.source.has_gate() {
+    if campaign.has_gate() {
         // Places that the gate gave out may still be on their way, so only a rebuild knows how many are out.
         // The gate's count spares a running drop the pause when the answer is plainly no.
         drop(change);

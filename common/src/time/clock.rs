@@ -33,7 +33,7 @@ pub fn own_clock() -> Time {
 /// nothing that agrees with it.
 pub(crate) fn follow_ledger(its_time: Time, asked_at: Instant) {
     let [earliest, latest] = [Instant::now(), asked_at].map(|moment| its_time.timestamp_micros() - micros_to(moment));
-    let _ = LEDGER_AT_START.fetch_update(Relaxed, Relaxed, |known| Some(known.clamp(earliest, latest)));
+    let _ = LEDGER_AT_START.try_update(Relaxed, Relaxed, |known| Some(known.clamp(earliest, latest)));
 }
 
 fn micros_to(moment: Instant) -> i64 {

@@ -107,6 +107,7 @@ pub async fn create(
     Query(Options { dry_run }): Query<Options>,
     Body(new): Body<NewCampaign>,
 ) -> Result<Ensured<CampaignOut>> {
+    app.view.check_queue(new.queue.as_ref()).await?;
     let (campaign, is_new) = match dry_run {
         true => (steering::try_create(&app.stores, new).await?, false),
         false => steering::create(&app.stores, new).await?,
@@ -140,6 +141,7 @@ pub async fn edit(
     Query(Options { dry_run }): Query<Options>,
     Body(edit): Body<Edit>,
 ) -> Result<Json<CampaignOut>> {
+    app.view.check_queue(edit.queue.iter().flatten().next()).await?;
     let edited = match dry_run {
         true => steering::try_edit(&app.stores, &id, &edit).await?,
         false => steering::edit(&app.stores, &id, edit).await?,

@@ -4,15 +4,17 @@ use chrono::TimeDelta;
 use firstcome_common::access::key::Role;
 use firstcome_common::ids::{HoldId, InventoryId, OrderId, UserId};
 use firstcome_common::inventory::book::Denial;
-use firstcome_common::inventory::hold::{Hold, HoldOut, HoldState, Line, MAX_LINES, Request, Step, Take};
-use firstcome_common::inventory::{InventoryState, MAX_HOLD_SECONDS, read};
+use firstcome_common::inventory::hold::{
+    Bar, Hold, HoldOut, HoldState, Line, MAX_LINES, Request, Returned, Step, Take, Wish,
+};
+use firstcome_common::inventory::{Best, InventoryState, MAX_HOLD_SECONDS, read};
 use firstcome_common::page::{Page, Paging};
 use firstcome_common::text::check_range;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::App;
-use crate::auth::{Caller, Shop};
+use crate::auth::{Caller, Pass, Reader, Shop};
 use crate::extract::{Body, IdempotencyKey, Path, Query, list_query};
 use crate::problem::{Problem, Result};
 use crate::reply::Ensured;
@@ -22,17 +24,37 @@ use crate::reply::Ensured;
 pub struct HoldIn {
     /// Required with a key. A token names its own user.
     user_id: Option<UserId>,
+    /// Either this or `best`.
     #[schemars(length(min = 1, max = MAX_LINES))]
-    items: Vec<Line>,
+    items: Option<Vec<Line>>,
+    best: Option<Best>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SaleIn {
     user_id: UserId,
+    /// Either this or `best`.
     #[schemars(length(min = 1, max = MAX_LINES))]
-    items: Vec<Line>,
+    items: Option<Vec<Line>>,
+    best: Option<Best>,
     order_id: OrderId,
+}
+
+/// With what bars its user, if anything does.
+pub async fn screened(
+    app: App,
+    caller: &Caller,
+    pass: &Pass,
+    inventory: &InventoryId,
+    HoldIn { user_id, items, best }: HoldIn,
+) -> Result<Take> {
+    let mut take = Take::new(caller.acting_for(user_id, Role::Server)?, Wish::new(items, best)?);
+    let rules = app.view.inventory(inventory).await?;
+    caller.check_access(rules.access)?;
+    let lacks_pass = !pass.admits(app, caller, rules.queue.as_ref());
+    take.bar = app.view.is_blocked(&take.user).await.then_some(Bar::Blocked).or(lacks_pass.then_some(Bar::NoPass));
+    Ok(take)
 }
 
 pub async fn hold(
@@ -40,10 +62,10 @@ pub async fn hold(
     caller: Caller,
     Path(inventory): Path<InventoryId>,
     key: IdempotencyKey,
-    Body(HoldIn { user_id, items }): Body<HoldIn>,
+    pass: Pass,
+    Body(asked): Body<HoldIn>,
 ) -> Result<Ensured<HoldOut>> {
-    let asked = Take::new(caller.acting_for(user_id, Role::Server)?, items)?;
-    take(app, &caller, &inventory, key, asked).await
+    take(app, &inventory, key, screened(app, &caller, &pass, &inventory, asked).await?).await
 }
 
 pub async fn sell(
@@ -51,22 +73,30 @@ pub async fn sell(
     Shop(caller): Shop,
     Path(inventory): Path<InventoryId>,
     key: IdempotencyKey,
-    Body(SaleIn { user_id, items, order_id }): Body<SaleIn>,
+    Body(SaleIn { user_id, items, best, order_id }): Body<SaleIn>,
 ) -> Result<Ensured<HoldOut>> {
-    let mut asked = Take::new(user_id, items)?;
-    asked.order = Some(order_id);
-    take(app, &caller, &inventory, key, asked).await
+    take(
+        app,
+        &inventory,
+        key,
+        sale(app, &caller, &inventory, HoldIn { user_id: Some(user_id), items, best }, order_id).await?,
+    )
+    .await
+}
+
+async fn sale(app: App, caller: &Caller, inventory: &InventoryId, asked: HoldIn, order: OrderId) -> Result<Take> {
+    let mut sale = screened(app, caller, &Pass::default(), inventory, asked).await?;
+    sale.order = Some(order);
+    Ok(sale)
 }
 
 async fn take(
     app: App,
-    caller: &Caller,
     inventory: &InventoryId,
-    key: IdempotencyKey,
+    IdempotencyKey(key): IdempotencyKey,
     mut take: Take,
 ) -> Result<Ensured<HoldOut>> {
-    caller.check_access(app.view.inventory_access(inventory).await?)?;
-    (take.key, take.blocked) = (key.0, app.view.is_blocked(&take.user).await);
+    take.key = key;
     let (hold, is_new) = app.inventories.of(&app.stores.ledger, inventory).decide(Request::Take(take)).await??;
     Ok(Ensured(hold.into(), is_new))
 }
@@ -74,7 +104,7 @@ async fn take(
 /// The hold's inventory, if the caller may see into it.
 async fn inventory_of(app: App, caller: &Caller, id: &HoldId) -> Result<InventoryId> {
     let inventory = id.inventory().ok_or_else(|| id.not_found())?;
-    caller.check_access(app.view.inventory_access(&inventory).await?).map(|()| inventory)
+    caller.check_access(app.view.inventory(&inventory).await?.access).map(|()| inventory)
 }
 
 async fn step(app: App, caller: &Caller, id: HoldId, step: Step) -> Result<Json<HoldOut>> {
@@ -100,9 +130,10 @@ pub async fn confirm(
     if !late {
         return step(app, &caller, id, Step::Confirm(order_id)).await;
     }
-    let Hold { user_id, items, .. } = read::hold(&app.stores.ledger, &id).await?;
-    let mut sale = Take::new(user_id, items)?;
-    (sale.order, sale.blocked) = (Some(order_id), app.view.is_blocked(&sale.user).await);
+    let Hold { inventory, user_id, items, .. } = read::hold(&app.stores.ledger, &id).await?;
+    let sale =
+        sale(app, &caller, &inventory, HoldIn { user_id: Some(user_id), items: Some(items), best: None }, order_id)
+            .await?;
     step(app, &caller, id, Step::ConfirmLate(sale)).await
 }
 
@@ -118,15 +149,19 @@ pub async fn release(State(app): State<App>, caller: Caller, Path(id): Path<Hold
 pub struct RefundIn {
     /// If given, it must be the order that confirmed the hold.
     order_id: Option<OrderId>,
+    /// Returns only these. It needs an `Idempotency-Key`.
+    #[schemars(length(min = 1, max = MAX_LINES))]
+    items: Option<Vec<Line>>,
 }
 
 pub async fn refund(
     State(app): State<App>,
     Shop(caller): Shop,
     Path(id): Path<HoldId>,
-    Body(body): Body<RefundIn>,
+    IdempotencyKey(key): IdempotencyKey,
+    Body(RefundIn { order_id, items }): Body<RefundIn>,
 ) -> Result<Json<HoldOut>> {
-    step(app, &caller, id, Step::Refund(body.order_id)).await
+    step(app, &caller, id, Step::Refund(order_id, items.map(|items| Returned::new(key, items)).transpose()?)).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -173,19 +208,35 @@ pub async fn of_user(
     Ok(Json(Page { data: data.into_iter().map(Into::into).collect(), next_cursor }))
 }
 
+list_query!(StateQuery { state: HoldState });
+
+pub async fn of_inventory(
+    State(app): State<App>,
+    _: Reader,
+    Path(inventory): Path<InventoryId>,
+    Query(StateQuery { state, cursor, limit }): Query<StateQuery>,
+) -> Result<Json<Page<HoldOut>>> {
+    Ok(Json(read::holds(&app.stores.ledger, &inventory, state, &Paging::new(cursor, limit)?).await?.map(Into::into)))
+}
+
 impl From<Denial> for Problem {
     fn from(denial: Denial) -> Self {
         match denial {
-            Denial::Blocked => Self::blocked("this user is blocked"),
+            Denial::Barred(Bar::Blocked) => Self::blocked("this user is blocked"),
+            Denial::Barred(Bar::NoPass) => Pass::missing(),
             Denial::NotOpen(InventoryState::Closed) => Self::refusal("closed", "the inventory has closed"),
             Denial::NotOpen(InventoryState::Paused) => Self::refusal("paused", "the inventory is paused"),
             Denial::NotOpen(_) => Self::refusal("not_open", "the inventory has not opened yet"),
+            Denial::Undrawn => Self::refusal("not_open", "the inventory opens when its draw is done"),
             Denial::TooManyUnits(most) => Self::refusal("hold_limit", format!("a hold has at most {most} units")),
             Denial::TooManyHolds(most) => {
                 Self::refusal("hold_limit", format!("the user has {most} live holds; confirm or release one first"))
             }
             Denial::UserLimit(most) => {
                 Self::refusal("user_limit", format!("a user may have at most {most} units, held and sold"))
+            }
+            Denial::Short(items) if items.is_empty() => {
+                Self::refusal("insufficient_stock", "too few such seats are free together")
             }
             Denial::Short(items) => {
                 Self::refusal("insufficient_stock", format!("too little is left of: {}", items.join(", ")))

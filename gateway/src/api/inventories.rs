@@ -1,27 +1,24 @@
 use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
-use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, ETAG, IF_NONE_MATCH};
-use axum::response::{IntoResponse, Response};
 use firstcome_common::campaign::MAX_QUANTITY;
 use firstcome_common::ids::{InventoryId, ItemId};
 use firstcome_common::inventory::hold::Line;
-use firstcome_common::inventory::{self, HoldRules, Inventory, InventoryState, Item, NewInventory, read, trade};
+use firstcome_common::inventory::plan::Seat;
+use firstcome_common::inventory::read::SeatedItem;
+use firstcome_common::inventory::{self, Edit, HoldRules, Inventory, InventoryState, Item, NewInventory, read, trade};
 use firstcome_common::page::Page;
 use firstcome_common::time::{self, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::App;
-use crate::auth::{Admin, OptionalCaller, Reader};
+use crate::auth::{Admin, Reader};
 use crate::export::{self, Listing, Wanted};
 use crate::extract::{Body, Paged, Path};
-use crate::openapi::{Describe, Operation};
 use crate::problem::Result;
 use crate::reply::Ensured;
-use crate::seat_map::{Availability, SeatMap};
 
-const MAX_DEFINITION_BYTES: usize = 32 << 20;
+const MAX_DEFINITION_BYTES: usize = 64 << 20;
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Inventory")]
@@ -37,6 +34,7 @@ pub struct InventoryOut {
 impl From<Inventory> for InventoryOut {
     fn from(inventory: Inventory) -> Self {
         let (state, Inventory { id, item_count, rules, created_at, .. }) = (inventory.state(time::now()), inventory);
+        let rules = HoldRules { offer_seconds: Some(rules.offer_seconds()), ..rules };
         Self { id, state, item_count, rules, created_at }
     }
 }
@@ -69,20 +67,26 @@ pub struct ItemOut {
     id: ItemId,
     #[serde(flatten)]
     counts: Counts,
+    #[serde(flatten)]
+    seat: Seat,
 }
 
-impl From<Item> for ItemOut {
-    fn from(Item { id, quantity, held, sold }: Item) -> Self {
-        Self { id, counts: [quantity, held, sold].into() }
+impl From<SeatedItem> for ItemOut {
+    fn from(SeatedItem { item: Item { id, quantity, held, sold }, seat }: SeatedItem) -> Self {
+        Self { id, counts: [quantity, held, sold].into(), seat }
     }
 }
 
 impl export::Row for ItemOut {
-    const HEADER: &[&str] = &["id", "quantity", "held", "sold", "available"];
+    const HEADER: &[&str] =
+        &["id", "quantity", "held", "sold", "available", "section", "row", "number", "category", "rank"];
 
     fn write(&self, cells: &mut export::Cells) {
-        let Counts { quantity, held, sold, available } = self.counts;
-        cells.text(&self.id).number(Some(quantity)).number(Some(held)).number(Some(sold)).number(Some(available));
+        let (Counts { quantity, held, sold, available }, Seat { section, row, number, category, rank }) =
+            (&self.counts, &self.seat);
+        let [section, row, category] = [section, row, category].map(|label| label.as_deref().unwrap_or(""));
+        cells.text(&self.id).number(Some(*quantity)).number(Some(*held)).number(Some(*sold)).number(Some(*available));
+        cells.text(section).text(row).number(*number).text(category).number(*rank);
     }
 }
 
@@ -91,6 +95,7 @@ pub async fn create(
     _: Admin,
     Body(new): Body<NewInventory, MAX_DEFINITION_BYTES>,
 ) -> Result<Ensured<InventoryOut>> {
+    app.view.check_queue(new.queue.as_ref()).await?;
     let (inventory, is_new) = inventory::create(&app.stores.ledger, new).await?;
     Ok(Ensured(inventory.into(), is_new))
 }
@@ -102,6 +107,16 @@ pub async fn list(State(app): State<App>, _: Reader, Paged(paging): Paged) -> Re
 pub async fn read(State(app): State<App>, _: Reader, Path(id): Path<InventoryId>) -> Result<Json<InventoryWithTotals>> {
     let (inventory, totals) = read::with_totals(&app.stores.ledger, &id).await?;
     Ok(Json(InventoryWithTotals { inventory: inventory.into(), totals: totals.into() }))
+}
+
+pub async fn edit(
+    State(app): State<App>,
+    _: Admin,
+    Path(id): Path<InventoryId>,
+    Body(edit): Body<Edit>,
+) -> Result<Json<InventoryOut>> {
+    app.view.check_queue(edit.queue.iter().flatten().next()).await?;
+    Ok(Json(trade::edit(&app.stores.ledger, &id, &edit).await?.into()))
 }
 
 pub async fn pause(
@@ -149,43 +164,5 @@ pub async fn restock(
     Body(QuantityIn { quantity }): Body<QuantityIn>,
 ) -> Result<Ensured<ItemOut>> {
     let (item, is_new) = trade::restock(&app.stores.ledger, &inventory, Line { id, quantity }).await?;
-    Ok(Ensured(item.into(), is_new))
-}
-
-pub struct MapAnswer {
-    map: SeatMap,
-    caching: &'static str,
-    is_known: bool,
-}
-
-pub async fn availability(
-    State(app): State<App>,
-    Path(id): Path<InventoryId>,
-    caller: OptionalCaller,
-) -> Result<MapAnswer> {
-    let found = app.view.inventory_access(&id).await;
-    let (_, caching) = caller.admit(app, found, |access| *access, || Inventory::not_found(&id)).await?;
-    let map = app.inventories.of(&app.stores.ledger, &id).map().await?;
-    // A proxy that compresses marks the tag as weak.
-    let mut known_tags = caller.headers().get_all(IF_NONE_MATCH).iter().filter_map(|tags| tags.to_str().ok());
-    Ok(MapAnswer { is_known: known_tags.any(|tags| tags.contains(&map.tag)), map, caching })
-}
-
-impl IntoResponse for MapAnswer {
-    fn into_response(self) -> Response {
-        let headers = [(ETAG, &*self.map.tag), (CACHE_CONTROL, self.caching), (CONTENT_TYPE, "application/json")];
-        match self.is_known {
-            true => (StatusCode::NOT_MODIFIED, headers).into_response(),
-            false => (headers, self.map.body()).into_response(),
-        }
-    }
-}
-
-impl Describe for MapAnswer {
-    fn describe(operation: &mut Operation) {
-        operation.header("If-None-Match", "The ETag of the map that the caller has");
-        let answer = operation.answer::<Availability>(200, "Every item. Held units count as taken");
-        answer["headers"]["ETag"]["schema"]["type"] = "string".into();
-        operation.empty_answer(304, "Nothing has changed");
-    }
+    Ok(Ensured(read::item(&app.stores.ledger, &inventory, &item.id).await?.into(), is_new))
 }

@@ -7,6 +7,7 @@ mod checkout;
 pub mod claims;
 mod codes;
 mod coupons;
+mod draws;
 mod grants;
 mod health;
 mod holds;
@@ -14,12 +15,15 @@ mod imports;
 mod inventories;
 mod keys;
 mod orders;
+pub mod queues;
 mod report;
 mod rounds;
+mod seat_maps;
 mod status;
 mod typed_codes;
 mod upkeep;
 mod user_claims;
+mod waiting_lists;
 mod webhooks;
 
 use std::time::Instant;
@@ -31,8 +35,10 @@ use axum::http::{Method, Uri};
 use axum::routing::get;
 use firstcome_common::campaign::Switch;
 use firstcome_common::coupon::life::Action;
+use firstcome_common::ids::{CampaignId, InventoryId};
 
 pub use self::checkout::{CheckoutBatcher, checkout_batcher};
+pub use self::claims::{DrawEntries, draw_entries};
 pub use self::health::{ServerFaults, faults};
 pub use self::orders::{OrderBatcher, order_batcher};
 pub use self::status::{GateReadings, gate_readings};
@@ -44,7 +50,7 @@ use crate::{App, embedded_page};
 
 pub fn router(app: App) -> Router {
     let mut routes = Routes::new(app);
-    for add in [campaigns, codes, checkout, inventories, grants, administration] {
+    for add in [campaigns, codes, checkout, inventories, fair_starts, grants, administration] {
         add(&mut routes);
     }
     let (router, document) = routes.finish();
@@ -85,7 +91,7 @@ fn campaigns(routes: &mut Routes) {
         .add(Quick, "GET /v1/campaigns/{id}/coupons", coupons::list, "List a campaign's coupons", "");
     routes.about("Claims")
         .add(Long, claims::ROUTE, claims::create, "Claim a coupon",
-            "sold_out not_open round_over paused closed cancelled user_limit refused conflict blocked not_eligible")
+            "sold_out not_open round_over paused closed cancelled user_limit not_drawn refused conflict blocked not_eligible")
         .add(Quick, "GET /v1/users/{user_id}/claims", user_claims::list, "List a user's claims", "");
     routes.about("Browsers")
         .add(Quick, "HEAD /v1/campaigns/{id}/claims", browsers::prepare, "Prepare a claim", "")
@@ -99,7 +105,7 @@ fn codes(routes: &mut Routes) {
         .add(Quick, "GET /v1/campaigns/{id}/codes", codes::list, "List codes", "")
         .add(Definition, "DELETE /v1/campaigns/{id}/codes", codes::remove, "Remove unissued codes", "conflict")
         .add(Long, "POST /v1/codes/{code}/claims", typed_codes::claim, "Claim by code",
-            "code_taken sold_out not_open round_over paused closed cancelled user_limit refused blocked not_eligible");
+            "code_taken sold_out not_open round_over paused closed cancelled user_limit not_drawn refused conflict blocked not_eligible");
     routes.about("Imports")
         .add(Definition, "PUT /v1/campaigns/{id}/imports/{job}", imports::submit, "Import coupons",
             "conflict insufficient_stock")
@@ -150,15 +156,18 @@ fn inventories(routes: &mut Routes) {
         .add(Definition, "POST /v1/inventories", inventories::create, "Create an inventory", "conflict")
         .add(Quick, "GET /v1/inventories", inventories::list, "List inventories", "")
         .add(Quick, "GET /v1/inventories/{id}", inventories::read, "Read an inventory", "")
+        .add(Definition, "PATCH /v1/inventories/{id}", inventories::edit, "Edit an inventory", "conflict")
         .add(Definition, "POST /v1/inventories/{id}/pause", pause(true), "Pause an inventory", "")
         .add(Definition, "POST /v1/inventories/{id}/resume", pause(false), "Resume an inventory", "")
         .add(Quick, "GET /v1/inventories/{id}/items", inventories::items, "List items", "")
         .add(Quick, "GET /v1/inventories/{id}/items/{item}", inventories::item, "Read an item", "")
         .add(Quick, "PUT /v1/inventories/{id}/items/{item}", inventories::restock, "Restock an item", "conflict")
-        .add(Quick, "GET /v1/inventories/{id}/availability", inventories::availability, "Read the seat map", "");
+        .add(Quick, "GET /v1/inventories/{id}/availability", seat_maps::availability, "Read the seat map", "")
+        .add(Quick, "GET /v1/inventories/{id}/plan", seat_maps::plan, "Read the seating plan", "");
     routes.about("Holds")
         .add(Quick, "POST /v1/inventories/{id}/holds", holds::hold, "Hold items", UNAVAILABLE)
         .add(Quick, "POST /v1/inventories/{id}/sales", holds::sell, "Sell items", UNAVAILABLE)
+        .add(Quick, "GET /v1/inventories/{id}/holds", holds::of_inventory, "List an inventory's holds", "")
         .add(Quick, "GET /v1/holds/{id}", holds::read, "Read a hold", "")
         .add(Quick, "GET /v1/users/{user_id}/holds", holds::of_user, "List a user's holds", "")
         .add(Quick, "POST /v1/holds/{id}/confirm", holds::confirm, "Confirm a hold",
@@ -166,6 +175,36 @@ fn inventories(routes: &mut Routes) {
         .add(Quick, "POST /v1/holds/{id}/release", holds::release, "Release a hold", ENDED)
         .add(Quick, "POST /v1/holds/{id}/extend", holds::extend, "Extend a hold", ENDED)
         .add(Quick, "POST /v1/holds/{id}/refund", holds::refund, "Refund a hold", "hold_expired hold_ended conflict");
+}
+
+#[rustfmt::skip]
+fn fair_starts(routes: &mut Routes) {
+    let pause = |paused| move |app, admin, id| queues::pause(app, admin, id, paused);
+    routes.about("Queues")
+        .add(Definition, "POST /v1/queues", queues::create, "Create a queue", "conflict")
+        .add(Quick, "GET /v1/queues", queues::list, "List queues", "")
+        .add(Quick, "GET /v1/queues/{id}", queues::read, "Read a queue", "")
+        .add(Definition, "PATCH /v1/queues/{id}", queues::edit, "Edit a queue", "conflict")
+        .add(Definition, "POST /v1/queues/{id}/pause", pause(true), "Pause a queue", "")
+        .add(Definition, "POST /v1/queues/{id}/resume", pause(false), "Resume a queue", "")
+        .add(Quick, queues::status::ROUTE, queues::status::read, "Read a queue's status", "")
+        .add(Quick, queues::entries::ROUTE, queues::entries::enter, "Join a queue", "blocked")
+        .add(Quick, "DELETE /v1/queues/{id}/entries/{user_id}", queues::entries::leave, "Leave a queue", "");
+    routes.about("Draws")
+        .add(Quick, "GET /v1/campaigns/{id}/draw", draws::read::<CampaignId>, "Read a campaign's draw", "")
+        .add(Quick, "GET /v1/campaigns/{id}/draw/entries", draws::entries::<CampaignId>, "List a campaign's entries", "")
+        .add(Definition, "POST /v1/campaigns/{id}/draw", draws::run::<CampaignId>, "Draw a campaign", "conflict")
+        .add(Quick, "GET /v1/inventories/{id}/draw", draws::read::<InventoryId>, "Read an inventory's draw", "")
+        .add(Quick, "GET /v1/inventories/{id}/draw/entries", draws::entries::<InventoryId>,
+            "List an inventory's entries", "")
+        .add(Definition, "POST /v1/inventories/{id}/draw", draws::run::<InventoryId>, "Draw an inventory", "conflict");
+    routes.about("Waiting lists")
+        .add(Quick, "POST /v1/inventories/{id}/waiting-list", waiting_lists::join, "Join a waiting list",
+            "hold_limit not_open paused closed conflict blocked")
+        .add(Quick, "GET /v1/inventories/{id}/waiting-list", waiting_lists::list, "List those who wait", "")
+        .add(Quick, "GET /v1/inventories/{id}/waiting-list/{user_id}", waiting_lists::read, "Read a user's entry", "")
+        .add(Quick, "DELETE /v1/inventories/{id}/waiting-list/{user_id}", waiting_lists::leave,
+            "Leave a waiting list", "");
 }
 
 #[rustfmt::skip]

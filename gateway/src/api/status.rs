@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use firstcome_common::Stores;
+use firstcome_common::campaign::AdmissionMode;
 use firstcome_common::campaign::terms::{Discount, Terms};
 use firstcome_common::campaign::{self, Summary, Tier, store};
 use firstcome_common::gate::{Gates, Standing};
+use firstcome_common::ids::QueueId;
 use firstcome_common::ids::{CampaignId, TierId};
 use firstcome_common::time::Time;
 use futures_util::FutureExt;
@@ -51,6 +53,10 @@ pub struct CampaignStatus {
     /// Never with the budget.
     #[serde(flatten)]
     terms: Terms,
+    admission: AdmissionMode,
+    /// A claim needs a pass of this queue.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    queue: Option<QueueId>,
     /// When the round that is on opened. A claim names it by this.
     round: Option<Time>,
     next_round_at: Option<Time>,
@@ -68,6 +74,12 @@ struct TierStatus {
     left: bool,
 }
 
+/// An archived campaign is closed or sold out. Of one that never has a gate, only the window is known.
+pub fn admitted(campaign: &Summary, standing: &Standing) -> Option<i64> {
+    let without_gate = if campaign.has_gate() { campaign.policy.quantity } else { i64::MIN };
+    if campaign.archived { Some(without_gate) } else { standing.gate.map(|gate| gate.admitted) }
+}
+
 pub async fn read(
     State(app): State<App>,
     Path(id): Path<CampaignId>,
@@ -75,10 +87,8 @@ pub async fn read(
 ) -> Result<Cached<CampaignStatus>> {
     let (rules, caching) =
         caller.admit(app, app.view.rules(&id).await, |rules| rules.policy.access, || store::not_found(&id)).await?;
-    let standing @ Standing { gate, now, .. } = &app.gate_readings.ask(rules.clone()).await?;
-    // An archived campaign is closed or sold out. Of one that never has a gate, only the window is known.
-    let without_gate = if rules.codes.source.has_gate() { rules.policy.quantity } else { i64::MIN };
-    let admitted = if rules.archived { Some(without_gate) } else { gate.map(|gate| gate.admitted) };
+    let standing @ Standing { now, .. } = &app.gate_readings.ask(rules.clone()).await?;
+    let admitted = admitted(&rules, standing);
     let (state, now) = (standing.state(&rules, admitted.unwrap_or(0)), *now);
     if admitted.is_none() && state == campaign::State::Open {
         return Err(Problem::unavailable("the gate cannot say whether anything is left; repeat the request"));
@@ -98,6 +108,8 @@ pub async fn read(
         ends_at: rules.ends_at(),
         server_time: now,
         terms: Terms { budget: None, ..rules.terms.clone() },
+        admission: rules.policy.admission,
+        queue: rules.policy.queue.clone(),
         round: rules.round_at(now).map(|round| round.opens_at).filter(|opens_at| *opens_at <= now && !has_ended),
         next_round_at: rules.next_round_at(now),
         tiers: rules.policy.tiers().iter().zip(&standing.left).map(tier).collect(),

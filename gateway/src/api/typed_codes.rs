@@ -52,9 +52,8 @@ pub async fn claim(
                 Err(Problem::invalid("a bearer code has no tier or round"))
             }
             Meaning { campaign, bearer_code: Some(code), owner } => {
-                if owner.is_none() && !caller.is_eligible(&app.view.rules(&campaign).await?.policy) {
-                    return Err(claims::not_eligible());
-                }
+                let bar = claims::bar_by_token(app, &caller, &*app.view.rules(&campaign).await?, &preferences);
+                bar.filter(|_| owner.is_none()).map_or(Ok(()), Err)?;
                 take(app, campaign, code, user).await
             }
         }

@@ -7,6 +7,7 @@ use axum::Json;
 use axum::extract::State;
 use firstcome_common::access::Scope;
 use firstcome_common::campaign::{Bucket, Switch};
+use firstcome_common::claim::drawn;
 use firstcome_common::claim::outcome::{self, Outcome};
 use firstcome_common::claim::record::ClaimRecord;
 use firstcome_common::gate::{Holder, Ticket};
@@ -46,6 +47,10 @@ pub async fn list(
     let after = paging.after::<ClaimKey>()?;
     // The gates first: a claim reaches the ledger before it can leave them.
     let mut claims = places(app, &scope, after.as_ref(), paging.fetch()).await?;
+    for (campaign, entry_id) in drawn::entries_of(&app.stores.ledger, &scope).await? {
+        let key = Some((campaign, RequestKey::default())).filter(|key| Some(key) > after.as_ref());
+        claims.extend(key.map(|key| (key, Some((Status::Entered { entry_id }, Bucket::default())))));
+    }
     for settled in outcome::claims_of_user(&app.stores.ledger, &scope, after.as_ref(), paging.fetch()).await? {
         claims.entry(settled).or_default();
     }

@@ -2,6 +2,7 @@
 
 mod guesses;
 mod jwks;
+mod passes;
 mod permits;
 mod rates;
 mod token;
@@ -16,7 +17,8 @@ use firstcome_common::access::key::{KEY_PREFIX, Role};
 use firstcome_common::campaign::Policy;
 use firstcome_common::ids::UserId;
 
-pub use self::permits::{Admin, OptionalCaller, Reader, Shop};
+pub use self::passes::{PASS, Pass};
+pub use self::permits::{Admin, OptionalCaller, PUBLIC_CACHING, Reader, Shop};
 use self::rates::UserRates;
 use self::token::Tokens;
 use crate::problem::{Problem, Result};
@@ -32,6 +34,7 @@ pub struct Authenticator {
     tokens: Tokens,
     user_rates: UserRates,
     pub guesses: guesses::Guesses,
+    pub passes: passes::Passes,
 }
 
 impl Authenticator {
@@ -46,6 +49,7 @@ impl Authenticator {
         Ok(Self {
             admin_key: admin_key.to_owned(),
             tokens: Tokens::new(settings).await?,
+            passes: passes::Passes::new(settings)?,
             guesses: Default::default(),
             user_rates: UserRates::new(settings.user_rate_limit),
         })
@@ -120,7 +124,15 @@ impl Caller {
 
     /// The user that a path names, where a token may say `me`.
     pub fn reading(&self, in_path: UserId) -> Result<UserId> {
-        self.acting_for(Some(in_path).filter(|named| !self.is_user() || &**named != "me"), Role::Read)
+        self.named_in_path(in_path, Role::Read)
+    }
+
+    pub fn changing(&self, in_path: UserId) -> Result<UserId> {
+        self.named_in_path(in_path, Role::Server)
+    }
+
+    fn named_in_path(&self, named: UserId, role: Role) -> Result<UserId> {
+        self.acting_for(Some(named).filter(|named| !self.is_user() || &**named != "me"), role)
     }
 
     pub fn check_access(&self, access: Access) -> Result<()> {

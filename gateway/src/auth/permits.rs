@@ -27,6 +27,8 @@ impl Describe for Caller {
     }
 }
 
+pub const PUBLIC_CACHING: &str = "public, max-age=1";
+
 /// For what anybody may read where access is `users`.
 pub struct OptionalCaller(HeaderMap);
 
@@ -41,7 +43,7 @@ impl OptionalCaller {
         unknown: impl FnOnce() -> Error,
     ) -> Result<(T, &'static str)> {
         match found {
-            Ok(public) if access(&public) == Access::Users => Ok((public, "public, max-age=1")),
+            Ok(public) if access(&public) == Access::Users => Ok((public, PUBLIC_CACHING)),
             found if !self.0.contains_key(AUTHORIZATION) => found.and(Err(unknown().into())),
             found => {
                 let caller = Caller::identify(app, self.0.text(AUTHORIZATION)).await?;

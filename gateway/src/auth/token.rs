@@ -7,6 +7,7 @@ use futures_util::FutureExt;
 use jsonwebtoken::errors::{Error, ErrorKind};
 use jsonwebtoken::{AlgorithmFamily, DecodingKey, Validation};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::given;
 use super::jwks::Jwks;
@@ -14,7 +15,7 @@ use crate::Settings;
 use crate::parse_errors::in_plain_words;
 use crate::problem::{Problem, Result};
 
-const MIN_SECRET_CHARS: usize = 32;
+pub(super) const MIN_SECRET_CHARS: usize = 32;
 /// A token may be this much early. It may not be late at all.
 const EARLY_SECONDS: f64 = 30.0;
 
@@ -53,10 +54,12 @@ impl Verifier {
             sub: UserId,
             exp: f64,
             nbf: Option<f64>,
+            firstcome_position: Option<IgnoredAny>,
         }
-        let Claims { sub, exp, nbf } =
+        let Claims { sub, exp, nbf, firstcome_position } =
             jsonwebtoken::decode(token, &self.key, &self.validation).map_err(refusal)?.claims;
         match time::now().timestamp() as f64 {
+            _ if firstcome_position.is_some() => Err(Problem::unauthorized("a queue's pass is no login")),
             now if exp < now => Err(Problem::unauthorized("the token has expired")),
             now if nbf.is_some_and(|nbf| nbf > now + EARLY_SECONDS) => {
                 Err(Problem::unauthorized("the token is not valid yet"))

@@ -1,6 +1,6 @@
 //! Gives each of a connection's requests to what answers it most cheaply.
 //!
-//! A plain claim goes to [`fast_path`](super::fast_path), and any other plain request to hyper, alone. At a request
+//! A plain request of a crowd goes to [`fast_path`](super::fast_path), and any other plain request to hyper, alone. At a request
 //! that is not plain, hyper gets the connection for good. So a connection at rest holds one small buffer.
 
 use std::pin::pin;
@@ -18,7 +18,7 @@ use tokio::time::timeout;
 
 use super::Front;
 use super::activity::{Activity, Watched};
-use super::fast_path::Claim;
+use super::fast_path;
 use super::plain::{self, Found};
 
 const FIRST_BUFFER_BYTES: usize = 1 << 10;
@@ -78,8 +78,8 @@ impl<Watch: Future<Output = Interruption>> Connection<'_, Watch> {
             if received.is_empty() && self.host.unless_interrupted(self.reader.read_buf(&mut received)).await? == 0 {
                 return Err(Over::Gently);
             }
-            let length = match plain::find(&received, |request| Claim::read(front, request)) {
-                Found::Whole(Some(claim), length) => self.answer(claim).await.map(|()| length)?,
+            let length = match plain::find(&received, |request| fast_path::Request::read(front, request)) {
+                Found::Whole(Some(fast), length) => self.answer(fast).await.map(|()| length)?,
                 Found::Whole(None, length) => Box::pin(self.lend(&received[..length])).await.map(|()| length)?,
                 Found::Unfinished if pieces < MAX_PIECES => {
                     pieces = if Box::pin(self.more_comes(&mut received)).await { pieces + 1 } else { MAX_PIECES };
@@ -96,10 +96,10 @@ impl<Watch: Future<Output = Interruption>> Connection<'_, Watch> {
         matches!(timeout(MAX_GAP, self.reader.read_buf(received)).await, Ok(Ok(1..)))
     }
 
-    async fn answer(&mut self, claim: Claim<'_>) -> Result<(), Over> {
+    async fn answer(&mut self, request: fast_path::Request<'_>) -> Result<(), Over> {
         let (answer, closes) = tokio::select! {
             biased;
-            answered = claim.answer(self.host.front) => answered,
+            answered = request.answer(self.host.front) => answered,
             over = hang_up(&mut self.reader.half) => return Err(over),
         };
         self.host.activity.request_answered();

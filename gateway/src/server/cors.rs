@@ -12,6 +12,7 @@ use tower_http::cors::{Any, CorsLayer};
 
 use super::trace::{REQUEST_ID, TRACEPARENT, TRACESTATE};
 use crate::api::claims::PREFER;
+use crate::auth::PASS;
 use crate::extract::IDEMPOTENCY_KEY;
 use crate::headers::write_header;
 
@@ -34,7 +35,7 @@ impl Cors {
         if allowed.is_empty() {
             return Ok(Self::default());
         }
-        let own = [PREFER, IDEMPOTENCY_KEY, REQUEST_ID, TRACEPARENT, TRACESTATE].map(HeaderName::from_static);
+        let own = [PREFER, PASS, IDEMPOTENCY_KEY, REQUEST_ID, TRACEPARENT, TRACESTATE].map(HeaderName::from_static);
         let layer = CorsLayer::new()
             .allow_origin(allowed.clone())
             .allow_methods(Any)

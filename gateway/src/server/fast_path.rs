@@ -1,51 +1,74 @@
-//! Answers a plain claim without hyper and the router, which together would cost more than the claim itself.
+//! Answers the plain requests of a crowd without hyper and the router, which together would cost more than they do.
 
 use std::time::Instant;
 
+use axum::Json;
 use axum::extract::State;
-use firstcome_common::ids::CampaignId;
+use axum::http::header::CACHE_CONTROL;
+use axum::http::{HeaderValue, StatusCode};
+use firstcome_common::access::Access;
+use firstcome_common::ids::{CampaignId, QueueId};
 
 use super::plain::Plain;
 use super::trace::{Followed, REQUEST_ID, RequestId};
 use super::{Front, date};
 use crate::App;
-use crate::api::claims::{self, Answer, Preferences};
-use crate::auth::{AUTHORIZATION, Caller};
+use crate::api::claims::{self, Preferences};
+use crate::api::queues;
+use crate::auth::{AUTHORIZATION, Caller, PUBLIC_CACHING};
 use crate::extract::{Body, Path, parse_json};
 use crate::headers::{Headers, write_header};
 use crate::problem::Result;
 use crate::reply::Rendered;
 
-pub(super) struct Claim<'a> {
-    question: Question<'a>,
+pub(super) const ROUTES: [&str; 3] = [claims::ROUTE, queues::entries::ROUTE, queues::status::ROUTE];
+
+pub(super) struct Request<'a> {
+    question: Question,
+    authorization: Option<&'a str>,
+    body: &'a [u8],
     id: RequestId<'a>,
     followed: Option<Box<Followed>>,
     cors_lines: &'static [u8],
 }
 
-struct Question<'a> {
-    campaign: CampaignId,
-    authorization: Option<&'a str>,
-    preferences: Result<Preferences>,
-    body: &'a [u8],
+enum Question {
+    Claim(CampaignId, Result<Preferences>),
+    Entry(QueueId),
+    /// Of a public queue, with its revision.
+    Status(QueueId, i64),
 }
 
-impl<'a> Claim<'a> {
-    /// The router sees to any other spelling of the route.
+impl<'a> Request<'a> {
+    /// The router sees to any other spelling of the routes.
     pub fn read(front: &'static Front, Plain { method, target, headers, body }: Plain<'_, 'a>) -> Option<Self> {
-        let in_path = target.strip_prefix("/v1/campaigns/")?.strip_suffix("/claims")?;
-        let campaign = in_path.parse().ok().filter(|_| method == "POST")?;
+        let (kind, rest) = target.strip_prefix("/v1/")?.split_once('/')?;
+        let (named, part) = rest.split_once('/')?;
+        let mut question = match (method, kind, part) {
+            ("POST", "campaigns", "claims") => Question::Claim(named.parse().ok()?, Preferences::read(headers)),
+            ("POST", "queues", "entries") => Question::Entry(named.parse().ok()?),
+            ("GET", "queues", "status") => {
+                let queue = named.parse().ok()?;
+                let (_, revision) =
+                    front.app.view.known_queue(&queue).filter(|(access, _)| *access == Access::Users)?;
+                Question::Status(queue, revision)
+            }
+            _ => return None,
+        };
         let (id, followed) = front.tracer.begin(method, headers);
-        let preferences = Preferences::read(headers, followed.as_ref().map(|followed| followed.trace.clone()));
-        let question = Question { campaign, authorization: headers.text(AUTHORIZATION), preferences, body };
-        Some(Self { question, id, followed, cors_lines: front.app.cors.lines_for(headers.value("origin")) })
+        if let (Question::Claim(_, Ok(preferences)), Some(followed)) = (&mut question, &followed) {
+            preferences.trace = Some(followed.trace.clone().into());
+        }
+        let (authorization, cors_lines) =
+            (headers.text(AUTHORIZATION), front.app.cors.lines_for(headers.value("origin")));
+        Some(Self { question, authorization, body, id, followed, cors_lines })
     }
 
     /// The whole answer, and whether it says that the connection closes.
     pub async fn answer(self, front: &'static Front) -> (Vec<u8>, bool) {
-        let began = Instant::now();
-        let rendered = self.question.ask(front.app).await.map_or_else(Rendered::from, Rendered::from);
-        front.claims_meter.record(began, rendered.status);
+        let (began, meter) = (Instant::now(), &front.fast_meters[self.question.route()]);
+        let rendered = self.question.ask(front.app, self.authorization, self.body).await.unwrap_or_else(Rendered::from);
+        meter.record(began, rendered.status);
         if let Some(followed) = self.followed {
             followed.log(rendered.status);
         }
@@ -54,10 +77,40 @@ impl<'a> Claim<'a> {
     }
 }
 
-impl Question<'_> {
-    async fn ask(self, app: App) -> Result<Answer> {
-        let caller = Caller::identify(app, self.authorization).await?;
-        claims::create(State(app), caller, Path(self.campaign), self.preferences?, Body(parse_json(self.body)?)).await
+impl Question {
+    /// Its place in [`ROUTES`].
+    fn route(&self) -> usize {
+        match self {
+            Self::Claim(..) => 0,
+            Self::Entry(_) => 1,
+            Self::Status(..) => 2,
+        }
+    }
+
+    async fn ask(self, app: App, authorization: Option<&str>, body: &[u8]) -> Result<Rendered> {
+        match self {
+            Self::Claim(campaign, preferences) => {
+                let caller = Caller::identify(app, authorization).await?;
+                claims::create(State(app), caller, Path(campaign), preferences?, Body(parse_json(body)?))
+                    .await
+                    .map(Into::into)
+            }
+            Self::Entry(queue) => {
+                let caller = Caller::identify(app, authorization).await?;
+                let Json(entry) =
+                    queues::entries::enter(State(app), caller, Path(queue), Body(parse_json(body)?)).await?;
+                Ok(Rendered::new(StatusCode::OK, "application/json", None, &entry))
+            }
+            Self::Status(queue, revision) => {
+                let caching = Some((CACHE_CONTROL, HeaderValue::from_static(PUBLIC_CACHING)));
+                Ok(Rendered::new(
+                    StatusCode::OK,
+                    "application/json",
+                    caching,
+                    &queues::status::current(app, &queue, revision).await?,
+                ))
+            }
+        }
     }
 }
 

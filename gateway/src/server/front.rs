@@ -11,21 +11,25 @@ use axum::response::Response;
 use tower::{Layer, ServiceExt};
 
 use super::trace::{REQUEST_ID, Tracer};
-use super::{date, plain};
+use super::{date, fast_path, plain};
 use crate::App;
-use crate::api::claims;
 use crate::metrics::Meter;
 
 pub struct Front {
     pub app: App,
     pub router: Router,
     pub(super) tracer: Tracer,
-    pub(super) claims_meter: Meter,
+    pub(super) fast_meters: [Meter; 3],
 }
 
 impl Front {
     pub fn new(app: App, router: Router) -> Self {
-        Self { app, router, tracer: Tracer::new(), claims_meter: app.metrics.meter(claims::ROUTE) }
+        Self {
+            app,
+            router,
+            tracer: Tracer::new(),
+            fast_meters: fast_path::ROUTES.map(|route| app.metrics.meter(route)),
+        }
     }
 
     pub(super) async fn answer(&self, mut request: Request) -> Result<Response, Infallible> {

@@ -6,6 +6,7 @@ pub mod ceiling;
 mod checkout;
 mod claims;
 mod crowds;
+mod fair_start;
 mod grants;
 mod orders;
 mod promotions;
@@ -48,6 +49,8 @@ pub enum Suite {
     Orders,
     /// A hot item against six kinds of lock, and a race for seats
     Stock,
+    /// Joining and polling a queue, and draws of a million
+    FairStart,
     /// A million users, and a drop meanwhile
     Grants,
     /// Every call with 10 million coupons and 10,000 campaigns
@@ -75,6 +78,7 @@ pub async fn run(program: &Path, suites: &[Suite]) {
             Suite::Checkout => checkout::run(bench).await,
             Suite::Orders => orders::run(bench).await,
             Suite::Stock => stock::run(bench).await,
+            Suite::FairStart => fair_start::run(bench).await,
             Suite::Grants => grants::run(bench).await,
             Suite::Scale => scale::run(bench).await,
             Suite::Storing => storing::run(bench).await,

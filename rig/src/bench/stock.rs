@@ -18,6 +18,7 @@ pub async fn run(mut bench: Bench) {
     hot_item(&bench).await;
     bench.deployment.add_gateway(&[]);
     seats(&bench).await;
+    best_seats(&bench).await;
     bench.report_memory();
     bench.quiet().await;
     for guard in Guard::ALL {
@@ -77,5 +78,33 @@ async fn seats(bench: &Bench) {
     report(
         "the map of 50,000 seats meanwhile",
         format!("{}, first {:.0} ms", looks.latencies(), first_look.millis_at(50)),
+    );
+}
+
+async fn best_seats(bench: &Bench) {
+    let seat = |nth: usize| {
+        let (row, number) = (nth / 50, nth % 50);
+        json!({ "id": format!("S{row}-{number}"), "row": row, "number": number, "rank": row + number.abs_diff(25) })
+    };
+    let (api, mut random) = (bench.deployment.api(0), StdRng::seed_from_u64(1));
+    let hall = json!({ "id": "planned", "access": "users", "items": (0..WANTED_SEATS).map(seat).collect::<Value>() });
+    api.post("/v1/inventories", hall).await.expect("201");
+    let hold = |nth| {
+        post(
+            "/v1/inventories/planned/holds",
+            &json!({ "user_id": user_id(nth), "best": { "count": random.random_range(1..=4) } }),
+        )
+    };
+    let holds = (0..BUYERS).map(hold).collect();
+    bench.quiet().await;
+
+    let race = bench.load(CONNECTIONS).send(holds).await;
+
+    assert_eq!(api.get("/v1/inventories/planned").await.body["available"], 0);
+    bench.deployment.run(&["audit"]).await.expect(0);
+    let winners = race.statuses()[&201];
+    report(
+        "100,000 groups for the best of 20,000 seats",
+        format!("{:.0} answers/s, {winners} holds", race.per_second()),
     );
 }

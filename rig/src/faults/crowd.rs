@@ -17,10 +17,10 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::history::{Claim, Exchange, History, Offer, SCARCE, Told};
 use super::operator::Operator;
-use super::orders;
 use super::payments::{self, Payment};
 use super::promotion::{self, Visit};
 use super::seats::{self, Buyer};
+use super::{fair_start, orders};
 use crate::api::{self, Api};
 use crate::deployment::Deployment;
 use crate::wait;
@@ -64,6 +64,7 @@ impl Crowd {
         seats::open_hall(&shared.gateways[0]).await;
         promotion::open(&shared.gateways[0]).await;
         orders::open(&shared.gateways[0]).await;
+        fair_start::open(&shared.gateways[0]).await;
         let mut tasks = JoinSet::new();
         tasks.spawn(shared.clone().arrive(StdRng::seed_from_u64(seed), per_second));
         tasks.spawn(shared.clone().meddle(StdRng::seed_from_u64(seed)));
@@ -212,11 +213,16 @@ impl Shared {
         let Ok(place) = self.room.clone().try_acquire_owned() else { return };
         tokio::spawn(async move {
             let gateways = &self.gateways;
-            let (tenure, prizes, purchases) =
-                tokio::join!(buyer.shop(gateways), visit.make(gateways), orders::buy(number, gateways));
+            let (tenure, prizes, purchases, in_line) = tokio::join!(
+                buyer.shop(gateways),
+                visit.make(gateways),
+                orders::buy(number, gateways),
+                fair_start::take_part(number, gateways)
+            );
             let mut history = self.history.lock();
             history.tenures.extend(tenure);
             history.prizes.extend(prizes);
+            history.places.extend(in_line);
             history.purchases.extend(purchases);
             drop(place);
         });
@@ -263,7 +269,7 @@ impl Shared {
 
     /// Each burst ends with one of the first to come, who has probably won.
     async fn come_late(self: Arc<Self>) {
-        for turn in 0.. {
+        for turn in 0..usize::MAX {
             tokio::time::sleep(BURST_EVERY).await;
             let _place = self.room.acquire().await;
             let early = self.history.lock().exchanges[turn % 200].claim;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 use std::time::{Duration, Instant};
 
+use super::fair_start::Place;
 use super::orders::Purchase;
 use super::payments::Payment;
 use super::promotion::Prize;
@@ -76,6 +77,7 @@ pub struct History {
     pub database_losses: Vec<Instant>,
     pub payments: Vec<Payment>,
     pub purchases: Vec<Purchase>,
+    pub places: Vec<Place>,
     pub tenures: Vec<Tenure>,
     /// Each with when it was told.
     pub prizes: Vec<(Prize, Instant)>,
@@ -128,6 +130,10 @@ pub enum Violation {
     RefundedWrongly,
     SeatTwice,
     SaleLost,
+    /// In a queue, a waiting list or a draw.
+    PlaceLost,
+    PassedInLine,
+    DrawUnverified,
 }
 
 #[derive(Default)]
@@ -138,6 +144,8 @@ pub struct Judgement {
     /// Those with lines that were redeemed.
     pub orders: usize,
     pub holds: usize,
+    /// In queues, waiting lists and draws.
+    pub places: usize,
     /// Coupons of rounds, bearer codes and imports.
     pub prizes: usize,
     pub violations: BTreeMap<Violation, Vec<String>>,
@@ -155,12 +163,13 @@ impl fmt::Display for Judgement {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             formatter,
-            "{} claims, {} coupons, {} redemptions, {} orders, {} holds, {} coupons of the promotion, {} kinds of violation",
+            "{} claims, {} coupons, {} redemptions, {} orders, {} holds, {} places in lines, {} coupons of the promotion, {} kinds of violation",
             self.claims,
             self.coupons,
             self.redemptions,
             self.orders,
             self.holds,
+            self.places,
             self.prizes,
             self.violations.len()
         )?;

@@ -2,6 +2,7 @@
 
 mod crowd;
 mod databases;
+mod fair_start;
 mod fault;
 pub mod history;
 mod operator;
@@ -98,6 +99,7 @@ impl Run {
         history.judge_seats(&confirmed.into_iter().collect(), &mut judgement);
         history.judge_promotion(&promotion::ledger(&world.deployment).await, &mut judgement);
         history.judge_orders(&orders::ledger(&world.deployment).await, &mut judgement);
+        history.judge_places(&fair_start::ledger(&world.deployment).await, &mut judgement);
         assert!(judgement.violations.is_empty(), "seed {}: {judgement}", self.seed);
         judgement
     }

@@ -59,7 +59,7 @@ async fn purchase(number: u32, first: usize, gateways: &[Api]) -> Purchase {
                 break;
             }
         }
-        Some(answer.body).filter(|_| matches!(answer.status, 200 | 201))
+        matches!(answer.status, 200 | 201).then_some(answer.body)
     };
     let put = |version: usize| {
         let lines = json!([{ "id": "a", "amount": 7001 + version, "quantity": 3 }, { "id": "b", "amount": 2999 }]);

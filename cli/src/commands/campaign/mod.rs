@@ -20,7 +20,9 @@ pub const EXAMPLES: &str = "Examples:
   firstcome campaign list --json";
 
 const COLUMNS: [&str; 7] = ["id", "name", "state", "quantity", "admitted", "issued", "remaining"];
-const DETAILS: [&str; 23] = [
+const DETAILS: [&str; 25] = [
+    "queue",
+    "draw",
     "redeemed",
     "given_away",
     "budget",

@@ -26,11 +26,17 @@ pub struct Options {
     #[arg(long)]
     access: Option<Access>,
     /// Coupons for one user, or `none` for no limit [default: 1, but none with rounds, --bearer or --imported]
-    #[arg(long, value_parser = limit)]
+    #[arg(long, value_parser = api::limit)]
     per_user_limit: Option<Value>,
-    /// `leased` lets gateways admit from blocks of places; needs --per-user-limit none [default: central]
+    /// `leased` lets gateways admit from blocks of places; needs --per-user-limit none. `draw` needs --closes-at [default: central]
     #[arg(long)]
     admission: Option<AdmissionMode>,
+    /// The public number that its draw waits for, in words
+    #[arg(long)]
+    awaits: Option<String>,
+    /// The queue whose pass a user needs, or `none`
+    #[arg(long, value_parser = api::name_or_none)]
+    queue: Option<Value>,
     /// JSON, such as {"at":["10:00","20:00"],"quantity":1000}; needs --time-zone
     #[arg(long, value_parser = any_json)]
     rounds: Option<Value>,
@@ -105,7 +111,7 @@ impl Options {
             (self.imported, "import"),
         ];
         let source = sources.into_iter().find_map(|(is_chosen, source)| is_chosen.then_some(source));
-        let mut body = api::fields([
+        let body = api::fields([
             more,
             json!({
                 "name": self.name,
@@ -117,6 +123,7 @@ impl Options {
                 "discount": part(json!({ "amount": amount, "percent": percent, "max_amount": max_amount, "currency": currency })),
                 "codes": part(json!({ "source": source, "code": shared_code, "prefix": code_prefix, "pattern": code_pattern })),
                 "stack": self.stack,
+                "draw": part(json!({ "awaits": self.awaits })),
                 "min_order": self.min_order,
                 "valid_until": self.valid_until,
                 "time_zone": self.time_zone,
@@ -130,11 +137,9 @@ impl Options {
             ("eligible", &self.eligible),
             ("applies_to", &self.applies_to),
             ("budget", &self.budget),
+            ("queue", &self.queue),
         ];
-        for (name, value) in may_be_null {
-            value.iter().for_each(|value| body[name] = value.clone());
-        }
-        body
+        api::with_nulls(body, may_be_null)
     }
 }
 
@@ -144,12 +149,4 @@ fn any_json(text: &str) -> serde_json::Result<Value> {
 
 fn money(text: &str) -> Result<i64, &'static str> {
     text.parse().map_err(|_| "give a whole number in the currency's minor unit: 999 for $9.99")
-}
-
-fn limit(text: &str) -> Result<Value, &'static str> {
-    if text == "none" {
-        Ok(Value::Null)
-    } else {
-        text.parse::<i64>().map(Value::from).map_err(|_| "give a number or `none`")
-    }
 }

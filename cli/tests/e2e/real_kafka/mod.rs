@@ -2,6 +2,7 @@
 
 mod dev;
 mod facts;
+mod fair_starts;
 mod faults;
 mod lost_claims;
 mod promotions;

@@ -28,7 +28,11 @@ pub async fn audit(ledger: &Ledger, only: Option<&InventoryId>) -> Result<Vec<In
                SELECT inventory, line.id COLLATE "C" AS id,
                       sum(line.quantity) FILTER (WHERE state = 'held') AS held,
                       sum(line.quantity) FILTER (WHERE state = 'confirmed') AS sold
-               FROM holds, json_to_recordset(items) line(id text, quantity bigint)
+               FROM holds, LATERAL (
+                   SELECT * FROM json_to_recordset(items) taken(id text, quantity bigint) UNION ALL
+                   SELECT id, -quantity FROM json_array_elements(refunds) refund,
+                       json_to_recordset(refund -> 'items') returned(id text, quantity bigint)
+               ) line
                WHERE state IN ('held', 'confirmed') AND inventory = coalesce($1, inventory) GROUP BY 1, 2
            ), compared AS (
                SELECT inventory, id, quantity, stored.held, stored.sold,

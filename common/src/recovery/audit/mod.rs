@@ -5,6 +5,7 @@
 
 mod checkout;
 mod inventory;
+mod lines;
 mod report;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -20,6 +21,7 @@ use crate::claim::offsets::Offsets;
 use crate::claim::record::{ClaimRecord, Decoded};
 use crate::claim::{compensate, outcome};
 use crate::connect::kafka::Topic;
+use crate::draw::Subject;
 use crate::gate::{Health, Holder, MAX_BATCH, OpenGate, Ticket};
 use crate::ids::{CampaignId, InventoryId};
 use crate::rebuild::{archive, diagnose};
@@ -57,6 +59,11 @@ pub async fn audit(stores: &Stores, Subjects { campaign, inventory }: &Subjects)
     }
     if inventory.is_some() || campaign.is_none() {
         findings.inventories = inventory::audit(&stores.ledger, inventory.as_ref()).await?;
+    }
+    let subjects = campaign.iter().cloned().map(Subject::Campaign).chain(inventory.clone().map(Subject::Inventory));
+    let everything = (campaign.is_none() && inventory.is_none()).then_some(None);
+    for only in subjects.map(|subject| Some(subject.path())).chain(everything) {
+        findings.wrong_lines.extend(lines::audit(&stores.ledger, only).await?);
     }
     Ok(findings)
 }

@@ -79,11 +79,17 @@ pub struct Findings {
     pub campaigns: Vec<CampaignReport>,
     pub checkout: CheckoutReport,
     pub inventories: Vec<InventoryReport>,
+    /// Queues, waiting lists and draws whose rows disagree, by their paths.
+    pub wrong_lines: Vec<String>,
 }
 
 impl Findings {
     pub fn verdict(&self) -> Verdict {
         let campaigns = self.campaigns.iter().map(|report| report.verdict);
-        campaigns.chain(self.inventories.iter().map(|report| report.verdict)).fold(self.checkout.verdict(), Ord::max)
+        let lines = self.wrong_lines.iter().map(|_| Verdict::Drift);
+        campaigns
+            .chain(lines)
+            .chain(self.inventories.iter().map(|report| report.verdict))
+            .fold(self.checkout.verdict(), Ord::max)
     }
 }

@@ -19,7 +19,7 @@ use crate::connect::postgres::sql;
 use crate::ledger::record::SnapshotPiece;
 
 /// In the order in which they can be loaded, each with the columns that are left out.
-const TABLES: [(&str, &[&str]); 24] = [
+const TABLES: [(&str, &[&str]); 32] = [
     ("api_keys", &[]),
     ("blocked_users", &[]),
     // Loading the coupons counts them again.
@@ -37,6 +37,14 @@ const TABLES: [(&str, &[&str]); 24] = [
     ("inventories", &[]),
     ("items", &[]),
     ("holds", &[]),
+    ("seats", &[]),
+    ("waiting", &[]),
+    ("wishes", &[]),
+    ("draws", &[]),
+    ("draw_entries", &[]),
+    ("draw_ranks", &[]),
+    ("queues", &[]),
+    ("queue_entries", &[]),
     ("audiences", &[]),
     ("grants", &["taken_until"]),
     ("grant_pages", &[]),

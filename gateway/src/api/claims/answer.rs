@@ -39,6 +39,10 @@ pub enum Status {
     Pending,
     /// It will be issued.
     Accepted,
+    /// It is in the draw.
+    Entered {
+        entry_id: uuid::Uuid,
+    },
     Issued {
         coupon: Box<Coupon>,
     },
@@ -80,6 +84,7 @@ impl Answer {
     pub fn outcome(&self) -> &'static str {
         match self.claim.status {
             Status::Pending => "pending",
+            Status::Entered { .. } => "entered",
             _ if self.repeat => "repeated",
             _ => "accepted",
         }
@@ -90,6 +95,7 @@ impl From<Answer> for Rendered {
     fn from(Answer { repeat, claim }: Answer) -> Self {
         let (status, header) = match claim.status {
             Status::Pending => (StatusCode::ACCEPTED, Some((RETRY_AFTER, 1.into()))),
+            Status::Entered { .. } => (StatusCode::ACCEPTED, None),
             _ if repeat => (StatusCode::OK, None),
             Status::Accepted => (StatusCode::ACCEPTED, None),
             _ => (StatusCode::CREATED, None),
@@ -109,7 +115,7 @@ impl Describe for Answer {
         operation
             .answer::<ClaimOut>(200, "`accepted` or `issued`: the user had won before, and nothing more was taken");
         operation.answer::<ClaimOut>(201, "`issued`: won, and the caller waited for the coupon");
-        let about = "`accepted`: won, and durable. `pending`: not a win yet; repeat the request after Retry-After";
+        let about = "`accepted`: won, and durable. `entered`: in the draw. `pending`: not a win yet; repeat the request after Retry-After";
         operation.answer::<ClaimOut>(202, about)["headers"]["Retry-After"]["schema"]["type"] = "integer".into();
     }
 }

@@ -1,6 +1,7 @@
 //! The request that everybody sends at once.
 
 mod answer;
+mod entry;
 mod preferences;
 
 use std::time::Duration;
@@ -20,10 +21,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use self::answer::{Answer, ClaimOut, Status};
+pub use self::entry::{DrawEntries, draw_entries};
 pub use self::preferences::{PREFER, Preferences};
 use crate::App;
 use crate::admission::{self, Claim, Decision, Placed};
-use crate::auth::Caller;
+use crate::auth::{Caller, Pass};
 use crate::extract::{Body, Path};
 use crate::problem::{Problem, Result};
 
@@ -77,14 +79,19 @@ pub async fn decide(
         let claim = claim_on(&campaign, &user_id, &body, &preferences, || {
             gate_time.unwrap_or_else(|| app.admissions.gate_time())
         })?;
-        let (is_blocked, is_eligible) = (app.view.is_blocked(&user_id).await, caller.is_eligible(&campaign.policy));
+        let is_blocked = app.view.is_blocked(&user_id).await;
+        let bar = is_blocked.then(blocked).or_else(|| bar_by_token(app, &caller, &campaign, &preferences));
+        if campaign.policy.is_draw() {
+            return entry::enter(app, &campaign, claim.holder, bar).boxed().await;
+        }
         if is_blocked || campaign.archived {
-            let bar = is_blocked.then(blocked).or((!is_eligible).then(not_eligible));
             return ask_ledger(app, &campaign, claim, bar).boxed().await;
         }
-        // One who has won gets the same again, whatever the token says by now.
-        if !is_eligible && !app.outcomes.has_place(&id, &claim.holder).boxed().await? {
-            return Err(not_eligible());
+        // One who has won gets the same again, whatever the token and the pass say by now.
+        if let Some(bar) = bar
+            && !app.outcomes.has_place(&id, &claim.holder).boxed().await?
+        {
+            return Err(bar);
         }
         let Decision { outcome, at } = admission::claim(app, &id, &claim, preferences.trace.clone()).await?;
         gate_time = at;
@@ -113,8 +120,11 @@ pub fn blocked() -> Problem {
     Problem::blocked("this user is blocked")
 }
 
-pub fn not_eligible() -> Problem {
-    Problem::not_eligible("by the user's token, this campaign is not for this user")
+pub fn bar_by_token(app: App, caller: &Caller, campaign: &Summary, preferences: &Preferences) -> Option<Problem> {
+    if !caller.is_eligible(&campaign.policy) {
+        return Some(Problem::not_eligible("by the user's token, this campaign is not for this user"));
+    }
+    (!preferences.pass.admits(app, caller, campaign.policy.queue.as_ref())).then(Pass::missing)
 }
 
 fn claim_on(

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::auth::Pass;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use firstcome_common::claim::record::Trace;
@@ -18,13 +19,14 @@ const MAX_WAIT: Duration = Duration::from_secs(30);
 pub struct Preferences {
     pub(super) request_key: RequestKey,
     pub(super) wait: Duration,
-    pub(super) trace: Option<Box<Trace>>,
+    pub pass: Pass,
+    pub trace: Option<Box<Trace>>,
 }
 
 impl Preferences {
-    pub fn read<'a>(headers: impl Headers<'a>, trace: Option<Trace>) -> Result<Self> {
+    pub fn read<'a>(headers: impl Headers<'a>) -> Result<Self> {
         let IdempotencyKey(request_key) = IdempotencyKey::read(headers)?;
-        Ok(Self { request_key, wait: preferred_wait(headers)?, trace: trace.map(Box::new) })
+        Ok(Self { request_key, wait: preferred_wait(headers)?, pass: Pass::read(headers), trace: None })
     }
 }
 
@@ -32,13 +34,14 @@ impl<S: Sync> FromRequestParts<S> for Preferences {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        Self::read(&parts.headers, parts.extensions.remove())
+        Ok(Self { trace: parts.extensions.remove().map(Box::new), ..Self::read(&parts.headers)? })
     }
 }
 
 impl Describe for Preferences {
     fn describe(operation: &mut Operation) {
         IdempotencyKey::describe(operation);
+        Pass::describe(operation);
         operation.header("Prefer", "`wait=5` waits that many seconds, at most 30, for the coupon");
     }
 }

@@ -1,14 +1,12 @@
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+mod items_file;
 
-use anyhow::{Result, bail, ensure};
-use firstcome_common::Error;
+use std::path::PathBuf;
+
+use anyhow::Result;
 use firstcome_common::access::Access;
-use firstcome_common::inventory::MAX_ITEMS;
-use firstcome_common::inventory::hold::Line;
 use firstcome_common::time::GivenTime;
 use reqwest::Method;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::api;
 use crate::output::Exit;
@@ -21,7 +19,10 @@ pub const EXAMPLES: &str = "Examples:
 
 const COLUMNS: [&str; 4] = ["id", "state", "access", "item_count"];
 const COUNTS: [&str; 5] = ["id", "quantity", "held", "sold", "available"];
-const LIMITS: [&str; 7] = [
+const LIMITS: [&str; 10] = [
+    "offer_seconds",
+    "queue",
+    "draw",
     "opens_at",
     "closes_at",
     "hold_seconds",
@@ -35,7 +36,7 @@ pub type Arguments = api::Command<Action>;
 
 #[derive(clap::Subcommand)]
 pub enum Action {
-    /// Create one from a CSV file with the columns `id` and `quantity`, or a bare list of seats
+    /// Create one from a CSV file with the columns `id` and `quantity`, or a bare list of seats, or a plan with `id`, `row`, `number` and, if wanted, `section`, `category` and `rank`
     Create {
         id: String,
         /// `-` reads standard input
@@ -56,6 +57,21 @@ pub enum Action {
     /// Show one, with its totals
     #[command(alias = "get")]
     Show { id: String },
+    /// Change its window and its limits
+    Edit {
+        id: String,
+        #[command(flatten)]
+        rules: Box<Rules>,
+    },
+    /// Show its holds and sales
+    Holds {
+        id: String,
+        /// Only those that are held, confirmed, released, expired or refunded
+        #[arg(long)]
+        state: Option<String>,
+    },
+    /// Show who waits, and who has had an offer
+    WaitingList { id: String },
     /// Show its items
     Items { id: String },
     /// Write its items as CSV
@@ -95,15 +111,42 @@ pub struct Rules {
     /// The same with all extensions [default: a week]
     #[arg(long)]
     max_hold_seconds: Option<i64>,
-    /// [default: 4 with --access users, otherwise no limit]
+    /// [default: 4 with --access users, otherwise none]
+    #[arg(long, value_parser = api::limit)]
+    max_units_per_hold: Option<Value>,
+    /// Live holds [default: 1 with --access users, otherwise none]
+    #[arg(long, value_parser = api::limit)]
+    max_holds_per_user: Option<Value>,
+    /// Held plus sold [default: none]
+    #[arg(long, value_parser = api::limit)]
+    max_units_per_user: Option<Value>,
+    /// Time to take an offer from the waiting list [default: a day]
     #[arg(long)]
-    max_units_per_hold: Option<i64>,
-    /// Live holds [default: 1 with --access users, otherwise no limit]
+    offer_seconds: Option<i64>,
+    /// The queue whose pass a user needs, or `none`
+    #[arg(long, value_parser = api::name_or_none)]
+    queue: Option<Value>,
+    /// Until when its waiting list takes entries for a draw; RFC 3339
     #[arg(long)]
-    max_holds_per_user: Option<i64>,
-    /// Held plus sold [default: no limit]
-    #[arg(long)]
-    max_units_per_user: Option<i64>,
+    #[serde(skip)]
+    draw_closes_at: Option<GivenTime>,
+    /// The public number that the draw waits for, in words
+    #[arg(long, requires = "draw_closes_at")]
+    #[serde(skip)]
+    awaits: Option<String>,
+}
+
+impl Rules {
+    fn body(&self) -> Value {
+        let draw = self.draw_closes_at.map(|closes_at| json!({ "closes_at": closes_at, "awaits": self.awaits }));
+        let may_be_null = [
+            ("max_units_per_hold", &self.max_units_per_hold),
+            ("max_holds_per_user", &self.max_holds_per_user),
+            ("max_units_per_user", &self.max_units_per_user),
+            ("queue", &self.queue),
+        ];
+        api::with_nulls(api::fields([json!(self), json!({ "draw": draw })]), may_be_null)
+    }
 }
 
 pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
@@ -118,9 +161,20 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
             return format.print(&item, &COUNTS);
         }
         Action::Create { id, file, column, csv, each, rules } => {
-            let mut body = api::fields([json!(rules), json!({ "id": id })]);
-            body["items"] = json!(read_items(&file, &column, &csv, each)?);
+            let mut body = rules.body();
+            body["id"] = json!(id);
+            body["items"] = json!(items_file::read(&file, &column, &csv, each)?);
             api.send(Method::POST, &["inventories"], body).await.map(|_| id)?
+        }
+        Action::Edit { id, rules } => api.send(Method::PATCH, &["inventories", &id], rules.body()).await.map(|_| id)?,
+        Action::Holds { id, state } => {
+            let holds = api.list_where(&["inventories", &id, "holds"], &[("state", state)]).await?;
+            return format.print(&holds, &["id", "user_id", "state", "order_id", "expires_at", "items"]);
+        }
+        Action::WaitingList { id } => {
+            let mut entries = api.list(&["inventories", &id, "waiting-list"]).await?;
+            entries.sort_by_key(|entry| entry["position"].as_i64());
+            return format.print(&entries, &["position", "user_id", "state", "items", "best"]);
         }
         Action::Pause { id } => api.send(Method::POST, &["inventories", &id, "pause"], json!({})).await.map(|_| id)?,
         Action::Resume { id } => {
@@ -129,33 +183,4 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
         Action::Show { id } => id,
     };
     format.print(&api.get(&["inventories", &id]).await?, &[&COLUMNS[..], &COUNTS[1..], &LIMITS].concat())
-}
-
-fn read_items(file: &Path, named: &[String], csv: &CsvOptions, each: Option<i64>) -> Result<Vec<Line>> {
-    let sheet = csv.read(file)?;
-    let lacks_only_quantity = each.is_none() && sheet.has_column("id") && !sheet.has_column("quantity");
-    let (ids, quantities) = match named {
-        [one] if lacks_only_quantity && !one.eq_ignore_ascii_case("id") => (None, Some(one)),
-        [_, _, _, ..] => bail!("give --column at most twice: for the ids, then for the quantities"),
-        _ => (named.first(), named.get(1)),
-    };
-    let mut column = sheet.column("id", ids.map(String::as_str), csv.header())?;
-    let name = quantities.map_or("quantity", String::as_str);
-    let of_quantities = column.find(name)?;
-    match of_quantities.is_some() {
-        true => ensure!(each.is_none(), "the file has a column `{name}`, so leave out --each"),
-        // Another column may be the quantity under another name.
-        false => ensure!(
-            quantities.is_none() && (column.is_alone() || each.is_some()),
-            "the file has no column `{name}`; name the quantities' with --column, or pass --each 1 for seats"
-        ),
-    }
-    let mut seen = HashSet::new();
-    let lines = column.next_rows(MAX_ITEMS as usize + 1, |id, row| {
-        let quantity = of_quantities.map(|column| row.cell(column)).transpose()?;
-        let line = Line { id: id.parse()?, quantity: quantity.map_or(Ok(each.unwrap_or(1)), firstcome_sheet::count)? };
-        if seen.insert(line.id.clone()) { Ok(line) } else { Err(Error::Invalid(format!("`{id}` is listed twice"))) }
-    })?;
-    ensure!(lines.len() as i64 <= MAX_ITEMS, "the file has more than {MAX_ITEMS} items");
-    Ok(lines)
 }
