@@ -211,7 +211,13 @@ test("a cart is quoted with the user's own token", async (t) => {
 });
 
 test("a page waits in a queue, and its pass then gets the best seats or a place on the list", async (t) => {
-  await stage.api("POST", "queues", { id: "concert", rate: 50, access: "users", opens_at: inSeconds(4), shuffle: true });
+  await stage.api("POST", "queues", {
+    id: "concert",
+    rate: 50,
+    access: "users",
+    opens_at: inSeconds(4),
+    shuffle: true,
+  });
   const items = [1, 2, 3].map((number) => ({ id: `A${number}`, row: "A", number }));
   await stage.api("POST", "inventories", { id: "planned", access: "users", queue: "concert", items });
   const { page } = await visit(t);

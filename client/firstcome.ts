@@ -274,7 +274,7 @@ export class Firstcome {
     const moment = momentAfter(first);
     const [latest, done] = [{ status: first, heardAt: this.now() }, following(signal)];
     const count = async (): Promise<Status> => {
-      for (let shown: number | undefined; ; ) {
+      for (let shown: number | undefined; ;) {
         const { status, heardAt } = latest;
         if (status.state === "closed" || status.state === "cancelled") return status;
         const left = Math.max(Date.parse(moment(status)) - this.now(), 0);
@@ -364,8 +364,17 @@ export class Firstcome {
   }
 
   /** Also enters an inventory's draw. `won` is a place on the list, so read the entry's `state`. */
-  async joinWaitingList(inventory: string, wanted: Line[] | Best, patience: Patience = {}): Promise<Result<{ entry: WaitingEntry }>> {
-    const result = await this.#take<WaitingEntry>(path`inventories/${inventory}/waiting-list`, wish(wanted), {}, patience);
+  async joinWaitingList(
+    inventory: string,
+    wanted: Line[] | Best,
+    patience: Patience = {},
+  ): Promise<Result<{ entry: WaitingEntry }>> {
+    const result = await this.#take<WaitingEntry>(
+      path`inventories/${inventory}/waiting-list`,
+      wish(wanted),
+      {},
+      patience,
+    );
     return result.outcome === "won" ? { outcome: "won", entry: result.body } : result;
   }
 
@@ -416,7 +425,7 @@ export class Firstcome {
   async #follow(campaign: string, latest: { status: Status; heardAt: number }, signal: AbortSignal): Promise<never> {
     // At random, so that a crowd's preflights do not come together.
     const prepareAhead = PREFLIGHT_KEPT_MS * (0.2 + 0.8 * Math.random());
-    for (let isPrepared = !this.#isElsewhere(); ; ) {
+    for (let isPrepared = !this.#isElsewhere(); ;) {
       const left = Date.parse(latest.status.next_round_at ?? latest.status.opens_at) - this.now();
       if (!isPrepared && left > 0 && left <= prepareAhead) {
         const headers = { authorization: "none", "content-type": "application/json", ...claimHeaders(1, {}) };
@@ -443,7 +452,12 @@ export class Firstcome {
       if (round === undefined) return { outcome: "unknown" };
       if (round) this.#roundsInDoubt.set(campaign, round);
       const fields = { tier: options.tier, round: round ?? undefined };
-      const result = await this.#take<Claim | Entry>(claimsOf(campaign), fields, claimHeaders(nth, options), patience());
+      const result = await this.#take<Claim | Entry>(
+        claimsOf(campaign),
+        fields,
+        claimHeaders(nth, options),
+        patience(),
+      );
       if (result.outcome !== "unknown") this.#roundsInDoubt.delete(campaign);
       if (result.outcome === "won") return told(result.body);
       // An ended round that was not won can no longer be, so it is safe to go on to the one that is on.
@@ -475,7 +489,11 @@ export class Firstcome {
     patience: Patience,
     isGuess = false,
   ): Promise<Result<{ body: Body }>> {
-    const headers = { ...more, "content-type": "application/json", ...(this.#pass && { "firstcome-pass": this.#pass }) };
+    const headers = {
+      ...more,
+      "content-type": "application/json",
+      ...(this.#pass && { "firstcome-pass": this.#pass }),
+    };
     const answer = await this.#insist<Body>(route, { method: "POST", headers, body: JSON.stringify(fields) }, patience);
     if (!answer) return { outcome: "unknown" };
     if (!answer.problem) return { outcome: "won", body: answer.body };
@@ -495,7 +513,7 @@ export class Firstcome {
 
   async #list<Row>(route: string): Promise<Row[]> {
     const rows: Row[] = [];
-    for (let cursor: string | null = ""; cursor !== null; ) {
+    for (let cursor: string | null = ""; cursor !== null;) {
       const page: { data: Row[]; next_cursor: string | null } = await this.#read(`${route}cursor=${cursor}`);
       rows.push(...page.data);
       cursor = page.next_cursor;
@@ -508,7 +526,7 @@ export class Firstcome {
     const { token } = this.#options;
     let bearer = request.isPublic ? undefined : typeof token === "string" ? token : await token({ refused: false });
     const deadline = performance.now() + (patience.timeoutMs ?? PATIENCE_MS);
-    for (let attempt = 0, isRenewed = false; ; ) {
+    for (let attempt = 0, isRenewed = false; ;) {
       const limit = Math.min(Math.max(deadline - performance.now(), 1), REQUEST_LIMIT_MS);
       const headers = { ...request.headers, ...(bearer && { authorization: `Bearer ${bearer}` }) };
       let { response, body } = await this.#send(route, { ...request, headers }, limit, patience.signal);

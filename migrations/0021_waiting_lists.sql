@@ -28,5 +28,5 @@ CREATE TABLE wishes (
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000);
 
 CREATE VIEW unmet_wishes AS
-SELECT inventory, pair ->> 0 COLLATE "C" AS need, position, (pair ->> 1)::bigint AS units, user_id
+SELECT inventory, (pair ->> 0) COLLATE "C" AS need, position, (pair ->> 1)::bigint AS units, user_id
 FROM waiting, json_array_elements(needs) pair WHERE position IS NOT NULL AND hold_id IS NULL;

@@ -98,6 +98,9 @@ export interface Status {
     min_order: number | null;
     /** When the round that is on opened. */
     round: string | null;
+    admission: "central" | "leased" | "draw";
+    /** Call `waitInQueue` with it before a claim. */
+    queue?: string;
     next_round_at: string | null;
     tiers?: {
         id: string;
@@ -117,6 +120,45 @@ export interface Hold {
     items: Line[];
     expires_at: string | null;
 }
+/** Seats side by side, which the gateway chooses. */
+export interface Best {
+    count: number;
+    category?: string;
+    section?: string;
+    split?: boolean;
+}
+export interface PlannedItem {
+    id: string;
+    section?: string;
+    row?: string;
+    number?: number;
+    category?: string;
+    rank?: number;
+}
+export interface WaitingEntry {
+    state: "entered" | "waiting" | "offered" | "confirmed" | "released" | "expired" | "refunded";
+    /** `null` until a draw. */
+    position: number | null;
+    entry_id?: string;
+    hold: Hold | null;
+}
+/** Its numbers are `null` before a shuffle. The wait is also while the queue is paused. */
+export interface QueuePlace {
+    position: number | null;
+    ahead: number | null;
+    waitSeconds: number | null;
+    state: "scheduled" | "open" | "paused";
+    /** Nothing is to be had now. Held stock can still come back. */
+    soldOut: boolean;
+}
+/** After `expired`, leave the queue to join it again. */
+export type Admission = {
+    state: "admitted";
+    pass: string;
+    expires_at: string;
+} | {
+    state: "expired";
+};
 export interface Availability {
     state: "scheduled" | "open" | "paused" | "closed";
     items: {
@@ -139,6 +181,13 @@ export type Result<Won> = ({
 } & Problem) | {
     outcome: "unknown";
 };
+/** `entered` comes only from a draw, and is no win. Claim again when that is done. */
+export type ClaimResult = Result<{
+    claim: Claim;
+}> | {
+    outcome: "entered";
+    entryId: string;
+};
 /** A request that is wrong, such as one with an expired token, or a read that never got its answer. */
 export declare class FirstcomeError extends Error {
     readonly problem: Problem;
@@ -160,23 +209,32 @@ export declare class Firstcome {
     /** The same for the next round. Returns that round, or at once `null` if none is to come. */
     untilNextRound(campaign: string, onTick: (seconds: number) => void, signal?: AbortSignal): Promise<string | null>;
     /** The user's first coupon, or that of the round. However often it is called, it takes no second one. */
-    claim(campaign: string, options?: ClaimOptions): Promise<Result<{
-        claim: Claim;
-    }>>;
+    claim(campaign: string, options?: ClaimOptions): Promise<ClaimResult>;
     /** Where a user may have several: the `nth`, from 2. The same `nth` again takes nothing more. */
-    claimAnother(campaign: string, nth: number, options?: ClaimOptions): Promise<Result<{
-        claim: Claim;
-    }>>;
+    claimAnother(campaign: string, nth: number, options?: ClaimOptions): Promise<ClaimResult>;
     /** For a shared code or a bearer code, as the user typed it. A wrong one is lost with the code `not_found`. */
-    claimCode(code: string, options?: ClaimOptions): Promise<Result<{
-        claim: Claim;
-    }>>;
+    claimCode(code: string, options?: ClaimOptions): Promise<ClaimResult>;
     wallet(state?: Coupon["state"]): Promise<Coupon[]>;
     /** What each of the user's coupons takes off this cart, and which go best together. It changes nothing. */
     quote(cart: Cart, patience?: Patience): Promise<Ranking>;
-    availability(inventory: string): Promise<Availability>;
-    /** The same items again find the user's live hold of them, and take nothing more. */
-    hold(inventory: string, items: Line[], options?: HoldOptions): Promise<Result<{
+    /**
+     * Joins a queue, or finds the user's place in it, and returns when it is the user's turn. Claims and holds then
+     * carry the pass. It waits out an outage, and looks less often when far back.
+     */
+    waitInQueue(queue: string, onPlace: (place: QueuePlace) => void, signal?: AbortSignal): Promise<Admission>;
+    leaveQueue(queue: string): Promise<void>;
+    availability(inventory: string, section?: string): Promise<Availability>;
+    plan(inventory: string): Promise<PlannedItem[]>;
+    /** Also enters an inventory's draw. `won` is a place on the list, so read the entry's `state`. */
+    joinWaitingList(inventory: string, wanted: Line[] | Best, patience?: Patience): Promise<Result<{
+        entry: WaitingEntry;
+    }>>;
+    /** `null` if the user is not on the list. */
+    waitingEntry(inventory: string): Promise<WaitingEntry | null>;
+    /** It also gives up an offer. */
+    leaveWaitingList(inventory: string): Promise<void>;
+    /** The same wish again finds the user's live hold for it, and takes nothing more. */
+    hold(inventory: string, wanted: Line[] | Best, options?: HoldOptions): Promise<Result<{
         hold: Hold;
     }>>;
     holds(inventory: string): Promise<Hold[]>;

@@ -18,6 +18,7 @@ const LOOK_LIMIT_MS = 5000;
 const STATUS_GOOD_FOR_MS = 6000;
 /** Safari keeps a preflight for ten minutes. */
 const PREFLIGHT_KEPT_MS = 540_000;
+const FAR_BACK_LOOK_MS = 30_000;
 const CLOCK_SAMPLES = 10;
 const NO_ANSWER = { status: 503, code: "unavailable", detail: "the gateway did not answer in time" };
 export class Firstcome {
@@ -31,6 +32,8 @@ export class Firstcome {
     #statuses = new Map();
     /** For each campaign, the round of a claim whose outcome is not known. */
     #roundsInDoubt = new Map();
+    /** Sent with every claim and hold. */
+    #pass;
     constructor(options) {
         this.#options = options;
     }
@@ -112,7 +115,7 @@ export class Firstcome {
         const { tier, round } = options;
         const route = path `codes/${code.trim()}/claims`;
         const result = await this.#take(route, { tier, round }, claimHeaders(1, options), options, true);
-        return result.outcome === "won" ? { outcome: "won", claim: result.body } : result;
+        return result.outcome === "won" ? told(result.body) : result;
     }
     wallet(state) {
         return this.#list(state ? path `users/me/coupons?state=${state}&` : "users/me/coupons?");
@@ -122,13 +125,68 @@ export class Firstcome {
         const headers = { "content-type": "application/json" };
         return this.#read("users/me/quotes", { method: "POST", headers, body: JSON.stringify(cart) }, patience);
     }
-    availability(inventory) {
-        return this.#read(path `inventories/${inventory}/availability`, { isPublic: true });
+    /**
+     * Joins a queue, or finds the user's place in it, and returns when it is the user's turn. Claims and holds then
+     * carry the pass. It waits out an outage, and looks less often when far back.
+     */
+    async waitInQueue(queue, onPlace, signal) {
+        const patience = { timeoutMs: Number.POSITIVE_INFINITY, signal };
+        const enter = () => this.#read(path `queues/${queue}/entries`, { method: "POST" }, patience);
+        let entry = await enter();
+        while (entry.state === "waiting") {
+            const status = await this.#read(path `queues/${queue}/status`, { isPublic: true }, patience);
+            const { state, serving, rate, sold_out: soldOut } = status;
+            const { position } = entry;
+            const untilOpen = Math.max(Date.parse(status.opens_at ?? status.server_time) - Date.parse(status.server_time), 0);
+            const ahead = position === null ? null : Math.max(position - serving - 1, 0);
+            const waitMs = untilOpen + ((ahead ?? 0) * 1000) / rate;
+            const waitSeconds = ahead === null || state === "paused" ? null : Math.floor(waitMs / 1000) + 1;
+            onPlace({ position, ahead, waitSeconds, state, soldOut });
+            if (state === "open" && (position ?? 0) <= serving)
+                entry = await enter();
+            // The cursor can go several times as fast as the rate, past those who have left.
+            const look = Math.min(Math.max(waitMs / 10, 700), FAR_BACK_LOOK_MS);
+            if (entry.state === "waiting")
+                await pause(look * (1 + Math.random() / 2), signal);
+        }
+        if (entry.state === "admitted")
+            this.#pass = entry.pass;
+        return entry;
     }
-    /** The same items again find the user's live hold of them, and take nothing more. */
-    async hold(inventory, items, options = {}) {
+    leaveQueue(queue) {
+        return this.#read(path `queues/${queue}/entries/me`, { method: "DELETE" });
+    }
+    availability(inventory, section) {
+        const only = section === undefined ? "" : path `?section=${section}`;
+        return this.#read(path `inventories/${inventory}/availability` + only, { isPublic: true });
+    }
+    async plan(inventory) {
+        return (await this.#read(path `inventories/${inventory}/plan`, { isPublic: true })).items;
+    }
+    /** Also enters an inventory's draw. `won` is a place on the list, so read the entry's `state`. */
+    async joinWaitingList(inventory, wanted, patience = {}) {
+        const result = await this.#take(path `inventories/${inventory}/waiting-list`, wish(wanted), {}, patience);
+        return result.outcome === "won" ? { outcome: "won", entry: result.body } : result;
+    }
+    /** `null` if the user is not on the list. */
+    async waitingEntry(inventory) {
+        try {
+            return await this.#read(path `inventories/${inventory}/waiting-list/me`);
+        }
+        catch (error) {
+            if (error instanceof FirstcomeError && error.problem.code === "not_found")
+                return null;
+            throw error;
+        }
+    }
+    /** It also gives up an offer. */
+    leaveWaitingList(inventory) {
+        return this.#read(path `inventories/${inventory}/waiting-list/me`, { method: "DELETE" });
+    }
+    /** The same wish again finds the user's live hold for it, and takes nothing more. */
+    async hold(inventory, wanted, options = {}) {
         const headers = options.key ? { "idempotency-key": options.key } : {};
-        const result = await this.#take(path `inventories/${inventory}/holds`, { items }, headers, options);
+        const result = await this.#take(path `inventories/${inventory}/holds`, wish(wanted), headers, options);
         if (result.outcome !== "won")
             return result;
         // A repeat can find a hold that has ended meanwhile.
@@ -190,7 +248,7 @@ export class Firstcome {
             if (result.outcome !== "unknown")
                 this.#roundsInDoubt.delete(campaign);
             if (result.outcome === "won")
-                return { outcome: "won", claim: result.body };
+                return told(result.body);
             // An ended round that was not won can no longer be, so it is safe to go on to the one that is on.
             if (result.outcome === "unknown" || result.code !== "round_over" || options.round || !isFirst)
                 return result;
@@ -215,14 +273,18 @@ export class Firstcome {
         return next && (!round || this.now() >= Date.parse(next)) ? next : round;
     }
     async #take(route, fields, more, patience, isGuess = false) {
-        const headers = { ...more, "content-type": "application/json" };
+        const headers = {
+            ...more,
+            "content-type": "application/json",
+            ...(this.#pass && { "firstcome-pass": this.#pass }),
+        };
         const answer = await this.#insist(route, { method: "POST", headers, body: JSON.stringify(fields) }, patience);
         if (!answer)
             return { outcome: "unknown" };
         if (!answer.problem)
             return { outcome: "won", body: answer.body };
         const { status, code } = answer.problem;
-        if (status === 409 || ["blocked", "not_eligible"].includes(code) || (isGuess && code === "not_found"))
+        if (status === 409 || ["blocked", "not_eligible", "no_pass"].includes(code) || (isGuess && code === "not_found"))
             return { outcome: "lost", ...answer.problem };
         // It says nothing of the earlier try, which may have won.
         if (answer.problem.status === 401 && answer.followsDoubt)
@@ -265,7 +327,7 @@ export class Firstcome {
             }
             const isBusy = response && (response.status >= 500 || [408, 429].includes(response.status));
             if (response && !isBusy && body?.status !== "pending") {
-                if (response.ok && body)
+                if (response.ok && (body || response.status === 204))
                     return { body: body };
                 const { status } = response;
                 const problem = { status, code: "unexpected", detail: `HTTP ${status} is not a gateway's answer`, ...body };
@@ -334,6 +396,12 @@ export class Firstcome {
 }
 function path(parts, ...ids) {
     return String.raw(parts, ...ids.map(encodeURIComponent));
+}
+function told(body) {
+    return body.status === "entered" ? { outcome: "entered", entryId: body.entry_id } : { outcome: "won", claim: body };
+}
+function wish(wanted) {
+    return Array.isArray(wanted) ? { items: wanted } : { best: wanted };
 }
 function claimsOf(campaign) {
     return path `campaigns/${campaign}/claims`;

@@ -53,6 +53,11 @@ impl Cursor {
         self.calls.retain(|calls| (now - calls.at).abs() < CALLS_KEPT);
         let (recent, past): (Vec<_>, Vec<_>) = self.calls.iter().partition(|calls| now - calls.at < GRACE);
         let pending: i64 = recent.iter().map(|calls| calls.count - calls.came).sum();
+        // The longer a user has not come, the less that is expected.
+        let hope = |calls: &&Calls| {
+            (calls.count - calls.came) as f64 * (1.0 - (now - calls.at).as_seconds_f64() / GRACE.as_seconds_f64())
+        };
+        let expected: f64 = recent.iter().map(hope).sum();
         let (called, came) = past.iter().fold((0, 0), |sums, calls| (sums.0 + calls.count, sums.1 + calls.came));
         let rate = *rate as f64;
         let (turnout, speed) = match (called, came) {
@@ -69,12 +74,12 @@ impl Cursor {
             (self.pace, self.moved_at) = ((self.pace + speed * seconds).min(speed * LONGEST_STEP + 1.0), now);
         }
 
-        let wanted = (self.owed / turnout - pending as f64).min(self.pace) as i64;
+        let wanted = (self.owed / turnout - expected).min(self.pace) as i64;
         let room = max_active.map_or(i64::MAX, |most| most - active - pending).min(self.joined - self.serving);
         let count = wanted.min(room).max(0);
         if room <= count {
             // Time in which nobody could be called is not made up for.
-            self.owed = self.owed.min((pending + count) as f64 * turnout + rate * LONGEST_STEP);
+            self.owed = self.owed.min((expected + count as f64) * turnout + rate * LONGEST_STEP);
         }
         match self.calls.last_mut().filter(|last| now - last.at < TimeDelta::seconds(1)) {
             Some(last) => last.count += count,
