@@ -58,6 +58,7 @@ set_up_valkey() {
 }
 
 set_up_node() {
-    install_missing node nodejs npm npm &&
+    export PATH="$PATH:$cache/node/bin"
+    { has node || micromamba create -yq -p "$cache/node" -c conda-forge nodejs=26 >/dev/null; } &&
         { [ node_modules/.package-lock.json -nt package-lock.json ] || npm ci --silent --no-audit --no-fund; }
 }

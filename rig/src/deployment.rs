@@ -190,9 +190,11 @@ impl Deployment {
         .await;
     }
 
-    /// Waits until Kafka has every fact.
+    /// Waits until Kafka has every fact so far.
     pub async fn relayed(&self) {
-        wait::until("an empty outbox", async || self.number("SELECT count(*) FROM outbox").await == 0).await;
+        let newest = self.number("SELECT coalesce(max(id), 0) FROM outbox").await;
+        let unsent = format!("SELECT count(*) FROM outbox WHERE id <= {newest}");
+        wait::until("the outbox to be sent", async || self.number(&unsent).await == 0).await;
     }
 
     pub fn gate_key(&self, campaign: &str, key: &str) -> String {

@@ -177,7 +177,7 @@ fn start(row: &StringRecord) -> u64 {
 }
 
 /// `user_id` is also `User ID` and `userId`.
-fn is_called(cell: &str, name: &str) -> bool {
+pub(super) fn is_called(cell: &str, name: &str) -> bool {
     fn letters(text: &str) -> impl Iterator<Item = char> {
         trim(text).chars().filter(|sign| !sign.is_whitespace() && !"_-\"".contains(*sign)).flat_map(char::to_lowercase)
     }

@@ -118,6 +118,13 @@ impl Column {
         self.layout.header.iter()
     }
 
+    /// The first that is none of `known`.
+    pub fn other_heading(&self, known: &[&str]) -> Option<&str> {
+        let is_other =
+            |heading: &&str| !heading.trim().is_empty() && !known.iter().any(|name| layout::is_called(heading, name));
+        self.headings().find(is_other)
+    }
+
     pub fn is_alone(&self) -> bool {
         width(&self.layout.header) == 1
     }

@@ -84,12 +84,17 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
             api.send(Method::POST, &["orders", &id, "release"], json!({ "version": version })).await?
         }
         Action::Refund { id, refund, line, consent } => {
-            if !consent.to(&format!("refund {} of the order `{id}`", json!(line)), format)? {
-                return Ok(Exit::Success);
+            let (path, body) = (["orders", &id, "refunds"], json!({ "id": refund, "lines": line }));
+            let order = api.get(&path[..2]).await?;
+            let mut made = api.json(api.request(Method::POST, &path).query(&[("dry_run", true)]).json(&body)).await?;
+            let plan =
+                format!("refund {} {} of the order `{id}`", made["amount"], order["currency"].as_str().unwrap_or(""));
+            if order["refunds"].as_array().into_iter().flatten().any(|earlier| earlier["id"] == made["id"]) {
+                format.remark("This refund was made before. Do not pay it again.");
+            } else if consent.to(&plan, format)? {
+                made = api.send(Method::POST, &path, body).await?;
             }
-            let body = json!({ "id": refund, "lines": line });
-            let refund = api.send(Method::POST, &["orders", &id, "refunds"], body).await?;
-            return format.print(&refund, &["id", "amount", "discount"]);
+            return format.print(&made, &["id", "amount", "discount"]);
         }
     };
     let totals = ["id", "user_id", "state", "version", "currency", "amount", "discount", "payable", "refunded"];

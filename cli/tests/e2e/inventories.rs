@@ -107,7 +107,10 @@ async fn an_operator_creates_an_inventory_from_a_spreadsheet() {
     create("seats", "A1\nA2\n").await.expect(0);
 
     let export = shop.run(&["inventory", "export", "stock"]).await.expect(0);
-    assert_eq!(export, "id,quantity,held,sold,available\r\n007,1200,0,0,1200\r\n'=1,3,0,0,3\r\n");
+    assert_eq!(
+        export,
+        "id,quantity,held,sold,available,section,row,number,category,rank\r\n007,1200,0,0,1200,,,,,\r\n'=1,3,0,0,3,,,,,\r\n"
+    );
     assert_eq!(shop.run(&["inventory", "show", "seats", "--json"]).await.json(0)["available"], 2);
     for (text, cause) in [
         ("id,qty\nA1,5\n", "no column `quantity`"),

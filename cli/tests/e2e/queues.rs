@@ -37,6 +37,7 @@ async fn those_who_come_early_are_shuffled_and_nothing_moves_anybody() {
     for nth in 0..30 {
         assert_eq!(positions(&shop, nth..nth + 1).await, [None]);
     }
+    api.as_user("u0").raw(Method::DELETE, "/v1/queues/concert/entries/me", "").await.expect("204");
     api.patch("/v1/queues/concert", json!({ "shuffle": false })).await.expect("409 conflict");
     shop.run(&["queue", "pause", "concert"]).await.expect(0);
     api.patch("/v1/queues/concert", json!({ "opens_at": null })).await.expect("200");
@@ -115,8 +116,10 @@ async fn no_more_are_in_than_max_active_and_one_position_gets_one_pass() {
         pass(&api, "concert", user).await;
     }
     api.patch("/v1/queues/concert", json!({ "pass_seconds": 2 })).await.expect("200");
+    api.as_user("kim").raw(Method::DELETE, "/v1/queues/concert/entries/me", "").await.expect("204");
     for user in ["park", "choi"] {
-        assert_eq!(enter(&shop.api(1), "concert", user).await["state"], "waiting");
+        let entry = enter(&shop.api(1), "concert", user).await;
+        assert_eq!((&entry["state"], &entry["wait_seconds"]), (&json!("waiting"), &Value::Null));
     }
 
     shop.run(&["queue", "leave", "concert", "kim", "--yes"]).await.expect(0);

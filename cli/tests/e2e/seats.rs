@@ -48,8 +48,17 @@ async fn a_plan_from_a_file_has_sections_aisles_and_categories() {
         std::fs::write(&file, text).unwrap();
         shop.run(&["inventory", "create", "hall", file.to_str().unwrap()]).await
     };
-    assert!(create("id,row,seat no,quantity\nA1,A,1,1\n").await.expect(1).contains("`seat no`"));
-    assert!(create("id,row,number\nA1,A,1\nA2,A,1\n").await.expect(1).contains("same section, row and number"));
+    for (text, cause) in [
+        ("id,row,seat no,quantity\nA1,A,1,1\n", "`seat no`"),
+        ("id,section,row,number,qty\nA1,B,A,1,0\n", "`qty`"),
+        ("id,block,row,number\nA1,B,A,1\n", "`block`"),
+        ("id,row,number\nA1,A,1\nA2,A,1\n", "same section, row and number"),
+        ("id,row,number\nA1,A,1\nA2,A,NaN\n", "line 3: `A2` has a row and no number"),
+        ("id,section,row,number\nA1,B,1,1\nA2,,,2\n", "line 3"),
+        ("id,row,number,category\nA1,A,1,#N/A\n", "left behind"),
+    ] {
+        assert!(create(text).await.expect(1).contains(cause), "{text}");
+    }
     let front = [1, 2, 3, 5, 6].map(|number| format!("A{number};Front;A;{number};VIP;1\n"));
     let back = [1, 2, 3, 4].map(|number| format!("NA{number};Back;NA;{number};R;2\n"));
     create(&format!("ID;Section;Row;Number;Category;Rank\n{}{}", front.concat(), back.concat())).await.expect(0);

@@ -63,6 +63,8 @@ async fn returned_stock_goes_to_the_first_that_it_fits_and_never_to_the_crowd() 
     assert_eq!(join(&api, "group", shoes(2)).await.expect("200")["state"], "confirmed");
     let again = join(&api, "lee", shoes(1)).await.expect("201");
     assert_eq!((&again["position"], &again["state"]), (&json!(5), &json!("offered")));
+    let lasts = "SELECT extract(epoch FROM expires_at - created_at)::bigint FROM holds WHERE state = 'held'";
+    assert_eq!(shop.number(lasts).await, 420, "free stock is kept no longer than by a hold");
     shop.at_rest().await;
 }
 

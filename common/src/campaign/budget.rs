@@ -23,8 +23,7 @@ pub struct Budget {
 }
 
 /// A part of a budget, or a change to it.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, JsonSchema)]
-#[schemars(rename = "BudgetUsed")]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Used {
     /// In the budget's currency, and 0 if it has none.
     pub amount: i64,

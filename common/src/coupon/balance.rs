@@ -33,7 +33,7 @@ pub struct Balances(HashMap<CampaignId, Vec<Balance>>);
 
 impl Balances {
     pub async fn now(ledger: &Ledger, campaigns: &[&CampaignId]) -> Result<Self> {
-        Self::read(&mut *ledger.pool()?.acquire().await?, campaigns, time::now()).await
+        Self::read(&mut *ledger.pool_of_changes()?.acquire().await?, campaigns, time::now()).await
     }
 
     pub(super) async fn read(connection: &mut PgConnection, campaigns: &[&CampaignId], now: Time) -> Result<Self> {

@@ -159,11 +159,18 @@ impl<'a> Life<'a> {
             return Err(Denial::BelowMinimum);
         }
         let discount = self.terms.discount_on(*amount).min(locked.map_or(i64::MAX, |locked| locked.discount));
-        let more = self.in_place_of_lock(Some((1, discount, currency)));
-        if self.terms.budget.as_ref().is_some_and(|budget| !budget.has_room(self.used, more)) {
+        if discount == 0 && self.terms.discount.is_some() && *lines != Lines::Unknown {
+            return Err(Denial::NotApplicable);
+        }
+        if !self.fits_budget(discount, currency) {
             return Err(Denial::BudgetSpent);
         }
         Ok(Price { amount: *amount, currency: currency.clone(), discount, payable: amount - discount })
+    }
+
+    pub fn fits_budget(&self, discount: i64, currency: &Currency) -> bool {
+        let more = || self.in_place_of_lock(Some((1, discount, currency)));
+        self.terms.budget.as_ref().is_none_or(|budget| budget.has_room(self.used, more()))
     }
 
     /// What `step` adds to the used part of the budget.

@@ -105,7 +105,8 @@ impl<'a> Book<'a> {
             Request::Take(take) => match self.earlier(take)? {
                 Some(hold) => Ok((hold.clone(), false)),
                 None => {
-                    self.take(take, if take.order.is_some() { Move::Sold } else { Move::Held }).map(|hold| (hold, true))
+                    let how = if take.order.is_some() { Move::Sold } else { Move::Held };
+                    self.take(take, how, self.inventory.rules.hold_seconds).map(|hold| (hold, true))
                 }
             },
             Request::Step(id, step) => self.step(id, step).map(|hold| (hold, false)),
@@ -169,10 +170,16 @@ impl<'a> Book<'a> {
         stock
     }
 
+    /// A user who has just acted gets no more time than for a hold, or anybody could keep free stock for a day.
+    pub fn offer(&mut self, take: &Take, has_just_acted: bool) -> Result<Hold, Denial> {
+        let rules = &self.inventory.rules;
+        let most = if has_just_acted { rules.hold_seconds } else { rules.max_hold_seconds };
+        self.take(take, Move::Offered, rules.offer_seconds().min(most))
+    }
+
     /// `how` is `Held`, `Offered` or `Sold`.
-    pub fn take(&mut self, take: &Take, how: Move) -> Result<Hold, Denial> {
-        let (items, rules) = (self.check(take)?, &self.inventory.rules);
-        let lasts = TimeDelta::seconds(if how == Move::Offered { rules.offer_seconds() } else { rules.hold_seconds });
+    fn take(&mut self, take: &Take, how: Move, seconds: i64) -> Result<Hold, Denial> {
+        let (items, lasts) = (self.check(take)?, TimeDelta::seconds(seconds));
         self.holds.push(Hold {
             id: HoldId::new(&self.inventory.id),
             inventory: self.inventory.id.clone(),

@@ -89,6 +89,11 @@ impl Ledger {
         self.guard.fence().map_or(Ok(&self.pool), |fence| Err(Error::Fenced(fence)))
     }
 
+    /// Like [`Ledger::pool`], for a short read that is part of a change's answer.
+    pub(crate) fn pool_of_changes(&self) -> Result<&PgPool> {
+        self.pool().map(|_| &self.changes)
+    }
+
     /// As `host:port/database`.
     pub(crate) fn address(&self) -> String {
         address(&self.pool)

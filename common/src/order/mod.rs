@@ -16,7 +16,7 @@ pub use self::present::{OrderOut, RefundOut};
 pub use self::ranking::{Ranking, rank};
 pub use self::refund::NewRefund;
 pub use self::rules::{Action, Denial, MAX_CODES, Put, Request};
-pub use self::store::{Outcome, act, read};
+pub use self::store::{Outcome, act, read, try_out};
 use crate::campaign::terms::Currency;
 use crate::ids::{CampaignId, LineId, OrderId, RefundId, UserId};
 use crate::text::words;

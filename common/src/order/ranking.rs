@@ -8,9 +8,9 @@ use serde::Serialize;
 use super::MAX_CODES;
 use super::cart::{Cart, spread, sum_at};
 use crate::access::Scope;
-use crate::campaign::terms::Terms;
+use crate::campaign::terms::{Currency, Terms};
 use crate::coupon::histories::Histories;
-use crate::coupon::life::{CouponState, Denial};
+use crate::coupon::life::{CouponState, Denial, Life};
 use crate::coupon::{self, Coupon};
 use crate::ids::OrderId;
 use crate::ledger::Ledger;
@@ -68,18 +68,24 @@ pub(super) fn rank_among(wallet: &Histories, cart: &Cart, order: Option<&OrderId
             _ => life.lock_price(&cart.part(&places, &amounts), order),
         };
         // A lock's own price is of another cart.
-        (Coupon { price: None, ..coupon }, price.map(|price| price.discount), life.terms, places)
+        (Coupon { price: None, ..coupon }, price.map(|price| price.discount), life, places)
     }));
     quotes.sort_by_cached_key(|(coupon, discount, ..)| {
         (Reverse(discount.ok()), coupon.expires_at.unwrap_or(Time::MAX_UTC), coupon.code.clone())
     });
 
     let mut seen = std::collections::HashSet::new();
+    // One whose budget is nearly spent may fit after others.
     let useful = quotes.iter().filter(|(coupon, discount, ..)| {
-        discount.is_ok_and(|discount| discount > 0) && seen.insert((&coupon.campaign, &coupon.bucket.tier))
+        matches!(discount, Ok(1..) | Err(Denial::BudgetSpent)) && seen.insert((&coupon.campaign, &coupon.bucket.tier))
     });
-    let choices = Vec::from_iter(useful.map(|(coupon, _, terms, places)| Choice { code: &coupon.code, terms, places }));
-    let mut search = Search { effort: 0, chosen: Vec::new(), best: (0, Vec::new()) };
+    let choices = Vec::from_iter(useful.map(|(coupon, _, life, places)| Choice {
+        code: &coupon.code,
+        terms: life.terms,
+        life,
+        places,
+    }));
+    let mut search = Search { currency: &cart.currency, effort: 0, chosen: Vec::new(), best: (0, Vec::new()) };
     search.go_on(&Vec::from_iter(&choices), &amounts, 0);
     let (discount, codes) = search.best;
     let codes = codes.into_iter().map(Into::into).collect();
@@ -96,12 +102,14 @@ pub(super) fn rank_among(wallet: &Histories, cart: &Cart, order: Option<&OrderId
 struct Choice<'a> {
     code: &'a str,
     terms: &'a Terms,
+    life: &'a Life<'a>,
     places: &'a [usize],
 }
 
 /// Tries every order of every choice of one coupon a stack, the largest discount first, but for those that cannot
 /// win. When its effort is spent it finishes the try that it is on.
 struct Search<'a> {
+    currency: &'a Currency,
     effort: usize,
     chosen: Vec<&'a str>,
     best: (i64, Vec<&'a str>),
@@ -121,7 +129,8 @@ impl<'a> Search<'a> {
         let mut tops = std::collections::HashMap::new();
         priced.iter().for_each(|(discount, choice)| _ = tops.entry(&choice.terms.stack).or_insert(*discount));
         let (all_tops, all_left) = (tops.values().map(|top| i128::from(*top)).sum::<i128>(), left.iter().sum::<i64>());
-        for (nth, (discount, choice)) in priced.iter().enumerate() {
+        let fitting = priced.iter().filter(|(discount, choice)| choice.life.fits_budget(*discount, self.currency));
+        for (nth, (discount, choice)) in fitting.enumerate() {
             let most = (all_tops - i128::from(tops[&choice.terms.stack] - discount)).min(all_left.into()) as i64;
             if so_far + most <= self.best.0 || (nth > 0 && self.effort > SEARCH_EFFORT) {
                 continue;

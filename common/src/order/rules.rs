@@ -111,6 +111,7 @@ impl Turn<'_> {
         if let Some(old) = old {
             old.require_not_past(*version)?;
             match &old.digest {
+                _ if old.user_id != cart.user => return Err(Denial::Conflict("the order is another user's".into())),
                 _ if *version > old.version => old.require_unpaid()?,
                 None => return Err(Denial::Stale(old.version)),
                 Some(same) if same == digest => return Ok(None),

@@ -50,6 +50,16 @@ pub async fn read(ledger: &Ledger, id: &OrderId) -> Result<Option<OrderOut>> {
     Ok(orders.get(id).map(|order| order.present(time::now())))
 }
 
+/// What `request` would come to now.
+pub async fn try_out(ledger: &Ledger, request: &Request) -> Result<Outcome> {
+    let mut connection = ledger.pool()?.acquire().await?;
+    let order = load(&mut connection, &[&request.id]).await?.remove(&request.id);
+    let codes = Vec::from_iter(order.iter().flat_map(|order| &order.coupons).map(|coupon| &*coupon.code));
+    let mut coupons = Histories::read(&mut connection, &codes).await?;
+    let changed = rules::decide(order.as_ref(), request, &mut coupons);
+    Ok(changed.and_then(|changed| Ok((changed.or(order).ok_or(Denial::NoOrder)?.present(coupons.now()), false))))
+}
+
 async fn load(connection: &mut PgConnection, ids: &[&OrderId]) -> Result<HashMap<OrderId, Order>> {
     let bodies = sqlx::query_scalar(sql!("SELECT body FROM orders WHERE id = ANY($1)")).bind(ids);
     Ok(bodies.fetch_all(connection).await?.into_iter().map(|Json::<Order>(order)| (order.id.clone(), order)).collect())

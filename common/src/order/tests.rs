@@ -72,8 +72,9 @@ fn any_wallet() -> impl Strategy<Value = Vec<Value>> {
             .prop_map(|(percent, cap)| json!({ "percent": percent, "max_amount": cap })),
     ];
     let applies_to = prop::sample::select(vec![json!(null), json!({ "tags": ["a"] }), json!({ "except": ["b"] })]);
-    let terms = (discount, applies_to, 0..3, prop::option::weighted(0.2, 0..80_000_i64)).prop_map(|(discount, applies_to, stack, min_order)| {
-        let budget = json!({ "amount": MAX_AMOUNT, "currency": "KRW" });
+    let budget = prop_oneof![Just(MAX_AMOUNT), 1..50_000_i64];
+    let terms = (discount, applies_to, 0..3, prop::option::weighted(0.2, 0..80_000_i64), budget).prop_map(|(discount, applies_to, stack, min_order, budget)| {
+        let budget = json!({ "amount": budget, "currency": "KRW" });
         json!({ "discount": discount, "applies_to": applies_to, "stack": stack, "min_order": min_order, "budget": budget })
     });
     prop::collection::vec(terms, 1..6)

@@ -19,12 +19,13 @@ use crate::time::{self, Time};
 pub enum Request {
     /// Joins, or asks again.
     Enter(UserId),
-    Leave(UserId),
+    /// With whether the user asks it.
+    Leave(UserId, bool),
 }
 
 #[derive(Debug, Clone, Copy)]
 pub enum Place {
-    /// Without a position before a shuffle, and without a wait while the queue is paused.
+    /// Without a position before a shuffle, and without a wait while the queue is paused or passes must end first.
     Waiting {
         position: Option<i64>,
         ahead: Option<i64>,
@@ -101,7 +102,8 @@ async fn decide(ledger: &Ledger, id: &QueueId, requests: &[Request]) -> Result<(
 
     let (mut left, mut joined, mut admitted) = (Vec::new(), Vec::new(), Vec::new());
     for request in requests {
-        if let Request::Leave(user) = request
+        if let Request::Leave(user, is_own_wish) = request
+            && entries.get(user).is_some_and(|entry| queue.lets_go(*entry, *is_own_wish, now))
             && let Some((_, expires_at)) = entries.remove(user)
         {
             active -= i64::from(expires_at > Some(now));
@@ -139,11 +141,11 @@ async fn decide(ledger: &Ledger, id: &QueueId, requests: &[Request]) -> Result<(
             .await?;
     }
     change.commit().await?;
-    Ok((entering().map(|user| Some(queue.place(entries[user?], now))).collect(), queue))
+    Ok((entering().map(|user| Some(queue.place(entries[user?], active, now))).collect(), queue))
 }
 
 async fn load(change: &mut Change, id: &QueueId, requests: &[Request]) -> Result<Entries> {
-    let users = Vec::from_iter(requests.iter().map(|(Request::Enter(user) | Request::Leave(user))| user));
+    let users = Vec::from_iter(requests.iter().map(|(Request::Enter(user) | Request::Leave(user, _))| user));
     let rows = sqlx::query_as(sql!(
         "SELECT asked, arrival, expires_at FROM unnest($2::text[]) asked,
              LATERAL (SELECT * FROM queue_entries WHERE queue = $1 AND user_id = asked LIMIT 1) entry"
@@ -158,15 +160,21 @@ async fn live_passes(change: &mut Change, id: &QueueId, now: Time) -> Result<i64
 }
 
 impl Queue {
-    fn place(&self, (arrival, pass): (i64, Option<Time>), now: Time) -> Place {
+    /// Leaving and joining again must neither pad a shuffle nor collect passes that `max_active` does not count.
+    fn lets_go(&self, (arrival, pass): (i64, Option<Time>), is_own_wish: bool, now: Time) -> bool {
+        self.position(arrival).is_some() && !(is_own_wish && self.settings.max_active.is_some() && pass > Some(now))
+    }
+
+    fn place(&self, (arrival, pass): (i64, Option<Time>), active: i64, now: Time) -> Place {
         match (self.position(arrival), pass) {
             (Some(position), Some(expires_at)) if now < expires_at => Place::Admitted { position, expires_at },
             (Some(position), Some(expires_at)) => Place::Expired { position, expires_at },
             (position, _) => {
                 let ahead = position.map(|position| (position - self.cursor.serving - 1).max(0));
                 let until_open = self.settings.opens_at.map_or(0, |opens_at| (opens_at - now).num_seconds().max(0));
-                let wait_seconds =
-                    ahead.filter(|_| !self.paused).map(|ahead| until_open + ahead / self.settings.rate + 1);
+                let wait_seconds = ahead
+                    .filter(|ahead| !self.paused && self.settings.max_active.is_none_or(|most| active + ahead < most))
+                    .map(|ahead| until_open + ahead / self.settings.rate + 1);
                 Place::Waiting { position, ahead, wait_seconds }
             }
         }

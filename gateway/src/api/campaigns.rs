@@ -42,7 +42,7 @@ pub struct CampaignOut {
     given_away: BTreeMap<Currency, i64>,
     /// By those and by live locks, if it has a budget.
     #[serde(skip_serializing_if = "Option::is_none")]
-    budget_used: Option<Used>,
+    budget_used: Option<BudgetUsed>,
     gate: GateOut,
     metadata: Metadata,
     #[serde(flatten)]
@@ -52,6 +52,14 @@ pub struct CampaignOut {
     /// How many codes were imported, if it has a pool.
     pooled: Option<i64>,
     created_at: Time,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct BudgetUsed {
+    /// If the budget has a currency.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    amount: Option<i64>,
+    uses: i64,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -77,10 +85,14 @@ async fn present_with(app: App, campaign: Campaign, balances: &Balances) -> Camp
         None if rules.archived => (GateOut::Archived, progress.issued, 0),
         None => (GateOut::Unavailable, progress.issued, 0),
     };
+    let Used { amount, uses } = balances.used(&id, &terms);
     CampaignOut {
         redeemed: balances.redeemed(&id),
         given_away: balances.given_away(&id),
-        budget_used: terms.budget.is_some().then(|| balances.used(&id, &terms)),
+        budget_used: terms
+            .budget
+            .as_ref()
+            .map(|budget| BudgetUsed { amount: budget.currency.as_ref().map(|_| amount), uses }),
         // Stored terms leave the default out.
         stack: std::mem::take(&mut terms.stack),
         id,
@@ -129,9 +141,9 @@ pub async fn list(State(app): State<App>, _: Reader, Paged(paging): Paged) -> Re
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Options {
-    /// Only show the campaign as the request would leave it.
+    /// Only answer what the request would do.
     #[serde(default)]
-    dry_run: bool,
+    pub dry_run: bool,
 }
 
 pub async fn edit(

@@ -13,11 +13,12 @@ use firstcome_common::text::check_range;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::campaigns::Options;
 use super::checkout::{MAX_LOCK_SECONDS, lock_time};
 use crate::App;
 use crate::auth::{Caller, Reader, Shop};
 use crate::batcher::Batcher;
-use crate::extract::{Body, Path};
+use crate::extract::{Body, Path, Query};
 use crate::problem::{Problem, Result};
 use crate::reply::Ensured;
 
@@ -140,11 +141,14 @@ pub async fn refund(
     State(app): State<App>,
     Shop(caller): Shop,
     Path(id): Path<OrderId>,
+    Query(Options { dry_run }): Query<Options>,
     Body(new): Body<NewRefund, MAX_CART_BYTES>,
 ) -> Result<Ensured<RefundOut>> {
     new.check()?;
     let refund_id = new.id.clone();
-    let (order, is_new) = act(app, caller, id, Action::Refund(new)).await??;
+    let request = Request { id, action: Action::Refund(new), by: caller.name() };
+    let (order, is_new) =
+        if dry_run { order::try_out(&app.stores.ledger, &request).await?? } else { app.orders.ask(request).await?? };
     let refund = order.refunds.into_iter().find(|refund| refund.id == refund_id);
     Ok(Ensured(refund.expect("an order has the refund that it took"), is_new))
 }
@@ -159,7 +163,10 @@ impl From<Denial> for Problem {
                 Self::refusal("not_stackable", format!("the order has a coupon of the stack `{stack}` already"))
                     .about_coupon(code)
             }
-            Denial::Stale(version) => Self::refusal("stale", format!("the order has gone on to version {version}")),
+            Denial::Stale(version) => Self::refusal(
+                "stale",
+                format!("version {version} of the order has been put or released; give a higher one"),
+            ),
             Denial::AlreadyRedeemed => {
                 Self::refusal("already_redeemed", "the order has been redeemed; only refunds undo that")
             }

@@ -144,7 +144,7 @@ impl Options {
 }
 
 fn any_json(text: &str) -> serde_json::Result<Value> {
-    serde_json::from_str(text)
+    if text == "none" { Ok(Value::Null) } else { serde_json::from_str(text) }
 }
 
 fn money(text: &str) -> Result<i64, &'static str> {

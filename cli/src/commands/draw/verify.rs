@@ -72,6 +72,12 @@ fn check(draw: &Published, entries: &[Entry]) -> Result<Checked> {
     let winners = entries.iter().filter(|entry| entry.won).count();
     if let Some(quantity) = draw.quantity {
         let in_turn = entries.iter().filter(|entry| !entry.passed_over).take(quantity);
+        let is_unfinished =
+            in_turn.clone().take_while(|entry| entry.won).count() == winners && winners < in_turn.clone().count();
+        ensure!(
+            !is_unfinished,
+            "only the first {winners} of {quantity} have won so far; if stock was just added, try again"
+        );
         ensure!(
             in_turn.clone().all(|entry| entry.won) && in_turn.count() == winners,
             "the winners are not the first {quantity} in the ranking"

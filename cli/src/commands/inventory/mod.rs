@@ -100,11 +100,11 @@ pub struct Rules {
     #[arg(long)]
     access: Option<Access>,
     /// RFC 3339, as in 2030-03-01T10:00:00+09:00
-    #[arg(long)]
-    opens_at: Option<GivenTime>,
-    /// RFC 3339
-    #[arg(long)]
-    closes_at: Option<GivenTime>,
+    #[arg(long, value_parser = api::name_or_none)]
+    opens_at: Option<Value>,
+    /// RFC 3339, or `none`
+    #[arg(long, value_parser = api::name_or_none)]
+    closes_at: Option<Value>,
     /// Time to pay [default: 420]
     #[arg(long)]
     hold_seconds: Option<i64>,
@@ -144,6 +144,8 @@ impl Rules {
             ("max_holds_per_user", &self.max_holds_per_user),
             ("max_units_per_user", &self.max_units_per_user),
             ("queue", &self.queue),
+            ("opens_at", &self.opens_at),
+            ("closes_at", &self.closes_at),
         ];
         api::with_nulls(api::fields([json!(self), json!({ "draw": draw })]), may_be_null)
     }

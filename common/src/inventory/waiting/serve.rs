@@ -1,5 +1,7 @@
 //! Offers free stock to those who wait for it.
 
+use std::collections::HashSet;
+
 use super::List;
 use super::entries::{BEST_MARK, Entry, Listed};
 use crate::Result;
@@ -9,7 +11,6 @@ use crate::ids::UserId;
 use crate::inventory::hold::{Request, Take};
 use crate::inventory::locked::LockedInventory;
 use crate::inventory::store::changed_items;
-use crate::inventory::traded::Move;
 use crate::inventory::{Best, InventoryState};
 
 const ENTRIES_AT_ONCE: i64 = 500;
@@ -32,7 +33,7 @@ impl LockedInventory {
             let next = self.next_entries(since, &kinds, &users, after).await?;
             let is_last = (next.len() as i64) < ENTRIES_AT_ONCE;
             after = next.last().and_then(|entry| entry.position).unwrap_or(after);
-            offers += self.offer(next).await?;
+            offers += self.offer(next, &users).await?;
             if is_last {
                 self.served_at = self.moment.inventory.version;
                 return self.set_list(List { is_unserved: false, ..list }).await.map(|()| true);
@@ -109,16 +110,16 @@ impl LockedInventory {
     }
 
     /// Returns how many of them it fitted.
-    async fn offer(&mut self, entries: Vec<Entry>) -> Result<usize> {
+    async fn offer(&mut self, entries: Vec<Entry>, stirred: &[UserId]) -> Result<usize> {
         if entries.is_empty() {
             return Ok(0);
         }
         let blocked = block::among(&mut self.change, entries.iter().map(|entry| &entry.user_id).collect()).await?;
         let welcome = entries.into_iter().filter(|entry| !blocked.contains(&entry.user_id));
         let takes = Vec::from_iter(welcome.map(|entry| Request::Take(Take::new(entry.user_id, entry.wish))));
-        let takes = Vec::from_iter(&takes);
+        let (takes, stirred) = (Vec::from_iter(&takes), HashSet::<_>::from_iter(stirred));
         let fitted = self.decide_each(&takes, |book, request| {
-            request.take().is_some_and(|take| book.take(take, Move::Offered).is_ok())
+            request.take().is_some_and(|take| book.offer(take, stirred.contains(&take.user)).is_ok())
         });
         Ok(fitted.await?.into_iter().filter(|fits| *fits).count())
     }

@@ -201,7 +201,7 @@ async fn raise_revision(connection: &mut PgConnection) -> Result<()> {
         "UPDATE revision SET latest = greatest(
              latest, (SELECT max(revision) FROM campaigns), (SELECT max(revision) FROM inventories),
              (SELECT max(revision) FROM api_keys), (SELECT max(revision) FROM blocked_users),
-             (SELECT max(revision) FROM deleted_campaigns))"
+             (SELECT max(revision) FROM deleted_campaigns), (SELECT max(revision) FROM queues), (SELECT max(id) FROM draws))"
     ));
     Ok(raise.execute(connection).await.map(drop)?)
 }

@@ -31,7 +31,7 @@ pub struct EntryIn {
 #[serde(tag = "state", rename_all = "snake_case")]
 #[schemars(rename = "QueueEntry")]
 pub enum EntryOut {
-    /// All three are `null` before a shuffle, and the wait is while the queue is paused.
+    /// All three are `null` before a shuffle, and the wait is while the queue is paused or `max_active` stands in the way.
     Waiting {
         position: Option<i64>,
         ahead: Option<i64>,
@@ -74,5 +74,5 @@ pub async fn enter(
 pub async fn leave(State(app): State<App>, caller: Caller, Path((id, named)): Path<(QueueId, UserId)>) -> Result<Gone> {
     let user = caller.changing(named)?;
     caller.check_access(app.view.queue(&id).await?.0)?;
-    durably(app, WaitingRoom::of(app, &id).entries.ask(Request::Leave(user))).await.map(|_| Gone)
+    durably(app, WaitingRoom::of(app, &id).entries.ask(Request::Leave(user, caller.is_user()))).await.map(|_| Gone)
 }
