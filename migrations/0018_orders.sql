@@ -1,8 +1,10 @@
 CREATE TABLE orders (
     id   text COLLATE "C" PRIMARY KEY,
     -- Its lines, its coupons with their shares, and its refunds.
-    body json NOT NULL
+    body json NOT NULL,
+    user_id text COLLATE "C" NOT NULL
 ) WITH (fillfactor = 70);
+CREATE INDEX orders_of_user ON orders (user_id);
 
 -- The orders that went through the routes of a single coupon. Only a step of the others has a version.
 CREATE INDEX coupon_steps_by_order ON coupon_steps ((step ->> 'order_id' COLLATE "C"))

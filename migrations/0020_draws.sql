@@ -32,3 +32,6 @@ CREATE TABLE draw_ranks (
 ALTER TABLE draw_ranks ALTER entries SET STORAGE EXTERNAL;
 
 ALTER TABLE campaigns ADD first_entry_at timestamptz;
+
+CREATE FUNCTION entry_id(entry_key text, user_id text) RETURNS uuid LANGUAGE sql STABLE
+    RETURN encode(substr(sha256(convert_to(entry_key || user_id, 'UTF8')), 1, 16), 'hex')::uuid;

@@ -62,3 +62,39 @@ set_up_node() {
     { has node || micromamba create -yq -p "$cache/node" -c conda-forge nodejs=26 >/dev/null; } &&
         { [ node_modules/.package-lock.json -nt package-lock.json ] || npm ci --silent --no-audit --no-fund; }
 }
+
+set_up_compose() {
+    export PATH="$PATH:$cache/compose/bin"
+    [ -d "$cache/compose" ] || micromamba create -yq -p "$cache/compose" -c conda-forge docker-compose >/dev/null
+}
+
+set_up_go() {
+    export PATH="$PATH:$cache/go/bin"
+    has go || micromamba create -yq -p "$cache/go" -c conda-forge go=1.27 >/dev/null
+}
+
+set_up_python() {
+    [ -d "$cache/python" ] || python3 -m venv "$cache/python"
+    "$cache/python/bin/pip" install --quiet --disable-pip-version-check -r interop/python/requirements.txt
+}
+
+# Puts a Debian package's files under $cache/<package>, because installing it would start a service.
+unpack() {
+    [ ! -d "$cache/$1/usr" ] || return 0
+    install_packages dpkg
+    mkdir -p "$cache/$1"
+    (cd "$cache/$1" && apt-get download -qq "$1" 2>/dev/null && dpkg-deb --extract ./*.deb .)
+}
+
+# Starts `firstcome dev` until the script ends, and exports its settings. Takes the program and a folder, which is
+# removed then.
+start_dev() {
+    "$1" dev --dir "$2/dev" --listen 127.0.0.1:0 --log error >/dev/null &
+    # shellcheck disable=SC2064 # The process and the folder are those of now.
+    trap "kill \$(jobs -p); wait; rm -rf '$2'" EXIT
+    until [ -e "$2/dev/env" ]; do kill -0 $! && sleep 0.2 || exit 1; done
+    set -a
+    # shellcheck source=/dev/null
+    . "$2/dev/env"
+    set +a
+}

@@ -74,9 +74,13 @@ impl Settings {
 impl Api {
     /// `path` is the segments after `/v1`. Each is escaped.
     pub fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        self.key.iter().fold(self.request_without_key(method, path), RequestBuilder::bearer_auth)
+    }
+
+    pub fn request_without_key(&self, method: Method, path: &[&str]) -> RequestBuilder {
         let mut url = self.url.clone();
         url.path_segments_mut().expect("an http URL has a path").pop_if_empty().push("v1").extend(path);
-        self.key.iter().fold(self.client.request(method, url), RequestBuilder::bearer_auth)
+        self.client.request(method, url)
     }
 
     pub async fn get(&self, path: &[&str]) -> Result<Value> {

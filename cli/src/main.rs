@@ -7,6 +7,7 @@ mod probes;
 mod process;
 mod servers;
 mod shop;
+mod spans;
 mod transfer;
 
 use clap::Parser;

@@ -5,7 +5,8 @@ use sqlx::PgConnection;
 
 use crate::ledger::Fact;
 use crate::{
-    Result, access, campaign, claim, coupon, draw, event, grant, import, inventory, ledger, order, queue, webhook,
+    Result, access, campaign, changes, claim, coupon, draw, erasure, event, grant, import, inventory, ledger, order,
+    queue, webhook,
 };
 
 macro_rules! facts {
@@ -71,6 +72,10 @@ facts! {
     Grant(grant::Grant),
     GrantPage(grant::page::GrantPage),
     WebhookDeleted(webhook::WebhookDeleted),
+    Logged(changes::Logged),
+    Erasing(erasure::Erasing),
+    Renamed(erasure::Renamed),
+    Erased(erasure::Erased),
     Notice(event::Notice),
     Compacted(ledger::compacted::Compacted),
 }

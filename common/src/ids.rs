@@ -106,6 +106,21 @@ name!(
     Form::Line(MAX_USER_ID_BYTES),
     |text| line("user_id", text, MAX_USER_ID_BYTES)
 );
+
+const ALIAS_PREFIX: &str = "erased-";
+
+impl UserId {
+    /// What stands for a user who was erased.
+    pub(crate) fn alias(number: u128) -> Self {
+        Self(format!("{ALIAS_PREFIX}{number:032x}").into())
+    }
+
+    pub(crate) fn is_alias(&self) -> bool {
+        let number = self.strip_prefix(ALIAS_PREFIX).and_then(|digits| u128::from_str_radix(digits, 16).ok());
+        number.is_some_and(|number| Self::alias(number) == *self)
+    }
+}
+
 name!(
     /// A caller's `Idempotency-Key`. The default, empty, stands for none.
     #[derive(Default)]

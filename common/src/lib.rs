@@ -9,7 +9,7 @@
 //! |---|---|
 //! | [`recovery`], [`announce`] | Audit, replay and snapshots; the public events. They know every capability. |
 //! | `facts` | The list of all facts |
-//! | [`steering`], [`grant`], [`import`], [`typed_code`] | Changing a campaign; coupons for a list, from another system, for a code |
+//! | [`steering`], [`grant`], [`import`], [`typed_code`], [`erasure`] | Changing a campaign; coupons for a list, from another system, for a code; forgetting a user |
 //! | [`rebuild`] | Keeping a gate true: rebuilding and archiving it |
 //! | [`claim`], [`inventory`] | A claim from the gate to its row; stock and seats |
 //! | `stores` | The three servers, together |
@@ -18,7 +18,7 @@
 //! | [`campaign`] | A campaign's rules and terms |
 //! | [`draw`], [`queue`] | A draw's entries and ranking; waiting rooms |
 //! | [`access`], [`webhook`] | Keys and blocked users; receivers and their deliveries |
-//! | [`event`] | The kinds of event |
+//! | [`event`], [`changes`] | The kinds of event; who changed what |
 //! | [`ledger`] | Transactions, the outbox, the schema, and which database may write |
 //! | [`connect`] | The PostgreSQL, Redis and Kafka clients |
 //! | [`ids`], [`page`], [`time`], `digest`, [`alarm`] | Names, paging, instants, digests and repeated warnings |
@@ -29,11 +29,13 @@ pub mod access;
 pub mod alarm;
 pub mod announce;
 pub mod campaign;
+pub mod changes;
 pub mod claim;
 pub mod connect;
 pub mod coupon;
 mod digest;
 pub mod draw;
+pub mod erasure;
 mod error;
 pub mod event;
 mod facts;

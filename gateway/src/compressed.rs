@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use axum::body::Bytes;
 use axum::http::HeaderMap;
-use axum::http::header::ACCEPT_ENCODING;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use tokio::sync::OnceCell;
+
+use crate::headers::weight;
 
 #[derive(Clone, Default)]
 pub struct Gzipped(Arc<OnceCell<Bytes>>);
@@ -30,9 +31,5 @@ impl Gzipped {
 }
 
 pub fn takes_gzip(headers: &HeaderMap) -> bool {
-    let mut codings = headers.get_all(ACCEPT_ENCODING).iter().flat_map(|value| value.to_str().unwrap_or("").split(','));
-    codings.any(|coding| {
-        let (name, weight) = coding.split_once(';').unwrap_or((coding, ""));
-        name.trim().eq_ignore_ascii_case("gzip") && weight.trim().trim_start_matches("q=").parse() != Ok(0.0_f32)
-    })
+    weight(headers, "accept-encoding", "gzip") > 0.0
 }

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::body::Body;
 use axum::extract::FromRequestParts;
-use axum::http::header::{ACCEPT, CONTENT_TYPE};
+use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use firstcome_common::alarm::warn_once_a_second;
@@ -54,8 +54,9 @@ impl<S: Sync> FromRequestParts<S> for Accept {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        let accept = parts.headers.get(ACCEPT).and_then(|accept| accept.to_str().ok());
-        Ok(Self { is_csv: accept.is_some_and(|accept| accept.contains("text/csv")) })
+        let [csv, json] =
+            ["text/csv", "application/json"].map(|kind| crate::headers::weight(&parts.headers, "accept", kind));
+        Ok(Self { is_csv: csv > 0.0 && csv >= json })
     }
 }
 

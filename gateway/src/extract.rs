@@ -148,7 +148,10 @@ pub struct IdempotencyKey(pub RequestKey);
 impl IdempotencyKey {
     pub fn read<'a>(headers: impl Headers<'a>) -> Result<Self> {
         let text = headers.value(IDEMPOTENCY_KEY).map_or(Ok(""), str::from_utf8);
-        Ok(Self(text.map_err(|_| Problem::invalid("Idempotency-Key is not UTF-8"))?.parse()?))
+        let text = text.map_err(|_| Problem::invalid("Idempotency-Key is not UTF-8"))?;
+        // The header's specification quotes it, and most callers do not.
+        let unquoted = text.starts_with('"').then(|| serde_json::from_str::<String>(text).ok()).flatten();
+        Ok(Self(unquoted.as_deref().unwrap_or(text).parse()?))
     }
 }
 

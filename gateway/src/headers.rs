@@ -32,3 +32,16 @@ pub fn write_header(bytes: &mut Vec<u8>, name: &str, value: &[u8]) {
         bytes.extend_from_slice(part);
     }
 }
+
+/// The `q` that a header such as `Accept` gives to `choice`, or 0 if it does not name it.
+pub fn weight<'a>(headers: impl Headers<'a>, name: &'static str, choice: &str) -> f32 {
+    let mut listed = headers.values(name).flat_map(|value| str::from_utf8(value).unwrap_or("").split(','));
+    let weight = listed.find_map(|entry| {
+        let mut parts = entry.split(';').map(str::trim);
+        let is_choice = parts.next()?.eq_ignore_ascii_case(choice);
+        is_choice.then(|| {
+            parts.find_map(|part| part.strip_prefix(['q', 'Q'])?.strip_prefix('=')?.parse().ok()).unwrap_or(1.0)
+        })
+    });
+    weight.unwrap_or(0.0)
+}

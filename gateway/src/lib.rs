@@ -56,7 +56,9 @@ struct Gateway {
     stores: Stores,
     view: View,
     authenticator: Authenticator,
+    is_public: bool,
     cors: Cors,
+    erasures: api::ErasureBatcher,
     admissions: Admissions,
     outcomes: Outcomes,
     gate_readings: api::GateReadings,
@@ -92,6 +94,8 @@ pub async fn start(
     let app: App = Box::leak(Box::new(Gateway {
         authenticator: Authenticator::new(settings).await?,
         cors: Cors::allowing(&settings.cors_origins).await.context("FIRSTCOME_CORS_ORIGINS")?,
+        is_public: settings.serve == settings::Serve::Public,
+        erasures: api::erasure_batcher(&stores),
         view: View::default(),
         admissions: Admissions::new(settings.max_waiting_claims),
         outcomes: Outcomes::new(&stores),

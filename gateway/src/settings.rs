@@ -1,9 +1,20 @@
 use std::num::NonZeroU32;
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Serve {
+    All,
+    /// Only those of browsers. It needs no admin key, and takes no key.
+    Public,
+}
+
 #[derive(Clone, clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = "Gateway")]
 pub struct Settings {
+    /// Which routes to serve
+    #[arg(long, env = "FIRSTCOME_SERVE", default_value = "all")]
+    pub serve: Serve,
+
     /// The key that may do everything; at least 16 characters
     #[arg(long, env = "FIRSTCOME_ADMIN_KEY", hide_env_values = true)]
     pub admin_key: Option<String>,
@@ -20,9 +31,13 @@ pub struct Settings {
     #[arg(long, env = "FIRSTCOME_JWT_ISSUER")]
     pub jwt_issuer: Option<String>,
 
-    /// The `aud` that users' tokens must have
+    /// The `aud`, or else the `client_id`, that users' tokens must have; separate several by commas
     #[arg(long, env = "FIRSTCOME_JWT_AUDIENCE")]
     pub jwt_audience: Option<String>,
+
+    /// Accept the tokens of Supabase's and Firebase's anonymous sign-ins, of which one person can get any number
+    #[arg(long, env = "FIRSTCOME_JWT_ALLOW_ANONYMOUS")]
+    pub jwt_allow_anonymous: bool,
 
     /// Sign and check the passes of queues with this secret (HS256); at least 32 characters
     #[arg(long, env = "FIRSTCOME_PASS_SECRET", hide_env_values = true)]

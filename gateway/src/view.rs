@@ -194,7 +194,7 @@ impl View {
         let keys = key::changed_since(ledger, revision).await?;
         let inventories = inventory::read::changed_since(ledger, revision).await?;
         let queues = queue::changed_since(ledger, revision).await?;
-        let blocks = block::changed_since(ledger, revision).await?;
+        let (blocks, are_all_blocks) = block::changed_since(ledger, revision).await?;
 
         let mut snapshot = self.snapshot.write();
         if since.is_none() {
@@ -212,6 +212,9 @@ impl View {
                 None => snapshot.roles_by_digest.insert(key.digest, (key.role, key.id)),
                 Some(_) => snapshot.roles_by_digest.remove(&key.digest),
             };
+        }
+        if are_all_blocks {
+            snapshot.blocked.clear();
         }
         for block in blocks {
             match block.blocked {

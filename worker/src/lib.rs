@@ -18,16 +18,17 @@ use firstcome_common::claim::{compensate, dead_letter};
 use firstcome_common::inventory::trade;
 use firstcome_common::ledger::{heartbeat, relay};
 use firstcome_common::queue;
+use firstcome_common::recovery::compact;
 use firstcome_common::webhook::delivery;
 use firstcome_common::webhook::destination::Destinations;
-use firstcome_common::{Stores, announce};
+use firstcome_common::{Stores, announce, erasure};
 use tokio_util::sync::CancellationToken;
 
 use crate::backlog::Backlog;
 use crate::gates::GateWatch;
 use crate::grants::Granter;
 pub use crate::metrics::register as register_metrics;
-use crate::periodic::every;
+use crate::periodic::{every, every_within};
 use crate::webhooks::Dispatcher;
 
 const RELAY_EVERY: Duration = Duration::from_millis(200);
@@ -42,6 +43,7 @@ const EXPIRE_EVERY: Duration = Duration::from_secs(1);
 const MOVE_QUEUES_EVERY: Duration = Duration::from_millis(500);
 const DRAW_EVERY: Duration = Duration::from_millis(500);
 const TAKE_GRANTS_EVERY: Duration = Duration::from_millis(250);
+const ERASE_EVERY: Duration = Duration::from_secs(2);
 const MEASURE_EVERY: Duration = Duration::from_secs(5);
 const PRUNE_EVERY: Duration = Duration::from_secs(10);
 /// Inside the 10 s that Docker allows between SIGTERM and SIGKILL.
@@ -72,6 +74,11 @@ pub async fn run(stores: Stores, destinations: Destinations, stopping: Cancellat
             every(MOVE_QUEUES_EVERY, "moving queues", || queue::advance_all(&stores.ledger)),
             every(DRAW_EVERY, "drawing", || draws.run_once(&stores.ledger)),
             every(TAKE_GRANTS_EVERY, "taking grants", || granter.run_once()),
+            every(ERASE_EVERY, "finishing erasures", || erasure::finish_left_ones(&stores)),
+            every_within(compact::TIME_TO_COMPACT, PRUNE_EVERY, "compacting", || compact::if_due(
+                &stores.ledger,
+                &stores.kafka
+            )),
             every(MEASURE_EVERY, "measuring backlogs", || metrics::measure_backlogs(&stores)),
         )
     };

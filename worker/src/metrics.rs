@@ -18,6 +18,7 @@ struct Metrics {
     rebuilds: Labelled<Counter>,
     failures: Labelled<Counter>,
     backlog: Labelled<Gauge>,
+    stock_left: Family<[(&'static str, String); 1], Gauge>,
 }
 
 static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::default);
@@ -27,6 +28,7 @@ pub fn register(registry: &mut Registry) {
     registry.register("rebuilds", "Gates that this worker rebuilt", METRICS.rebuilds.clone());
     registry.register("task_failures", "Steps that failed, and will be tried again", METRICS.failures.clone());
     registry.register("backlog", "What waits, in the whole installation", METRICS.backlog.clone());
+    registry.register("stock_left", "Coupons that a live campaign can still give", METRICS.stock_left.clone());
     // A rate needs a series that was there before the first event.
     count_settled(Tally::default());
     for outcome in ["done", "failed"] {
@@ -60,6 +62,11 @@ pub async fn measure_backlogs(stores: &Stores) -> Result<()> {
         ("due_deliveries", vitals.due_deliveries),
     ] {
         METRICS.backlog.get_or_create(&[("of", of)]).set(waiting);
+    }
+    let stock = vitals::stock_left(stores).await?;
+    METRICS.stock_left.clear();
+    for (campaign, left) in stock {
+        METRICS.stock_left.get_or_create(&[("campaign", campaign.to_string())]).set(left);
     }
     Ok(())
 }

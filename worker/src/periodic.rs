@@ -10,11 +10,20 @@ use crate::metrics::note_failure;
 const STEP_LIMIT: Duration = Duration::from_secs(30);
 
 pub async fn every<T, F: Future<Output = Result<T>>>(pause: Duration, what: &'static str, step: impl Fn() -> F) {
+    every_within(STEP_LIMIT, pause, what, step).await;
+}
+
+pub async fn every_within<T, F: Future<Output = Result<T>>>(
+    limit: Duration,
+    pause: Duration,
+    what: &'static str,
+    step: impl Fn() -> F,
+) {
     loop {
-        match tokio::time::timeout(STEP_LIMIT, step()).await {
+        match tokio::time::timeout(limit, step()).await {
             Ok(Ok(_)) => {}
             Ok(Err(error)) => note_failure(what, &error),
-            Err(_) => note_failure(what, &format!("starting over after {STEP_LIMIT:?}")),
+            Err(_) => note_failure(what, &format!("starting over after {limit:?}")),
         }
         tokio::time::sleep(pause).await;
     }

@@ -60,6 +60,7 @@ pub async fn run(mut arguments: Arguments) -> Result<Exit> {
     if arguments.fetch_only {
         return firstcome_stack::check_kafka().map(|()| Exit::Success);
     }
+    let _spans = crate::spans::export("firstcome")?;
     let (dir, env_file) = (arguments.dir.clone(), arguments.dir.join("env"));
     let _lock = claim_folder(&dir)?;
     let _ = fs::remove_file(&env_file);

@@ -41,6 +41,7 @@ pub fn listen(address: SocketAddr, setting: &str) -> Result<TcpListener> {
 }
 
 pub async fn run(Arguments { gateway, servers }: Arguments) -> Result<Exit> {
+    let _spans = crate::spans::export("firstcome-gateway")?;
     let (stores, mut registry) = (servers.connect().await?, probes::registry());
     let serve =
         firstcome_gateway::start(stores.clone(), &gateway.settings, gateway.webhooks.destinations(), &mut registry)

@@ -15,7 +15,7 @@ pub type Arguments = api::Command<Action>;
 pub enum Action {
     /// Make a key; it is shown this once
     Create {
-        /// read, server or admin
+        /// read, support, server or admin
         #[arg(long)]
         role: Role,
         /// What it is for

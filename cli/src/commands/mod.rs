@@ -2,6 +2,7 @@
 
 mod audit;
 mod campaign;
+mod changes;
 mod compact;
 mod completions;
 mod coupon;
@@ -22,6 +23,7 @@ mod queue;
 mod rebuild;
 mod replay;
 mod token;
+mod user;
 mod webhook;
 mod worker;
 
@@ -77,6 +79,10 @@ commands! {
     Webhook = webhook,
     /// Create, list and revoke API keys
     Key = key,
+    /// Block, unblock and erase users
+    User = user,
+    /// Show who changed what
+    Changes = changes,
     /// Sign a user's token with the shared secret
     Token = token,
     /// Check the three servers for what the promises need

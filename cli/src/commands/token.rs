@@ -1,4 +1,4 @@
-use anyhow::Result;
+use anyhow::{Context, Result};
 use firstcome_common::ids::UserId;
 use firstcome_common::time;
 use jsonwebtoken::{EncodingKey, Header};
@@ -26,39 +26,51 @@ pub struct Arguments {
     claims: Vec<(String, String)>,
 
     #[command(flatten)]
-    signer: Signer,
+    signing: Settings,
 
     #[command(flatten)]
     format: Format,
 }
 
-#[derive(Clone, clap::Args)]
-pub struct Signer {
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Settings {
     /// The gateways' shared secret
     #[arg(long, env = "FIRSTCOME_JWT_SECRET", hide_env_values = true)]
-    pub jwt_secret: String,
+    jwt_secret: Option<String>,
 
     /// The token's `iss`
     #[arg(long, env = "FIRSTCOME_JWT_ISSUER")]
-    pub jwt_issuer: Option<String>,
+    jwt_issuer: Option<String>,
 
     /// The token's `aud`
     #[arg(long, env = "FIRSTCOME_JWT_AUDIENCE")]
+    jwt_audience: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct Signer {
+    pub jwt_secret: String,
+    pub jwt_issuer: Option<String>,
     pub jwt_audience: Option<String>,
 }
 
 impl Signer {
+    pub fn new(Settings { jwt_secret, jwt_issuer, jwt_audience }: Settings) -> Option<Self> {
+        Some(Self { jwt_secret: jwt_secret?, jwt_issuer, jwt_audience })
+    }
+
     pub fn sign(&self, user: &str, seconds: u32, more: Value) -> Result<String> {
         let expires = time::now().timestamp() + i64::from(seconds);
         let claims = api::fields([
             more,
-            json!({ "sub": user, "exp": expires, "iss": self.jwt_issuer, "aud": self.jwt_audience }),
+            json!({ "sub": user, "exp": expires, "iss": self.jwt_issuer, "aud": self.jwt_audience.as_ref().and_then(|all| all.split(',').next()) }),
         ]);
         Ok(jsonwebtoken::encode(&Header::default(), &claims, &EncodingKey::from_secret(self.jwt_secret.as_bytes())?)?)
     }
 }
 
-pub async fn run(Arguments { user, ttl, claims, signer, format }: Arguments) -> Result<Exit> {
+pub async fn run(Arguments { user, ttl, claims, signing, format }: Arguments) -> Result<Exit> {
     let claim = |(name, _): &(String, String)| match &Vec::from_iter(
         claims.iter().filter(|(other, _)| other == name).map(|(_, value)| value),
     )[..]
@@ -66,6 +78,7 @@ pub async fn run(Arguments { user, ttl, claims, signer, format }: Arguments) -> 
         [one] => (name.clone(), json!(one)),
         several => (name.clone(), json!(several)),
     };
+    let signer = Signer::new(signing).context("FIRSTCOME_JWT_SECRET is not set")?;
     let token = signer.sign(&user, ttl, claims.iter().map(claim).collect())?;
     if format.json {
         return format.print(&json!({ "token": token }), &[]);

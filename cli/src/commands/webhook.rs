@@ -8,6 +8,7 @@ use crate::output::{Consent, Exit};
 pub const EXAMPLES: &str = "Example:
   firstcome webhook create https://shop.example/hooks --events coupon.issued,coupon.redeemed";
 
+const COLUMNS: [&str; 5] = ["id", "url", "events", "enabled", "backing_off_until"];
 const DELIVERY_COLUMNS: [&str; 6] = ["id", "event_type", "state", "queued_at", "next_try_at", "last_attempt"];
 
 pub type Arguments = api::Command<Action>;
@@ -23,6 +24,20 @@ pub enum Action {
     },
     /// Show all
     List,
+    /// Change one, or turn it on again; what is pending is then sent at once
+    Edit {
+        id: String,
+        #[arg(long)]
+        receiver: Option<String>,
+        /// Separated by commas
+        #[arg(long, value_delimiter = ',')]
+        events: Option<Vec<String>>,
+        /// true or false
+        #[arg(long)]
+        enabled: Option<bool>,
+    },
+    /// Give one a new secret; the old one signs too for a day
+    Rotate { id: String },
     /// Show the latest deliveries of one
     Deliveries {
         id: String,
@@ -46,7 +61,14 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
             let webhook = api.send(Method::POST, &["webhooks"], json!({ "url": receiver, "events": events })).await?;
             format.print(&webhook, &["id", "url", "events", "secret"])
         }
-        Action::List => format.print(&api.list(&["webhooks"]).await?, &["id", "url", "events"]),
+        Action::List => format.print(&api.list(&["webhooks"]).await?, &COLUMNS),
+        Action::Edit { id, receiver, events, enabled } => {
+            let edit = api::fields([json!({ "url": receiver, "events": events, "enabled": enabled })]);
+            format.print(&api.send(Method::PATCH, &["webhooks", &id], edit).await?, &COLUMNS)
+        }
+        Action::Rotate { id } => {
+            format.print(&api.json(api.request(Method::POST, &["webhooks", &id, "rotate"])).await?, &["id", "secret"])
+        }
         Action::Deliveries { id, limit } => {
             let mut page =
                 api.json(api.request(Method::GET, &["webhooks", &id, "deliveries"]).query(&[("limit", limit)])).await?;

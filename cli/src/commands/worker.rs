@@ -25,6 +25,7 @@ pub struct Arguments {
 pub async fn run(Arguments { probes, servers, webhooks }: Arguments) -> Result<Exit> {
     // Batches come in all sizes, and keeping the freed pages of each would double the heap.
     mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
+    let _spans = crate::spans::export("firstcome-worker")?;
     let stores = servers.connect().await?;
     let mut registry = probes::registry();
     firstcome_worker::register_metrics(&mut registry);

@@ -9,7 +9,7 @@ use firstcome_rig::wait;
 use futures_util::future::join_all;
 use jsonwebtoken::jwk::Jwk;
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
-use reqwest::Method;
+use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
 
 use crate::shop::Shop;
@@ -85,6 +85,8 @@ async fn a_bad_token_is_refused_with_its_cause_and_takes_nothing() {
         (token(&json!({ "sub": "kim" })), "exp"),
         (token(&json!({ "exp": LATER })), "sub"),
         (token(&json!({ "sub": "a\0", "exp": LATER })), "control character"),
+        (token(&merged(good.clone(), json!({ "is_anonymous": true }))), "anonymous"),
+        (token(&merged(good.clone(), json!({ "firebase": { "sign_in_provider": "anonymous" } }))), "anonymous"),
         ("a.b".into(), "JWT"),
     ] {
         shop.api(0).as_bearer(&bad).post(CLAIMS, json!({})).await.expect_problem("401 unauthorized", cause);
@@ -103,25 +105,40 @@ async fn tokens_are_checked_against_a_jwks_that_rotates() {
         (public, move |changes| jsonwebtoken::encode(&header, &merged(claims.clone(), changes), &key).unwrap())
     };
     let ((old, sign_old), (new, sign_new)) = (new_key("old"), new_key("new"));
-    let published = Arc::new(Mutex::new(json!({ "keys": [{ "kty": "unheard-of" }, old] })));
+    let published = Arc::new(Mutex::new(Value::Null));
     let (listener, served) = (tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap(), published.clone());
     let url = format!("http://{}/", listener.local_addr().unwrap());
-    let provider = axum::Router::new().fallback(async move || served.lock().unwrap().to_string());
+    let provider = axum::Router::new().fallback(async move || {
+        Some(served.lock().unwrap().clone())
+            .filter(Value::is_object)
+            .map(axum::Json)
+            .ok_or(StatusCode::SERVICE_UNAVAILABLE)
+    });
     tokio::spawn(axum::serve(listener, provider).into_future());
 
     let mut shop = Shop::with(0, 0).await;
     let settings =
-        [("FIRSTCOME_JWKS_URL", &*url), ("FIRSTCOME_JWT_ISSUER", "login"), ("FIRSTCOME_JWT_AUDIENCE", "shop")];
+        [("FIRSTCOME_JWKS_URL", &*url), ("FIRSTCOME_JWT_ISSUER", "login"), ("FIRSTCOME_JWT_AUDIENCE", "shop, app")];
     let api = shop.add_gateway(&[&settings[..], &[("FIRSTCOME_JWT_SECRET", "")]].concat());
     api.campaign("spring", 10, json!({ "access": "users" })).await;
     let claim = async |token: String| api.as_bearer(&token).post(CLAIMS, json!({})).await;
 
-    claim(sign_old(json!({}))).await.expect("202 accepted");
+    claim(sign_old(json!({}))).await.expect_problem("503 unavailable", "identity provider");
+    *published.lock().unwrap() = json!({ "keys": [{ "kty": "unheard-of" }, old] });
+    wait::until("the keys", async || claim(sign_old(json!({}))).await.status == 202).await;
+    claim(sign_old(json!({ "aud": null, "client_id": "app" }))).await.expect("200 accepted");
+    for wrong in [
+        json!({ "aud": null, "client_id": "other" }),
+        json!({ "aud": 7 }),
+        json!({ "aud": "other", "client_id": "app" }),
+    ] {
+        claim(sign_old(wrong)).await.expect("401 unauthorized");
+    }
     claim(sign_old(json!({ "aud": "other" }))).await.expect_problem("401 unauthorized", "audience");
     claim(sign_old(json!({ "iss": "other" }))).await.expect_problem("401 unauthorized", "issuer");
     claim(token(&json!({ "sub": "a", "exp": LATER, "iss": "login", "aud": "shop" }))).await.expect("401 unauthorized");
     *published.lock().unwrap() = json!({ "keys": [new] });
-    claim(sign_new(json!({}))).await.expect("202 accepted");
+    wait::until("the new key", async || claim(sign_new(json!({}))).await.status == 202).await;
     claim(sign_old(json!({}))).await.expect_problem("401 unauthorized", "kid");
 }
 
@@ -144,12 +161,18 @@ async fn browsers_may_call_only_from_listed_origins() {
     let api = shop.add_gateway(&[("FIRSTCOME_CORS_ORIGINS", "https://shop.example/, https://m.shop.example")]);
     let preflight = async |api: &firstcome_rig::api::Api, origin| {
         let answer = api.as_nobody().with("origin", origin).with("access-control-request-method", "POST");
-        answer.raw(Method::OPTIONS, CLAIMS, "").await.headers
+        answer.with("access-control-request-headers", "sentry-trace").raw(Method::OPTIONS, CLAIMS, "").await.headers
     };
 
     let allowed = preflight(&api, "https://shop.example").await;
     assert_eq!(allowed["access-control-allow-origin"], "https://shop.example");
-    assert!(allowed["access-control-allow-headers"].to_str().unwrap().contains("idempotency-key"));
+    let headers = allowed["access-control-allow-headers"].to_str().unwrap();
+    assert!(headers.contains("idempotency-key") && headers.contains("sentry-trace"));
+    api.campaign("spring", 1, json!({ "access": "users" })).await;
+    crate::queues::open(&api, "door", json!({})).await;
+    for cached in ["/v1/campaigns/spring/status", "/v1/queues/door/status"] {
+        assert_eq!(api.as_nobody().get(cached).await.headers["access-control-allow-origin"], "*");
+    }
     assert!(!preflight(&api, "https://evil.example").await.contains_key("access-control-allow-origin"));
     assert!(!preflight(&shop.api(0), "https://shop.example").await.contains_key("access-control-allow-origin"));
 }

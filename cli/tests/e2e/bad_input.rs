@@ -30,7 +30,6 @@ async fn a_bad_claim_names_its_cause_and_takes_nothing() {
     let too_large = api.claim("spring", &"x".repeat(40_000)).await;
     assert_eq!(too_large.headers["connection"], "close");
     too_large.expect_problem("413 too_large", "32768");
-    api.with("prefer", "wait=soon").claim("spring", "a").await.expect_problem("400 invalid_request", "wait");
     api.with("idempotency-key", &"k".repeat(129))
         .claim("spring", "a")
         .await

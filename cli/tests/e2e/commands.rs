@@ -74,3 +74,21 @@ pub async fn rehearse_on_dev(folder: &std::path::Path, broker: &str, signal: Sig
 async fn dev_runs_a_drop_on_the_in_process_broker() {
     assert_eq!(rehearse_on_dev(servers::scratch_folder().path(), "memory", Signal::SIGINT).await, 1);
 }
+
+#[tokio::test]
+async fn a_rehearsal_of_a_definition_uses_tokens_and_leaves_nothing_to_spend() {
+    let shop = Shop::with(1, 1).await;
+    let tier = |id, quantity| json!({ "id": id, "quantity": quantity, "discount": { "percent": 10 } });
+    let week = json!({
+        "id": "week", "name": "Week", "quantity": 1000, "access": "users", "time_zone": "Asia/Seoul",
+        "opens_at": "2090-03-01T00:00:00Z", "rounds": { "at": ["10:00"], "days": ["mon"] },
+        "tiers": [tier("few", 5), tier("many", 500)], "eligible": { "grade": ["vip"] },
+    });
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, week.to_string()).unwrap();
+
+    let outcome = shop.run(&["drop", "--file", file.path().to_str().unwrap(), "--users", "41", "--json"]).await.json(0);
+
+    assert_eq!((&outcome["issued"], &outcome["sold_out"]), (&json!(25), &json!(16)));
+    assert_eq!(shop.texts("SELECT switch FROM campaigns").await, ["cancelled"]);
+}

@@ -87,7 +87,7 @@ async fn a_claim_gets_one_answer_in_any_framing() {
         (409, "spring", ADMIN_KEY, "Origin: https://other.example\r\n", user("second")),
         (404, "autumn", ADMIN_KEY, "", user("second")),
         (401, "spring", "unknown", "Prefer: wait=soon\r\n", "{".into()),
-        (400, "spring", ADMIN_KEY, "Prefer: wait=soon\r\n", "{".into()),
+        (400, "spring", ADMIN_KEY, "Prefer: wait=1.5\r\n", "{".into()),
         (400, "spring", ADMIN_KEY, "", r#"{"user":"second"}"#.into()),
     ] {
         let head = head(campaign, key, &format!("X-Request-Id: mine\r\n{more}"));

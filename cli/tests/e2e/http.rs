@@ -86,3 +86,25 @@ async fn on_sigterm_services_finish_what_they_have_and_exit_cleanly() {
     shop.holders("spring", 10).await;
     assert!(shop.workers[0].stop(Signal::SIGTERM).unwrap().success());
 }
+
+#[tokio::test]
+async fn headers_mean_what_their_specifications_say() {
+    let shop = Shop::with(1, 1).await;
+    let api = shop.api(0);
+    api.campaign("spring", 5, json!({ "per_user_limit": 2 })).await;
+
+    let quoted = api.waiting().with("idempotency-key", r#""k1""#).claim("spring", "kim").await.expect("200 issued");
+    for wait in ["wait=1.5", "wait=soon"] {
+        assert_eq!(
+            api.with("prefer", wait).with("idempotency-key", "k1").claim("spring", "kim").await.body["id"],
+            quoted["id"]
+        );
+    }
+    for (accept, kind) in
+        [("text/csv;q=0", "json"), ("application/json, text/csv;q=0.5", "json"), ("Text/CSV, */*", "csv")]
+    {
+        let answer = api.with("accept", accept).get("/v1/campaigns/spring/coupons").await;
+        assert!(answer.headers["content-type"].to_str().unwrap().contains(kind), "{accept}");
+    }
+    assert_eq!(api.with("cookie", &"a".repeat(80 << 10)).get("/healthz").await.status, 431);
+}

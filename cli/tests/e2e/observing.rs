@@ -2,6 +2,8 @@
 
 use firstcome_rig::api::Api;
 use firstcome_rig::wait;
+use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
+use prost::Message;
 use serde_json::{Value, json};
 
 use crate::shop::{Shop, race};
@@ -48,7 +50,7 @@ async fn metrics_count_a_drop_under_fixed_labels_and_every_alert_has_its_series(
     assert_eq!([gateway.read("firstcome_ready").await, worker.read("firstcome_ready").await], [1.0; 2]);
     wait::until("the backlogs", async || worker.read(r#"firstcome_backlog{of="dead_letters"}"#).await == 0.0).await;
     let all = gateway.text().await + &worker.text().await;
-    assert!(!all.contains("spring"));
+    assert!(!gateway.text().await.contains("spring"));
     let alerts = include_str!("../../../deploy/alerts.yml");
     for name in alerts
         .split(|letter: char| !letter.is_alphanumeric() && letter != '_')
@@ -108,4 +110,34 @@ async fn a_gateway_serves_the_console_under_a_strict_policy_and_no_example_shop(
     public.get("/shop").await.expect("404 not_found");
     public.post("/shop/session", json!({})).await.expect("404 not_found");
     assert!(shop.run(&["completions", "bash"]).await.expect(0).contains("dead-letters"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn spans_follow_a_claim_from_its_caller_through_the_gateway_to_the_worker() {
+    let (sender, mut spans) = tokio::sync::mpsc::unbounded_channel();
+    let collect = async move |body: axum::body::Bytes| {
+        let scopes =
+            ExportTraceServiceRequest::decode(body).unwrap().resource_spans.into_iter().flat_map(|all| all.scope_spans);
+        scopes
+            .flat_map(|scope| scope.spans)
+            .filter(|span| span.trace_id == [7; 16])
+            .for_each(|span| drop(sender.send(span)));
+    };
+    let (listener, mut shop) = (tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap(), Shop::unmigrated().await);
+    shop.environment.push(("OTEL_EXPORTER_OTLP_ENDPOINT", format!("http://{}", listener.local_addr().unwrap())));
+    tokio::spawn(
+        axum::serve(listener, axum::Router::new().route("/v1/traces", axum::routing::post(collect))).into_future(),
+    );
+    let shop = shop.start(1, 1).await;
+    shop.api(0).campaign("spring", 3, json!({})).await;
+
+    let caller = format!("00-{}-{}-01", "07".repeat(16), "09".repeat(8));
+    shop.api(0).with("traceparent", &caller).claim("spring", "kim").await.expect("202 accepted");
+
+    wait::until("both spans", async || spans.len() == 2).await;
+    let mut both = [spans.recv().await.unwrap(), spans.recv().await.unwrap()];
+    both.sort_by(|one, other| one.name.cmp(&other.name));
+    let [gateway, worker] = both;
+    assert_eq!([&gateway.name, &worker.name], ["POST /v1/campaigns/{id}/claims", "settle a claim"]);
+    assert_eq!([&gateway.parent_span_id, &worker.parent_span_id], [&vec![9; 8], &gateway.span_id]);
 }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::checkout::Held;
 use crate::shop::{Shop, texts};
 
-/// Answers by path: `/slow` never, `/moved` with a redirect, `/flaky` with a 500 the first time.
+/// Answers by path: `/slow` never, `/moved` with a redirect, `/flaky` with a 500 the first time, and so on.
 #[derive(Clone)]
 pub struct Receiver {
     pub url: String,
@@ -28,15 +28,22 @@ impl Receiver {
                 "/slow" => std::future::pending().await,
                 "/moved" => StatusCode::TEMPORARY_REDIRECT,
                 "/flaky" if own.got("/flaky").len() == 1 => StatusCode::INTERNAL_SERVER_ERROR,
+                "/some-hang" if own.count("/some-hang").is_multiple_of(10) => std::future::pending().await,
+                "/down" | "/busy" => StatusCode::SERVICE_UNAVAILABLE,
+                "/gone" => StatusCode::GONE,
                 _ => StatusCode::NO_CONTENT,
             };
-            (status, [("location", "/elsewhere")])
+            (status, [if uri.path() == "/busy" { ("retry-after", "600") } else { ("location", "/elsewhere") }])
         };
         tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
         receiver
     }
 
-    fn got(&self, path: &str) -> Vec<(HeaderMap, String)> {
+    pub fn count(&self, path: &str) -> usize {
+        self.requests.lock().unwrap().iter().filter(|request| request.0 == path).count()
+    }
+
+    pub fn got(&self, path: &str) -> Vec<(HeaderMap, String)> {
         let requests = self.requests.lock().unwrap();
         requests
             .iter()
@@ -46,7 +53,7 @@ impl Receiver {
     }
 }
 
-async fn subscribe(shop: &Shop, url: String) -> Value {
+pub async fn subscribe(shop: &Shop, url: String) -> Value {
     shop.run(&["webhook", "create", &url, "--events", "coupon.issued", "--json"]).await.json(0)
 }
 

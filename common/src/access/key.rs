@@ -1,9 +1,11 @@
 //! Revocable keys for servers and operators. Only a key's digest is stored.
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use sqlx::PgConnection;
 use uuid::Uuid;
 
+use crate::changes;
 use crate::connect::postgres::sql;
 use crate::ledger::{Fact, Ledger};
 use crate::page::{Page, Paging};
@@ -15,9 +17,15 @@ use crate::{Error, Result, random_secret, sha256};
 pub const KEY_PREFIX: &str = "fck_";
 
 words!(
-    /// Each role may do all that the ones before it may.
-    Role { Read = "read", Server = "server", Admin = "admin" }
+    /// Every role may read. `support` also blocks users and corrects coupons, `server` claims and sells, and `admin` does all.
+    Role { Read = "read", Support = "support", Server = "server", Admin = "admin" }
 );
+
+impl Role {
+    pub fn includes(self, needed: Self) -> bool {
+        self == needed || self == Self::Admin || needed == Self::Read
+    }
+}
 
 #[derive(Debug, Clone, Serialize, Deserialize, sqlx::FromRow)]
 pub struct ApiKey {
@@ -45,6 +53,12 @@ impl Fact for ApiKey {
     }
 }
 
+impl ApiKey {
+    fn definition(&self) -> Value {
+        if self.revoked_at.is_some() { Value::Null } else { json!({ "name": self.name, "role": self.role }) }
+    }
+}
+
 pub fn digest_of(secret: &str) -> String {
     hex::encode(sha256(secret))
 }
@@ -57,6 +71,7 @@ pub async fn create(ledger: &Ledger, role: Role, name: Option<String>) -> Result
     let (id, digest, revision) = (Uuid::new_v4(), digest_of(&secret), change.next_revision().await?);
     let key = ApiKey { id, name, role, digest, created_at: time::now(), revoked_at: None, revision };
     change.record(&key).await?;
+    changes::log(&mut change, "key.created", &id.to_string(), Value::Null, key.definition()).await?;
     change.commit().await?;
     Ok((key, secret))
 }
@@ -69,6 +84,7 @@ pub async fn revoke(ledger: &Ledger, id: Uuid) -> Result<()> {
         .fetch_optional(&mut *change)
         .await?
         .ok_or_else(|| Error::NotFound(format!("there is no key with the id {id}")))?;
+    changes::log(&mut change, "key.revoked", &id.to_string(), key.definition(), Value::Null).await?;
     let revoked_at = key.revoked_at.or_else(|| Some(time::now()));
     change.record(&ApiKey { revoked_at, revision, ..key }).await?;
     change.commit().await

@@ -156,10 +156,10 @@ impl From<Move> for EventType {
 pub(super) fn events_of<'a>(
     entry: &Entry,
     source: &'a str,
-) -> crate::Result<impl Iterator<Item = Vec<Event>> + use<'a>> {
+) -> crate::Result<impl Iterator<Item = (Vec<Event>, AnyFact)> + use<'a>> {
     let mut of_entry = EntryEvents { source, entry: entry.id.simple().to_string(), count: 0, events: Vec::new() };
     Ok(entry.facts()?.into_iter().map(move |fact| {
         of_entry.fact(&fact);
-        std::mem::take(&mut of_entry.events)
+        (std::mem::take(&mut of_entry.events), fact)
     }))
 }

@@ -12,6 +12,7 @@ use crate::claim::offsets::{self, Settled};
 use crate::connect::kafka::Topic;
 use crate::connect::postgres::sql;
 use crate::event::Event;
+use crate::facts::AnyFact;
 use crate::ledger::record::{FactReader, Stretch};
 use crate::ledger::{Change, Fact};
 use crate::webhook::delivery;
@@ -56,10 +57,13 @@ async fn announce(stores: &Stores, topic: Uuid, next: &mut i64, stretch: Stretch
     let (source, mut announced) = (format!("urn:firstcome:{}", stores.kafka.namespace()), 0);
     let mut events = Vec::new();
     for entry in &stretch.entries {
-        for more in events_of(entry, &source)? {
+        for (more, fact) in events_of(entry, &source)? {
             events.extend(more);
-            if events.len() >= EVENTS_AT_ONCE {
+            if events.len() >= EVENTS_AT_ONCE || matches!(fact, AnyFact::Erased(_)) {
                 announced += send(stores, &mut change, std::mem::take(&mut events)).await?;
+            }
+            if let AnyFact::Erased(erased) = fact {
+                erased.rename_in_deliveries(&mut change).await?;
             }
         }
     }

@@ -17,6 +17,7 @@ pub mod terms;
 mod tiers;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 pub use self::edit::Edit;
 pub use self::eligible::Eligible;
@@ -28,6 +29,7 @@ pub use self::rules::{Rules, State, Switch};
 pub use self::tiers::{Bucket, Tier};
 use crate::campaign::codes::Codes;
 use crate::campaign::terms::Terms;
+use crate::changes;
 use crate::event::{self, EventType};
 use crate::ids::{CampaignId, RequestKey};
 use crate::text::{MAX_NAME_BYTES, check_line};
@@ -99,10 +101,30 @@ impl Campaign {
         out > 0 || self.first_entry_at.is_some()
     }
 
-    /// Tells other systems what was done to it.
+    /// What an operator sets.
+    fn definition(&self) -> Value {
+        let Self { name, metadata, terms, codes, rules, .. } = self;
+        let own = json!({ "name": name, "metadata": metadata, "codes": codes, "switch": rules.switch, "pooled": rules.pooled });
+        [own, json!(rules.policy), json!(terms)]
+            .into_iter()
+            .filter_map(|part| part.as_object().cloned())
+            .flatten()
+            .collect()
+    }
+
+    /// Unless it is new, this comes before it is saved.
+    pub(crate) async fn log(&self, change: &mut crate::ledger::Change, kind: EventType) -> Result<()> {
+        let before = store::find(&mut **change, &self.id).await?.filter(|_| kind != EventType::CampaignCreated);
+        let [before, after] = [before.as_ref(), (kind != EventType::CampaignDeleted).then_some(self)]
+            .map(|campaign| campaign.map(Self::definition).unwrap_or_default());
+        changes::log(change, kind.as_str(), &self.id, before, after).await
+    }
+
+    /// Logs what was done to it, and tells other systems.
     pub(crate) async fn announce(&self, change: &mut crate::ledger::Change, kind: EventType) -> Result<()> {
+        self.log(change, kind).await?;
         let Policy { quantity, opens_at, closes_at, .. } = self.rules.policy;
-        let data = serde_json::json!({ "id": self.id, "name": self.name, "quantity": quantity, "opens_at": opens_at, "closes_at": closes_at });
+        let data = json!({ "id": self.id, "name": self.name, "quantity": quantity, "opens_at": opens_at, "closes_at": closes_at });
         event::announce(change, kind, &self.id, data).await
     }
 

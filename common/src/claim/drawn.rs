@@ -83,7 +83,7 @@ pub async fn entries_of(ledger: &Ledger, Scope { user, campaign, as_user }: &Sco
         r#"SELECT campaigns.id, entry.id
            FROM draws JOIN campaigns ON subject LIKE 'campaigns/%' AND campaigns.id = substr(subject, 11), LATERAL (
                SELECT id FROM draw_entries WHERE draw = draws.id
-                   AND id = encode(substr(sha256(convert_to(entry_key || $1, 'UTF8')), 1, 16), 'hex')::uuid
+                   AND id = entry_id(entry_key, $1) AND user_id = $1
            ) entry
            WHERE state <> 'done' AND switch <> 'cancelled' AND campaigns.id = coalesce($2, campaigns.id)
                AND (access = 'users' OR NOT $3)"#

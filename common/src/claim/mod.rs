@@ -11,6 +11,7 @@ pub mod refusal;
 mod repeats;
 pub mod settle;
 pub mod sweep;
+pub mod trace;
 
 use crate::gate::Ticket;
 

@@ -50,8 +50,12 @@ pub(crate) async fn without_one(
     .await?;
 
     if !known.is_empty() {
-        let known: HashSet<_> = known.iter().map(|(sequence, user)| (*sequence, user)).collect();
-        tickets.retain(|ticket| !known.contains(&(ticket.sequence, &ticket.holder.user_id)));
+        // A late copy of a claim must not bring back a user who was erased.
+        let known: HashSet<_> =
+            known.iter().map(|(sequence, user)| (*sequence, Some(user).filter(|user| !user.is_alias()))).collect();
+        tickets.retain(|ticket| {
+            [Some(&ticket.holder.user_id), None].iter().all(|user| !known.contains(&(ticket.sequence, *user)))
+        });
     }
     Ok(tickets)
 }

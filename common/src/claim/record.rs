@@ -6,6 +6,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::trace::Trace;
 use crate::Result;
 use crate::connect::kafka::{Kafka, Topic};
 use crate::gate::Ticket;
@@ -22,21 +23,6 @@ pub struct ClaimRecord {
     pub tickets: Vec<Ticket>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub traces: Vec<Trace>,
-}
-
-/// What ties a request to the log lines about it, in the gateway and in the worker.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Trace {
-    pub request_id: String,
-    /// W3C trace context.
-    pub traceparent: Option<String>,
-    pub tracestate: Option<String>,
-}
-
-impl Trace {
-    pub fn trace_id(&self) -> Option<&str> {
-        self.traceparent.as_ref()?.split('-').nth(1)
-    }
 }
 
 #[derive(Debug, PartialEq, Eq)]

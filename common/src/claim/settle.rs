@@ -7,8 +7,9 @@ use uuid::Uuid;
 
 use super::dead_letter::DeadLetter;
 use super::offsets::{self, Settled};
-use super::record::{ClaimRecord, Decoded, Trace};
+use super::record::{ClaimRecord, Decoded};
 use super::refusal::{self, Reason, Refusal};
+use super::trace::Trace;
 use super::{issue, outcome, repeats};
 use crate::access::block;
 use crate::campaign::{AdmissionMode, Campaign, Switch, store};

@@ -1,13 +1,22 @@
 //! Requests about single coupons, many in one transaction. Money follows these answers, so PostgreSQL alone
 //! decides them.
 
+use std::collections::HashMap;
+
+use serde_json::json;
+
 use super::histories::{Histories, Signature};
 use super::life::{Action, Denial};
 use super::steps::{STEPS_PER_FACT, Steps};
 use super::{Coupon, order_ids, typed};
 use crate::Result;
+use crate::changes::{self, Difference};
+use crate::event::EventType;
 use crate::ids::{Code, OrderId};
 use crate::ledger::{Ledger, apart_from_culprits};
+
+/// In place of an actor.
+pub(crate) const ITSELF: &str = "firstcome";
 
 pub struct Request {
     pub code: Code,
@@ -17,6 +26,17 @@ pub struct Request {
 }
 
 impl Request {
+    /// If it is one that the log of changes has.
+    fn correction(&self) -> Option<EventType> {
+        match self.action {
+            _ if self.by == ITSELF => None,
+            Action::Revoke => Some(EventType::CouponRevoked),
+            Action::Reinstate => Some(EventType::CouponReinstated),
+            Action::Extend(_) => Some(EventType::CouponExtended),
+            _ => None,
+        }
+    }
+
     fn order(&self) -> Option<&OrderId> {
         match &self.action {
             Action::Lock(_, order, _) | Action::Redeem(_, order) | Action::Release(order) | Action::Refund(order) => {
@@ -55,15 +75,32 @@ async fn act_together(ledger: &Ledger, requests: &[(&str, &Request)]) -> Result<
     let with_lines = order_ids::with_lines(&mut change, &orders).await?;
     let mut coupons = Histories::lock(&mut change, &Vec::from_iter(requests.iter().map(|(code, _)| *code))).await?;
 
-    let decide = |(code, request @ Request { action, by, reason, .. }): &(&str, &Request)| {
+    let mut corrections = HashMap::<_, Vec<_>>::new();
+    let decide = |&(code, request @ Request { action, by, reason, .. }): &(&str, &Request)| {
         if request.order().is_some_and(|order| with_lines.contains(order)) {
             return Some(Err(Denial::WholeOrder));
         }
-        coupons.act(code, action, Signature { by, reason: reason.as_deref(), version: None })
+        let standing = |coupons: &Histories| {
+            json!(coupons.life(code).map(|life| json!({ "state": life.state(), "expires_at": life.expires_at })))
+        };
+        let correction = request.correction().map(|kind| (kind, standing(&coupons)));
+        let outcome = coupons.act(code, action, Signature { by, reason: reason.as_deref(), version: None });
+        if let (Some((kind, before)), Some(Ok(coupon))) = (correction, &outcome) {
+            corrections.entry(by.clone()).or_default().extend(Difference::between(
+                kind.as_str(),
+                &coupon.code,
+                &before,
+                &standing(&coupons),
+            ));
+        }
+        outcome
     };
     let answers = requests.iter().map(decide).collect();
     for steps in coupons.new_steps().chunks(STEPS_PER_FACT) {
         change.record(&Steps(steps.to_vec())).await?;
+    }
+    for (actor, differences) in corrections {
+        changes::log_all(&mut change, &actor, differences).await?;
     }
     change.commit().await.map(|()| answers)
 }

@@ -107,3 +107,14 @@ fn decoded<T: for<'row> FromRow<'row, PgRow>>(Page { data, next_cursor }: Page<P
 async fn presented(ledger: &Ledger, Page { data, next_cursor }: Page<Row>) -> Result<Page<Coupon>> {
     Ok(Page { data: present(&mut *ledger.pool()?.acquire().await?, data).await?, next_cursor })
 }
+
+pub(crate) async fn codes_of(
+    connection: &mut sqlx::PgConnection,
+    users: &[&crate::ids::UserId],
+) -> Result<Vec<crate::ids::Code>> {
+    let codes = sqlx::query_scalar(sql!(
+        "SELECT code FROM coupons
+         WHERE generation = ANY(ARRAY(SELECT generate_series(0, max(generation)) FROM campaigns)) AND user_id = ANY($1)"
+    ));
+    Ok(codes.bind(users).fetch_all(connection).await?)
+}

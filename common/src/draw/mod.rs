@@ -11,6 +11,7 @@ use sqlx::{PgConnection, PgExecutor};
 use uuid::Uuid;
 
 pub(crate) use self::ranking::{Awarded, RANKS_PER_PAGE, Ranked};
+use crate::changes;
 use crate::connect::postgres::sql;
 use crate::event::{self, EventType};
 use crate::ids::{CampaignId, InventoryId, UserId};
@@ -78,8 +79,12 @@ impl Fact for Entered {
     async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
         let (ids, users): (Vec<_>, Vec<_>) = self.entries.iter().map(|(id, user)| (*id, user)).unzip();
         let store = sqlx::query(sql!(
-            "WITH counted AS (UPDATE draws SET entries = entries + cardinality($2::uuid[]) WHERE id = $1)
-             INSERT INTO draw_entries SELECT $1, unnest($2), unnest($3::text[])"
+            "WITH stored AS (
+                 INSERT INTO draw_entries SELECT $1, unnest($2::uuid[]), unnest($3::text[])
+                 -- A user who was erased and enters again takes the old entry over.
+                 ON CONFLICT (draw, id) DO UPDATE SET user_id = excluded.user_id RETURNING xmax = 0 AS is_new
+             )
+             UPDATE draws SET entries = entries + (SELECT count(*) FROM stored WHERE is_new) WHERE id = $1"
         ));
         Ok(store.bind(self.draw).bind(ids).bind(users).execute(connection).await.map(drop)?)
     }
@@ -128,7 +133,7 @@ impl Draw {
 
     pub(crate) async fn known(&self, connection: &mut PgConnection, ids: &[Uuid]) -> Result<HashSet<Uuid>> {
         let known = sqlx::query_scalar(sql!(
-            "SELECT asked FROM unnest($2::uuid[]) asked, LATERAL (SELECT FROM draw_entries WHERE draw = $1 AND id = asked LIMIT 1) entry"
+            "SELECT asked FROM unnest($2::uuid[]) asked, LATERAL (SELECT FROM draw_entries WHERE draw = $1 AND id = asked AND NOT is_alias(user_id) LIMIT 1) entry"
         ));
         Ok(known.bind(self.id).bind(ids).fetch_all(connection).await?.into_iter().collect())
     }
@@ -146,6 +151,8 @@ impl Draw {
             (DrawState::Open, _) => "the draw has not closed yet".into(),
             (DrawState::Awaiting, _) => {
                 (self.state, self.public_number) = (DrawState::Drawing, Some(number.into()));
+                let (id, after) = (self.subject.rsplit('/').next(), serde_json::json!({ "public_number": number }));
+                changes::log(change, "draw.number_given", id.unwrap_or_default(), serde_json::json!({}), after).await?;
                 return change.record(self).await;
             }
             _ => "the draw awaits no public number".into(),

@@ -25,6 +25,7 @@ for index = 2, #ARGV, 2 do
       redis.call('HINCRBY', meta_key, 'twins:' .. holder, -1)
     elseif redis.call('SREM', holders_key, holder) == 1 then
       redis.call('ZREM', by_user_key, holder)
+      redis.call('HDEL', meta_key, 'twins:' .. holder)
       redis.call('DECR', count_key)
       if gate.bucketed then
         redis.call('HINCRBY', meta_key, 'taken:' .. redis.call('HGET', buckets_key, holder), -1)

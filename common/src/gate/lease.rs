@@ -18,6 +18,8 @@ const MOST_PLACES: usize = 500;
 /// A block goes back after this, so that no place waits in a gateway without demand. One that stays out for
 /// 4 s closes the gate, and the rebuild recovers its places.
 pub const BLOCK_LIFETIME: Duration = Duration::from_secs(1);
+/// As in `prelude.lua`. By then a block is back, or its gate is closed.
+pub const ABANDONED_AFTER: Duration = Duration::from_secs(4);
 
 pub struct Block {
     pub epoch: i64,

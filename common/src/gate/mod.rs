@@ -11,6 +11,7 @@ mod fields;
 mod holder;
 mod lease;
 mod read;
+mod rename;
 mod standing;
 
 use std::sync::Arc;
@@ -22,7 +23,7 @@ pub use self::arm::LOAD_BATCH;
 pub(crate) use self::arm::Loaded;
 use self::fields::parse;
 pub use self::holder::{Denial, Holder, Ticket};
-pub use self::lease::{BLOCK_LIFETIME, Block};
+pub use self::lease::{ABANDONED_AFTER, BLOCK_LIFETIME, Block};
 pub use self::read::{Health, OpenGate, Place, time_at};
 pub use self::standing::Standing;
 use crate::connect::redis::{Redis, Script};

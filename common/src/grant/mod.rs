@@ -10,9 +10,11 @@ pub mod schedule;
 mod user_state;
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use sqlx::PgConnection;
 
 pub use self::user_state::{GrantOutcome, SkipReason};
+use crate::changes;
 use crate::connect::postgres::sql;
 use crate::event::{self, EventType};
 use crate::ids::{CampaignId, GrantId, TierId};
@@ -73,7 +75,15 @@ impl Grant {
     async fn save(&self, change: &mut Change, kind: Option<EventType>) -> Result<()> {
         change.record(self).await?;
         let Some(kind) = kind else { return Ok(()) };
-        let data = serde_json::json!({ "id": self.id, "campaign": self.campaign, "total": self.total });
+        let data = json!({ "id": self.id, "campaign": self.campaign, "total": self.total });
+        let (before, after) = match kind {
+            EventType::GrantCancelled => (json!({ "state": GrantState::Running }), json!({ "state": self.state() })),
+            EventType::GrantCreated => {
+                (json!(null), json!({ "campaign": self.campaign, "tier": self.tier, "total": self.total }))
+            }
+            _ => Default::default(),
+        };
+        changes::log(change, kind.as_str(), &self.id, before, after).await?;
         event::announce(change, kind, &self.id, data).await
     }
 

@@ -91,9 +91,7 @@ struct Run<'a> {
 pub async fn run(stores: &Stores, grant: &Grant, page: i32) -> Result<()> {
     let campaign = store::get(&stores.ledger, &grant.campaign).await?;
     let key = if campaign.rules.is_keyed() { format!("grant:{}", grant.id).parse()? } else { RequestKey::default() };
-    let users = sqlx::query_scalar(sql!("SELECT user_ids FROM audiences WHERE digest = $1 AND page = $2"));
-    let users: Vec<UserId> = users.bind(&grant.audience).bind(page).fetch_one(stores.ledger.pool()?).await?;
-    let holders: Vec<_> = users.into_iter().map(|user_id| Holder { user_id, request_key: key.clone() }).collect();
+    let holders = holders_of(&stores.ledger, grant, page, &key).await?;
     let mut run =
         Run { stores, grant, key, states: vec![UserState::Open; holders.len()], holders, begun_at: time::now() };
 
@@ -105,10 +103,21 @@ pub async fn run(stores: &Stores, grant: &Grant, page: i32) -> Result<()> {
     let Some(begun) = begun.propose(&stores.ledger).await? else { return Ok(()) };
     (run.states, run.begun_at) = (UserState::read(&begun.marks), begun.begun_at);
 
+    let mut has_begun = false;
     while !run.open().is_empty() {
+        if std::mem::replace(&mut has_begun, true) {
+            // Some may have been erased meanwhile.
+            run.holders = holders_of(&stores.ledger, grant, page, &run.key).await?;
+        }
         run.round().await?;
     }
     GrantPage { marks: UserState::spell(&run.states), done: true, ..begun }.propose(&stores.ledger).await.map(drop)
+}
+
+async fn holders_of(ledger: &Ledger, grant: &Grant, page: i32, key: &RequestKey) -> Result<Vec<Holder>> {
+    let users = sqlx::query_scalar(sql!("SELECT user_ids FROM audiences WHERE digest = $1 AND page = $2"));
+    let users: Vec<UserId> = users.bind(&grant.audience).bind(page).fetch_one(ledger.pool()?).await?;
+    Ok(users.into_iter().map(|user_id| Holder { user_id, request_key: key.clone() }).collect())
 }
 
 /// What the gate says of a user: has a place, never will, or must be asked again.

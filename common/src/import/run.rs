@@ -9,6 +9,7 @@ use super::results::{CodesByReason, ImportReason, ResultPage};
 use super::{Import, Row};
 use crate::campaign::codes::Source;
 use crate::campaign::{Campaign, Switch, store};
+use crate::changes;
 use crate::connect::postgres::sql;
 use crate::coupon::by_user::from_coupons_of;
 use crate::coupon::histories::{Histories, Signature};
@@ -103,6 +104,8 @@ pub async fn run(
         let data = serde_json::json!({
             "id": id, "campaign": campaign, "total": imported + skipped, "imported": imported, "skipped": skipped,
         });
+        changes::log(&mut change, EventType::ImportCompleted.as_str(), id, serde_json::Value::Null, data.clone())
+            .await?;
         event::announce(&mut change, EventType::ImportCompleted, id, data).await?;
         change.commit().await?;
     }

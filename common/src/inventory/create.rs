@@ -11,6 +11,7 @@ use super::waiting::List;
 use super::{HoldRules, Inventory, Item, MAX_HOLD_SECONDS, MAX_ITEMS};
 use crate::access::Access;
 use crate::campaign::MAX_QUANTITY;
+use crate::changes;
 use crate::connect::postgres::sql;
 use crate::digest::fingerprint;
 use crate::draw::{Draw, Subject};
@@ -96,8 +97,7 @@ pub async fn create(ledger: &Ledger, mut new: NewInventory) -> Result<(Inventory
         .bind(&new.id)
         .execute(&mut *change)
         .await?;
-    let existing = sqlx::query_as::<_, Inventory>(sql!("SELECT * FROM inventories WHERE id = $1")).bind(&new.id);
-    match existing.fetch_optional(&mut *change).await? {
+    match find(&mut change, &new.id).await? {
         Some(existing) if existing.fingerprint == fingerprint => return Ok((existing, false)),
         Some(_) => {
             return Err(Error::Conflict(format!("an inventory `{}` exists, created with other settings", new.id)));
@@ -134,8 +134,19 @@ pub async fn create(ledger: &Ledger, mut new: NewInventory) -> Result<(Inventory
     Ok((inventory, true))
 }
 
+async fn find(change: &mut Change, id: &InventoryId) -> Result<Option<Inventory>> {
+    Ok(sqlx::query_as(sql!("SELECT * FROM inventories WHERE id = $1")).bind(id).fetch_optional(&mut **change).await?)
+}
+
 impl Inventory {
     pub(super) async fn save(&self, change: &mut Change, kind: EventType) -> Result<()> {
+        let definition = |inventory: &Self| {
+            let mut definition = serde_json::json!(inventory.rules);
+            (definition["paused"], definition["items"]) = (inventory.paused.into(), inventory.item_count.into());
+            definition
+        };
+        let before = find(change, &self.id).await?.as_ref().map(definition).unwrap_or_default();
+        changes::log(change, kind.as_str(), &self.id, before, definition(self)).await?;
         change.record(self).await?;
         event::announce(change, kind, &self.id, serde_json::json!({ "id": self.id })).await
     }

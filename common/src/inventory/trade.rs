@@ -5,9 +5,10 @@ use std::collections::HashSet;
 use super::book::Outcome;
 use super::hold::{Line, Request, check_lines};
 use super::locked::LockedInventory;
-use super::store::Moment;
+use super::store::{self, Moment};
 use super::{Edit, Inventory, Item};
 use crate::Result;
+use crate::changes;
 use crate::connect::postgres::sql;
 use crate::draw::{Draw, DrawState, Subject};
 use crate::event::{self, EventType};
@@ -35,7 +36,17 @@ pub async fn decide(ledger: &Ledger, id: &InventoryId, requests: &[Request]) -> 
 pub async fn restock(ledger: &Ledger, id: &InventoryId, mut line: Line) -> Result<(Item, bool)> {
     check_lines(std::slice::from_mut(&mut line), 1, 0)?;
     let (mut locked, item) = (LockedInventory::open(ledger, id).await?, line.id.clone());
+    let stock = |item: &Item| serde_json::json!({ format!("items/{}/quantity", item.id): item.quantity });
+    let before = store::items(&mut locked.change, id, HashSet::from([&item])).await?.first().map(stock);
     let (item, is_new) = locked.with_book(Vec::new(), HashSet::from([&item]), |book| book.restock(line)).await??;
+    changes::log(
+        &mut locked.change,
+        EventType::InventoryRestocked.as_str(),
+        id,
+        before.unwrap_or_default(),
+        stock(&item),
+    )
+    .await?;
     let data = serde_json::json!({ "inventory": id, "item": item });
     event::announce(&mut locked.change, EventType::InventoryRestocked, id, data).await?;
     locked.served(ledger).await?.commit().await.map(|()| (item, is_new))

@@ -17,11 +17,12 @@ pub struct Change {
     facts: Vec<String>,
     /// `None` only for a relay that is being stopped.
     pub(crate) incarnation: Option<Incarnation>,
+    pub(crate) actor: Option<std::sync::Arc<str>>,
 }
 
 impl Change {
     pub(super) fn new(transaction: Transaction<'static, Postgres>) -> Self {
-        Self { transaction, facts: Vec::new(), incarnation: None }
+        Self { transaction, facts: Vec::new(), incarnation: None, actor: None }
     }
 
     pub(crate) async fn record(&mut self, fact: &impl Fact) -> Result<()> {

@@ -52,6 +52,7 @@ pub struct Ledger {
     pool: PgPool,
     changes: PgPool,
     guard: Arc<Guard>,
+    actor: Option<Arc<str>>,
 }
 
 impl Ledger {
@@ -67,18 +68,24 @@ impl Ledger {
         let options = options(settings).await?;
         let (pool, changes) = (pool(options.clone(), READ_CONNECTIONS), pool(options, CHANGE_CONNECTIONS));
         refuse_mixed_statements(&mut *changes.acquire().await?).await?;
-        Ok(Self { guard: Arc::new(Guard::new(kafka, pool.clone())), pool, changes })
+        Ok(Self { guard: Arc::new(Guard::new(kafka, pool.clone())), pool, changes, actor: None })
     }
 
     /// The same ledger through a connection that nothing else can keep busy.
     pub fn with_own_connection(&self) -> Self {
         let pool = pool(PgConnectOptions::clone(&self.pool.connect_options()), 1);
-        Self { changes: pool.clone(), pool, guard: self.guard.clone() }
+        Self { changes: pool.clone(), pool, ..self.clone() }
+    }
+
+    /// The same ledger, whose changes are logged as `actor`'s.
+    pub fn acting_for(&self, actor: &str) -> Self {
+        Self { actor: Some(actor.into()), ..self.clone() }
     }
 
     /// Starts a transaction, unless the database is fenced.
     pub async fn change(&self) -> Result<Change> {
         let mut change = Change::new(self.begin_unguarded().await?);
+        change.actor = self.actor.clone();
         change.incarnation = Some(self.guard.check(&mut change).await?);
         Ok(change)
     }

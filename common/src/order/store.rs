@@ -32,12 +32,13 @@ impl Fact for Ordered {
 
     async fn apply(&self, connection: &mut PgConnection) -> Result<()> {
         let latest: HashMap<_, _> = self.orders.iter().map(|order| (&order.id, order)).collect();
-        let (ids, bodies): (Vec<_>, Vec<_>) = latest.into_iter().map(|(id, order)| (id, json(order))).unzip();
+        let (ids, bodies, users): (Vec<_>, Vec<_>, Vec<_>) =
+            latest.into_iter().map(|(id, order)| (id, json(order), &order.user_id)).collect();
         let store = sqlx::query(sql!(
-            "INSERT INTO orders SELECT unnest($1::text[]), unnest($2::text[])::json
+            "INSERT INTO orders SELECT unnest($1::text[]), unnest($2::text[])::json, unnest($3::text[])
              ON CONFLICT (id) DO UPDATE SET body = excluded.body"
         ));
-        store.bind(ids).bind(bodies).execute(&mut *connection).await?;
+        store.bind(ids).bind(bodies).bind(users).execute(&mut *connection).await?;
         self.steps.apply(connection).await
     }
 }

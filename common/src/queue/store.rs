@@ -3,6 +3,7 @@
 use sqlx::{PgConnection, PgExecutor};
 
 use super::{Cursor, Edit, NewQueue, Queue};
+use crate::changes;
 use crate::connect::postgres::sql;
 use crate::digest::fingerprint;
 use crate::event::{self, EventType};
@@ -92,6 +93,13 @@ pub async fn pause(ledger: &Ledger, id: &QueueId, paused: bool) -> Result<Queue>
 }
 
 async fn save(mut change: Change, mut queue: Queue, kind: EventType) -> Result<Queue> {
+    let definition = |queue: &Queue| {
+        let mut definition = serde_json::json!(queue.settings);
+        definition["paused"] = queue.paused.into();
+        definition
+    };
+    let before = find(&mut *change, &queue.id).await?.as_ref().map(definition).unwrap_or_default();
+    changes::log(&mut change, kind.as_str(), &queue.id, before, definition(&queue)).await?;
     queue.revision = change.next_revision().await?;
     change.record(&queue).await?;
     let data = serde_json::json!({ "id": queue.id, "rate": queue.settings.rate, "opens_at": queue.settings.opens_at });

@@ -9,11 +9,16 @@ use uuid::Uuid;
 use super::snapshot::{self, Finder};
 use crate::claim::offsets::Offsets;
 use crate::connect::kafka::{Kafka, Topic};
+use crate::connect::postgres::sql;
 use crate::ledger::compacted::Compacted;
 use crate::ledger::record::{self, FactReader};
 use crate::ledger::{Ledger, UNHURRIED, heartbeat, relay};
+use crate::time::{self, Time};
 use crate::{Error, Result};
 
+/// Kafka may take another week to delete the files, and all is to be gone in 30 days.
+const DUE_AFTER_ERASURE: Duration = Duration::from_secs(21 * 24 * 3600);
+pub const TIME_TO_COMPACT: Duration = Duration::from_secs(6 * 3600);
 const EVENTS_WAIT: Duration = Duration::from_secs(15);
 const POLL: Duration = Duration::from_millis(100);
 
@@ -26,7 +31,8 @@ pub struct Cut {
 }
 
 pub async fn run(ledger: &Ledger, kafka: &Kafka, on_bytes: impl Fn(u64)) -> Result<Cut> {
-    let term = ledger.term().await?;
+    let (term, began) = (ledger.term().await?, time::now());
+    relay::flush(ledger).await?;
     let (facts, claims) = (kafka.extent(Topic::Facts).await?, kafka.extent(Topic::Claims).await?);
     // Whatever the snapshot lacks is published after this.
     let start = record::mark_term(kafka, term).await?;
@@ -64,7 +70,37 @@ pub async fn run(ledger: &Ledger, kafka: &Kafka, on_bytes: impl Fn(u64)) -> Resu
     let ends = Vec::from_iter((0..).zip(&claims.partitions).map(end_of_cut));
     kafka.cut(Topic::Claims, &ends).await?;
     let claims = ends.iter().zip(&claims.partitions).map(|((_, end), held)| end - held.start).sum();
+    if cut_at >= start {
+        forget_erased_users(ledger, kafka, began).await?;
+    }
     Ok(Cut { facts: cut_at - first, claims, unannounced: start - cut_at })
+}
+
+/// Their table keeps the dead letters, without the ids.
+async fn forget_erased_users(ledger: &Ledger, kafka: &Kafka, began: Time) -> Result<()> {
+    let erased =
+        sqlx::query(sql!("SELECT FROM changes, ledger WHERE action = 'user.erased' AND at >= cut_before LIMIT 1"));
+    if erased.fetch_optional(ledger.pool()?).await?.is_some() {
+        let letters = kafka.extent(Topic::DeadLetters).await?;
+        kafka
+            .cut(Topic::DeadLetters, &Vec::from_iter((0..).zip(letters.partitions.iter().map(|held| held.end))))
+            .await?;
+    }
+    let note = sqlx::query(sql!("UPDATE ledger SET cut_before = greatest(cut_before, $1)")).bind(began);
+    Ok(note.execute(ledger.pool()?).await.map(drop)?)
+}
+
+/// Compacts if the topics still have a user who was erased weeks ago, and no other worker is at it.
+pub async fn if_due(ledger: &Ledger, kafka: &Kafka) -> Result<()> {
+    let take = sqlx::query(sql!(
+        "UPDATE ledger SET compacting_until = now() + $2 WHERE coalesce(compacting_until < now(), true)
+             AND EXISTS (SELECT FROM changes WHERE action = 'user.erased' AND at BETWEEN cut_before AND now() - $1::interval)"
+    ));
+    if take.bind(DUE_AFTER_ERASURE).bind(TIME_TO_COMPACT).execute(ledger.pool()?).await?.rows_affected() > 0 {
+        tracing::info!("compacting, to take erased users out of Kafka");
+        run(ledger, kafka, |_| ()).await?;
+    }
+    Ok(())
 }
 
 /// How far the events of the facts are out, once that is `wanted` or will not be soon.

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use crate::claim::offsets;
 use crate::connect::postgres::sql;
+use crate::ids::CampaignId;
 use crate::ledger::{heartbeat, relay};
 use crate::{Result, Stores};
 
@@ -44,4 +45,17 @@ pub async fn read(stores: &Stores) -> Result<Vitals> {
         worker_running: heartbeat::is_any_worker_running(&stores.ledger).await? == Some(true),
         ..vitals
     })
+}
+
+/// Of the live campaigns that changed last, which bounds the number of series.
+pub async fn stock_left(stores: &Stores) -> Result<Vec<(CampaignId, i64)>> {
+    let live = sqlx::query_as::<_, (CampaignId, i64, i64, i64)>(sql!(
+        "SELECT id, epoch, least(quantity, pooled), issued FROM campaigns
+         WHERE NOT archived AND switch IN ('running', 'paused') ORDER BY changed_at DESC LIMIT 100"
+    ));
+    let left = async |(id, epoch, stock, issued): (CampaignId, i64, i64, i64)| {
+        let admitted = stores.gates.current(&id, epoch).await.map_or(0, |gate| gate.admitted);
+        (id, (stock - admitted.max(issued)).max(0))
+    };
+    Ok(futures_util::future::join_all(live.fetch_all(stores.ledger.pool()?).await?.into_iter().map(left)).await)
 }

@@ -8,6 +8,7 @@ use sqlx::Executor;
 use crate::campaign::{Campaign, Switch, store};
 use crate::connect::postgres::sql;
 use crate::coupon::pool::{self, Pooled, Unpooled};
+use crate::event::EventType;
 use crate::gate::Closed;
 use crate::ids::{CampaignId, Code, RequestKey};
 use crate::ledger::{Change, upload};
@@ -85,6 +86,7 @@ async fn add(
     }
     let before = campaign.rules.stock();
     campaign.rules.pooled = Some(pooled);
+    campaign.log(&mut change, EventType::CampaignUpdated).await?;
     super::put_stock_in_force(stores, change, before, campaign).await?;
     Ok(imported)
 }

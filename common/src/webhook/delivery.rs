@@ -19,6 +19,7 @@ use crate::{Error, Result};
 
 const FIRST_RETRY: Duration = Duration::from_secs(2);
 const LONGEST_RETRY: Duration = Duration::from_secs(2 * 3600);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
 const RETRY_FOR: Duration = Duration::from_secs(24 * 3600);
 const KEEP_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
 const PRUNE_BATCH: i64 = 10_000;
@@ -30,6 +31,12 @@ pub struct Attempt {
     pub at: Time,
     pub status: Option<u16>,
     pub error: Option<String>,
+}
+
+impl Attempt {
+    pub fn has_delivered(&self) -> bool {
+        self.status.is_some_and(|status| (200..300).contains(&status))
+    }
 }
 
 #[derive(Serialize, sqlx::FromRow, JsonSchema)]
@@ -77,30 +84,38 @@ pub(crate) async fn queue(connection: &mut PgConnection, events: &[Event]) -> Re
 
 pub async fn webhooks_with_work(ledger: &Ledger) -> Result<Vec<Webhook>> {
     let query = sql!(
-        "SELECT * FROM webhooks WHERE enabled AND
+        "SELECT * FROM webhooks WHERE enabled AND coalesce(backing_off_until <= now(), true) AND
         (SELECT min(next_try_at) FROM deliveries WHERE webhook = webhooks.id AND state = 'pending') <= now()"
     );
     Ok(sqlx::query_as(query).fetch_all(ledger.pool()?).await?)
 }
 
-/// Takes due deliveries for `lease`. If the taker dies, they fall due again after it.
-pub async fn take(ledger: &Ledger, webhook: Uuid, most: usize, lease: Duration) -> Result<Vec<Delivery>> {
+/// Takes due deliveries for `lease`. If the taker dies, they fall due again after it. There are none for a webhook
+/// that is no longer as the taker knows it.
+pub async fn take(ledger: &Ledger, webhook: &Webhook, most: usize, lease: Duration) -> Result<Vec<Delivery>> {
     let mut change = ledger.change().await?;
     let taken = sqlx::query_as(sql!(
         "UPDATE deliveries SET next_try_at = now() + $3 WHERE id = ANY(ARRAY(
              SELECT id FROM deliveries WHERE webhook = $1 AND state = 'pending' AND next_try_at <= now()
+                 AND (SELECT enabled AND (url, secret) = ($4, $5) AND coalesce(backing_off_until <= now(), true) FROM webhooks WHERE id = $1)
              ORDER BY next_try_at LIMIT $2 FOR UPDATE SKIP LOCKED
          )) RETURNING *"
     ));
-    let taken = taken.bind(webhook).bind(most as i64).bind(lease).fetch_all(&mut *change).await?;
+    let taken = taken
+        .bind(webhook.id)
+        .bind(most as i64)
+        .bind(lease)
+        .bind(&webhook.url)
+        .bind(&webhook.secret)
+        .fetch_all(&mut *change)
+        .await?;
     change.commit().await.map(|()| taken)
 }
 
 /// Logs the attempts, and schedules a retry for each that got no 2xx, until a day has passed.
 pub async fn record(ledger: &Ledger, attempts: &[(Delivery, Attempt)]) -> Result<()> {
     let outcome = |(delivery, attempt): &(Delivery, Attempt)| {
-        let delivered = attempt.status.is_some_and(|status| (200..300).contains(&status));
-        (delivery.id, json(attempt), delivered, retry_pause(delivery.failures).as_secs_f64())
+        (delivery.id, json(attempt), attempt.has_delivered(), retry_pause(delivery.failures).as_secs_f64())
     };
     let (ids, logs, delivered, pauses): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) = attempts.iter().map(outcome).collect();
     let mut change = ledger.change().await?;
@@ -119,6 +134,33 @@ pub async fn record(ledger: &Ledger, attempts: &[(Delivery, Attempt)]) -> Result
     .execute(&mut *change)
     .await?;
     change.commit().await
+}
+
+/// What answers have shown of a receiver as a whole.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
+pub enum Receiver {
+    Working,
+    Failing,
+    /// It has sent `Retry-After`.
+    Busy(Duration),
+    Gone,
+}
+
+/// Unless the webhook has another URL by now.
+pub async fn note(ledger: &Ledger, webhook: &Webhook, receiver: Receiver) -> Result<()> {
+    let pause = match receiver {
+        Receiver::Working if webhook.backoffs == 0 => return Ok(()),
+        Receiver::Working | Receiver::Gone => None,
+        Receiver::Failing => Some(retry_pause(webhook.backoffs).min(LONGEST_BACKOFF)),
+        Receiver::Busy(asked) => Some(asked.min(LONGEST_RETRY)),
+    };
+    let update = sqlx::query(sql!(
+        "UPDATE webhooks SET enabled = enabled AND $3, backing_off_until = now() + make_interval(secs => $4), backoffs = $5
+         WHERE id = $1 AND url = $2"
+    ));
+    let update = update.bind(webhook.id).bind(&webhook.url).bind(receiver != Receiver::Gone);
+    let update = update.bind(pause.map(|pause| pause.as_secs_f64())).bind(pause.map_or(0, |_| webhook.backoffs + 1));
+    Ok(update.execute(ledger.pool()?).await.map(drop)?)
 }
 
 /// Triples each time. The jitter keeps a receiver that comes back from meeting all retries at once.
@@ -150,8 +192,15 @@ pub async fn resend(ledger: &Ledger, webhook: Uuid, event_id: &EventId) -> Resul
     delivery.ok_or_else(|| Error::NotFound(format!("the webhook {webhook} has no delivery `{event_id}`")))
 }
 
-/// Forgets a batch of old, finished deliveries. Returns how many.
+/// Gives up on some that have waited a day for their receiver, and forgets a batch of old ones. Returns how many of those.
 pub async fn prune(ledger: &Ledger) -> Result<u64> {
+    let give_up = sqlx::query(sql!(
+        "UPDATE deliveries SET state = 'failed', next_try_at = NULL WHERE id = ANY(ARRAY(
+             SELECT id FROM deliveries WHERE webhook = ANY(ARRAY(SELECT id FROM webhooks WHERE backoffs > 0 OR NOT enabled))
+                 AND state = 'pending' AND queued_at < now() - $1::interval LIMIT $2 FOR UPDATE SKIP LOCKED
+         ))"
+    ));
+    give_up.bind(RETRY_FOR).bind(PRUNE_BATCH).execute(ledger.pool()?).await?;
     let delete = sqlx::query(
         sql!("DELETE FROM deliveries WHERE id = ANY(ARRAY(
              SELECT id FROM deliveries WHERE state <> 'pending' AND queued_at < now() - $1::interval LIMIT $2 FOR UPDATE SKIP LOCKED

@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering};
 
 use chrono::TimeDelta;
 use firstcome_common::campaign::{Bucket, Round};
-use firstcome_common::claim::record::Trace;
+use firstcome_common::claim::trace::Trace;
 use firstcome_common::gate::{Denial, Holder};
 use firstcome_common::ids::CampaignId;
 use firstcome_common::time::{self, Time};

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::App;
-use crate::auth::{Admin, Reader};
+use crate::auth::{Reader, Support};
 use crate::extract::{Paged, Path};
 use crate::problem::Result;
 use crate::reply::Gone;
@@ -17,13 +17,13 @@ pub struct BlockedUser {
     user_id: UserId,
 }
 
-pub async fn block(State(app): State<App>, _: Admin, Path(user_id): Path<UserId>) -> Result<Json<BlockedUser>> {
-    block::set(&app.stores.ledger, user_id.clone(), true).await?;
+pub async fn block(Support(staff): Support, Path(user_id): Path<UserId>) -> Result<Json<BlockedUser>> {
+    block::set(&staff.stores.ledger, user_id.clone(), true).await?;
     Ok(Json(BlockedUser { user_id }))
 }
 
-pub async fn unblock(State(app): State<App>, _: Admin, Path(user_id): Path<UserId>) -> Result<Gone> {
-    block::set(&app.stores.ledger, user_id, false).await?;
+pub async fn unblock(Support(staff): Support, Path(user_id): Path<UserId>) -> Result<Gone> {
+    block::set(&staff.stores.ledger, user_id, false).await?;
     Ok(Gone)
 }
 

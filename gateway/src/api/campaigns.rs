@@ -115,14 +115,14 @@ async fn present_with(app: App, campaign: Campaign, balances: &Balances) -> Camp
 
 pub async fn create(
     State(app): State<App>,
-    _: Admin,
+    Admin(staff): Admin,
     Query(Options { dry_run }): Query<Options>,
     Body(new): Body<NewCampaign>,
 ) -> Result<Ensured<CampaignOut>> {
     app.view.check_queue(new.queue.as_ref()).await?;
     let (campaign, is_new) = match dry_run {
-        true => (steering::try_create(&app.stores, new).await?, false),
-        false => steering::create(&app.stores, new).await?,
+        true => (steering::try_create(&staff.stores, new).await?, false),
+        false => steering::create(&staff.stores, new).await?,
     };
     Ok(Ensured(present(app, campaign).await?, is_new))
 }
@@ -148,29 +148,29 @@ pub struct Options {
 
 pub async fn edit(
     State(app): State<App>,
-    _: Admin,
+    Admin(staff): Admin,
     Path(id): Path<CampaignId>,
     Query(Options { dry_run }): Query<Options>,
     Body(edit): Body<Edit>,
 ) -> Result<Json<CampaignOut>> {
     app.view.check_queue(edit.queue.iter().flatten().next()).await?;
     let edited = match dry_run {
-        true => steering::try_edit(&app.stores, &id, &edit).await?,
-        false => steering::edit(&app.stores, &id, edit).await?,
+        true => steering::try_edit(&staff.stores, &id, &edit).await?,
+        false => steering::edit(&staff.stores, &id, edit).await?,
     };
     Ok(Json(present(app, edited).await?))
 }
 
-pub async fn delete(State(app): State<App>, _: Admin, Path(id): Path<CampaignId>) -> Result<Gone> {
-    steering::delete(&app.stores, &id).await?;
+pub async fn delete(Admin(staff): Admin, Path(id): Path<CampaignId>) -> Result<Gone> {
+    steering::delete(&staff.stores, &id).await?;
     Ok(Gone)
 }
 
 pub async fn switch(
     State(app): State<App>,
-    Admin(caller): Admin,
+    Admin(staff): Admin,
     Path(id): Path<CampaignId>,
     to: Switch,
 ) -> Result<Json<CampaignOut>> {
-    Ok(Json(present(app, steering::switch(&app.stores, &id, to, caller.name()).await?).await?))
+    Ok(Json(present(app, steering::switch(&staff.stores, &id, to, staff.caller.name()).await?).await?))
 }

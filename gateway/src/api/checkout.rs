@@ -18,7 +18,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::App;
-use crate::auth::{Admin, Caller, Shop};
+use crate::auth::{Caller, Shop, Support};
 use crate::batcher::Batcher;
 use crate::extract::{Body, Path};
 use crate::problem::{Problem, Result};
@@ -180,11 +180,11 @@ pub async fn undo(
 
 pub async fn revoke(
     State(app): State<App>,
-    Admin(caller): Admin,
+    Support(staff): Support,
     Path(code): Path<Code>,
     Body(body): Body<ReasonIn>,
 ) -> Result<Json<Coupon>> {
-    act(app, caller, code, Action::Revoke, Some(body.reason)).await
+    act(app, staff.caller, code, Action::Revoke, Some(body.reason)).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -196,11 +196,11 @@ pub struct ReinstatementIn {
 
 pub async fn reinstate(
     State(app): State<App>,
-    Admin(caller): Admin,
+    Support(staff): Support,
     Path(code): Path<Code>,
     Body(body): Body<ReinstatementIn>,
 ) -> Result<Json<Coupon>> {
-    act(app, caller, code, Action::Reinstate, body.reason).await
+    act(app, staff.caller, code, Action::Reinstate, body.reason).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -213,11 +213,11 @@ pub struct ExtensionIn {
 
 pub async fn extend(
     State(app): State<App>,
-    Admin(caller): Admin,
+    Support(staff): Support,
     Path(code): Path<Code>,
     Body(body): Body<ExtensionIn>,
 ) -> Result<Json<Coupon>> {
-    act(app, caller, code, Action::Extend(body.expires_at.get()), body.reason).await
+    act(app, staff.caller, code, Action::Extend(body.expires_at.get()), body.reason).await
 }
 
 impl From<Denial> for Problem {

@@ -25,8 +25,7 @@ pub struct Options {
 }
 
 pub async fn add(
-    State(app): State<App>,
-    _: Admin,
+    Admin(staff): Admin,
     Path(campaign): Path<CampaignId>,
     Query(Options { column }): Query<Options>,
     IdempotencyKey(key): IdempotencyKey,
@@ -35,8 +34,10 @@ pub async fn add(
     let mut codes = upload.values(column);
     let first = codes.try_next().await?;
     Ok(Json(match (first, upload.option()?) {
-        (None, Some(count)) => steering::generate_codes(&app.stores, &campaign, count, key).await?,
-        (first, _) => steering::import_codes(&app.stores, &campaign, stream::iter(first.map(Ok)).chain(codes)).await?,
+        (None, Some(count)) => steering::generate_codes(&staff.stores, &campaign, count, key).await?,
+        (first, _) => {
+            steering::import_codes(&staff.stores, &campaign, stream::iter(first.map(Ok)).chain(codes)).await?
+        }
     }))
 }
 
@@ -63,7 +64,7 @@ impl export::Row for PoolCode {
     }
 }
 
-pub async fn remove(State(app): State<App>, _: Admin, Path(campaign): Path<CampaignId>) -> Result<Gone> {
-    steering::remove_codes(&app.stores, &campaign).await?;
+pub async fn remove(Admin(staff): Admin, Path(campaign): Path<CampaignId>) -> Result<Gone> {
+    steering::remove_codes(&staff.stores, &campaign).await?;
     Ok(Gone)
 }

@@ -152,11 +152,11 @@ pub struct PublicNumber {
 
 pub async fn run<Id: Drawn>(
     State(app): State<App>,
-    _: Admin,
+    Admin(staff): Admin,
     Path(id): Path<Id>,
     Body(PublicNumber { public_number }): Body<PublicNumber>,
 ) -> Result<Json<DrawOut>> {
-    let (subject, ledger) = (id.subject(), &app.stores.ledger);
+    let (subject, ledger) = (id.subject(), &staff.stores.ledger);
     match &subject {
         Subject::Campaign(id) => claim::drawn::take_public_number(ledger, id, &public_number).await?,
         Subject::Inventory(id) => waiting::drawn::take_public_number(ledger, id, &public_number).await?,

@@ -84,13 +84,12 @@ impl Describe for Submitted {
 }
 
 pub async fn submit(
-    State(app): State<App>,
-    _: Admin,
+    Admin(staff): Admin,
     Path((campaign, id)): GrantPath,
     Query(Options { dry_run, column, tier }): Query<Options>,
     upload: Upload<UserId>,
 ) -> Result<Submitted> {
-    let audience = Audience::read(&app.stores, &campaign, upload.values(column)).await?;
+    let audience = Audience::read(&staff.stores, &campaign, upload.values(column)).await?;
     let mut audience = match (tier, upload.option()?) {
         (Some(one), Some(other)) if one != other => {
             return Err(Problem::invalid("the query and the body name two tiers"));
@@ -105,7 +104,7 @@ pub async fn submit(
             format!("the audience needs {would_grant} coupons and {remaining} remain; raise the quantity first");
         Problem::refusal("insufficient_stock", detail)
     })?;
-    let grant = read::get(&app.stores.ledger, &campaign, &id).await?.into();
+    let grant = read::get(&staff.stores.ledger, &campaign, &id).await?.into();
     Ok(if is_new { Submitted::New(grant) } else { Submitted::Repeat(grant) })
 }
 
@@ -123,9 +122,9 @@ pub async fn list(
     Ok(Json(read::list(&app.stores.ledger, &campaign, &paging).await?.map(Into::into)))
 }
 
-pub async fn cancel(State(app): State<App>, _: Admin, Path((campaign, id)): GrantPath) -> Result<Json<GrantOut>> {
-    grant::cancel(&app.stores.ledger, &campaign, &id).await?;
-    Ok(Json(read::get(&app.stores.ledger, &campaign, &id).await?.into()))
+pub async fn cancel(Admin(staff): Admin, Path((campaign, id)): GrantPath) -> Result<Json<GrantOut>> {
+    grant::cancel(&staff.stores.ledger, &campaign, &id).await?;
+    Ok(Json(read::get(&staff.stores.ledger, &campaign, &id).await?.into()))
 }
 
 pub async fn results(

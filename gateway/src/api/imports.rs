@@ -82,7 +82,7 @@ impl Describe for Submitted {
 
 pub async fn submit(
     State(app): State<App>,
-    Admin(caller): Admin,
+    Admin(staff): Admin,
     Path((campaign, id)): ImportPath,
     Query(Options { dry_run }): Query<Options>,
     upload: Upload<CouponFile>,
@@ -91,7 +91,7 @@ pub async fn submit(
     let rows = upload.rows(app.view.rules(&campaign).await?.terms.time_zone.clone());
     let mode = if dry_run { Mode::DryRun } else { Mode::Store };
     let Report { import, is_repeat, room } =
-        import::run(&app.stores.ledger, (&campaign, &id), rows, (mode, caller.name())).await?;
+        import::run(&staff.stores.ledger, (&campaign, &id), rows, (mode, staff.caller.name())).await?;
     if !is_repeat && import.added() > room {
         let detail = format!("the file adds {} coupons and {room} remain; raise the quantity first", import.added());
         return Err(Problem::refusal("insufficient_stock", detail));

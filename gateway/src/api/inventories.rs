@@ -92,11 +92,11 @@ impl export::Row for ItemOut {
 
 pub async fn create(
     State(app): State<App>,
-    _: Admin,
+    Admin(staff): Admin,
     Body(new): Body<NewInventory, MAX_DEFINITION_BYTES>,
 ) -> Result<Ensured<InventoryOut>> {
     app.view.check_queue(new.queue.as_ref()).await?;
-    let (inventory, is_new) = inventory::create(&app.stores.ledger, new).await?;
+    let (inventory, is_new) = inventory::create(&staff.stores.ledger, new).await?;
     Ok(Ensured(inventory.into(), is_new))
 }
 
@@ -111,21 +111,16 @@ pub async fn read(State(app): State<App>, _: Reader, Path(id): Path<InventoryId>
 
 pub async fn edit(
     State(app): State<App>,
-    _: Admin,
+    Admin(staff): Admin,
     Path(id): Path<InventoryId>,
     Body(edit): Body<Edit>,
 ) -> Result<Json<InventoryOut>> {
     app.view.check_queue(edit.queue.iter().flatten().next()).await?;
-    Ok(Json(trade::edit(&app.stores.ledger, &id, &edit).await?.into()))
+    Ok(Json(trade::edit(&staff.stores.ledger, &id, &edit).await?.into()))
 }
 
-pub async fn pause(
-    State(app): State<App>,
-    _: Admin,
-    Path(id): Path<InventoryId>,
-    paused: bool,
-) -> Result<Json<InventoryOut>> {
-    Ok(Json(trade::pause(&app.stores.ledger, &id, paused).await?.into()))
+pub async fn pause(Admin(staff): Admin, Path(id): Path<InventoryId>, paused: bool) -> Result<Json<InventoryOut>> {
+    Ok(Json(trade::pause(&staff.stores.ledger, &id, paused).await?.into()))
 }
 
 pub async fn items(
@@ -158,11 +153,10 @@ pub struct QuantityIn {
 }
 
 pub async fn restock(
-    State(app): State<App>,
-    _: Admin,
+    Admin(staff): Admin,
     Path((inventory, id)): Path<(InventoryId, ItemId)>,
     Body(QuantityIn { quantity }): Body<QuantityIn>,
 ) -> Result<Ensured<ItemOut>> {
-    let (item, is_new) = trade::restock(&app.stores.ledger, &inventory, Line { id, quantity }).await?;
-    Ok(Ensured(read::item(&app.stores.ledger, &inventory, &item.id).await?.into(), is_new))
+    let (item, is_new) = trade::restock(&staff.stores.ledger, &inventory, Line { id, quantity }).await?;
+    Ok(Ensured(read::item(&staff.stores.ledger, &inventory, &item.id).await?.into(), is_new))
 }

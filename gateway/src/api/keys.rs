@@ -39,8 +39,8 @@ impl From<ApiKey> for KeyOut {
     }
 }
 
-pub async fn create(State(app): State<App>, _: Admin, Body(new): Body<KeyIn>) -> Result<Created<KeyOut>> {
-    let (stored, secret) = key::create(&app.stores.ledger, new.role, new.name).await?;
+pub async fn create(Admin(staff): Admin, Body(new): Body<KeyIn>) -> Result<Created<KeyOut>> {
+    let (stored, secret) = key::create(&staff.stores.ledger, new.role, new.name).await?;
     Ok(Created(KeyOut { key: Some(secret), ..stored.into() }))
 }
 
@@ -48,7 +48,7 @@ pub async fn list(State(app): State<App>, _: Admin, Paged(paging): Paged) -> Res
     Ok(Json(key::list(&app.stores.ledger, &paging).await?.map(KeyOut::from)))
 }
 
-pub async fn revoke(State(app): State<App>, _: Admin, Path(id): Path<Uuid>) -> Result<Gone> {
-    key::revoke(&app.stores.ledger, id).await?;
+pub async fn revoke(Admin(staff): Admin, Path(id): Path<Uuid>) -> Result<Gone> {
+    key::revoke(&staff.stores.ledger, id).await?;
     Ok(Gone)
 }

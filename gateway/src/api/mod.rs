@@ -3,11 +3,13 @@
 mod blocks;
 mod browsers;
 mod campaigns;
+mod changes;
 mod checkout;
 pub mod claims;
 mod codes;
 mod coupons;
 mod draws;
+mod erasures;
 mod grants;
 mod health;
 mod holds;
@@ -39,6 +41,7 @@ use firstcome_common::ids::{CampaignId, InventoryId};
 
 pub use self::checkout::{CheckoutBatcher, checkout_batcher};
 pub use self::claims::{DrawEntries, draw_entries};
+pub use self::erasures::{ErasureBatcher, erasure_batcher};
 pub use self::health::{ServerFaults, faults};
 pub use self::orders::{OrderBatcher, order_batcher};
 pub use self::status::{GateReadings, gate_readings};
@@ -63,7 +66,7 @@ pub fn router(app: App) -> Router {
     router
         .route("/openapi.json", get(([(CONTENT_TYPE, "application/json")], Bytes::from(document.to_string()))))
         .with_state(app)
-        .merge(console)
+        .merge(if app.is_public { Router::new() } else { console })
         .fallback(
             move |uri: Uri| async move { unrouted(Problem::not_found(format!("there is no route {}", uri.path()))) },
         )
@@ -151,7 +154,7 @@ fn checkout(routes: &mut Routes) {
 fn inventories(routes: &mut Routes) {
     const UNAVAILABLE: &str = "insufficient_stock hold_limit user_limit not_open paused closed conflict blocked";
     const ENDED: &str = "hold_expired hold_ended";
-    let pause = |paused| move |app, admin, id| inventories::pause(app, admin, id, paused);
+    let pause = |paused| move |admin, id| inventories::pause(admin, id, paused);
     routes.about("Inventories")
         .add(Definition, "POST /v1/inventories", inventories::create, "Create an inventory", "conflict")
         .add(Quick, "GET /v1/inventories", inventories::list, "List inventories", "")
@@ -179,7 +182,7 @@ fn inventories(routes: &mut Routes) {
 
 #[rustfmt::skip]
 fn fair_starts(routes: &mut Routes) {
-    let pause = |paused| move |app, admin, id| queues::pause(app, admin, id, paused);
+    let pause = |paused| move |admin, id| queues::pause(admin, id, paused);
     routes.about("Queues")
         .add(Definition, "POST /v1/queues", queues::create, "Create a queue", "conflict")
         .add(Quick, "GET /v1/queues", queues::list, "List queues", "")
@@ -226,11 +229,15 @@ fn administration(routes: &mut Routes) {
         .add(Definition, "DELETE /v1/keys/{id}", keys::revoke, "Revoke a key", "")
         .add(Quick, "GET /v1/blocked-users", blocks::list, "List blocked users", "")
         .add(Definition, "PUT /v1/blocked-users/{user_id}", blocks::block, "Block a user", "")
-        .add(Definition, "DELETE /v1/blocked-users/{user_id}", blocks::unblock, "Unblock a user", "");
+        .add(Definition, "DELETE /v1/blocked-users/{user_id}", blocks::unblock, "Unblock a user", "")
+        .add(Definition, "POST /v1/users/{user_id}/erase", erasures::erase, "Erase a user", "")
+        .add(Quick, "GET /v1/changes", changes::list, "List changes", "");
     routes.about("Webhooks")
         .add(Definition, "POST /v1/webhooks", webhooks::create, "Create a webhook", "conflict")
         .add(Quick, "GET /v1/webhooks", webhooks::list, "List webhooks", "")
         .add(Quick, "GET /v1/webhooks/{id}", webhooks::read, "Read a webhook", "")
+        .add(Definition, "PATCH /v1/webhooks/{id}", webhooks::edit, "Edit a webhook", "")
+        .add(Definition, "POST /v1/webhooks/{id}/rotate", webhooks::rotate, "Rotate a webhook's secret", "")
         .add(Definition, "DELETE /v1/webhooks/{id}", webhooks::delete, "Delete a webhook", "")
         .add(Quick, "GET /v1/webhooks/{id}/deliveries", webhooks::deliveries, "List deliveries", "")
         .add(Quick, "POST /v1/webhooks/{id}/deliveries/{delivery}/resend", webhooks::resend, "Resend a delivery", "");

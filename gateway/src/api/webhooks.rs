@@ -21,8 +21,12 @@ pub struct WithSecret {
     webhook: Webhook,
 }
 
-pub async fn create(State(app): State<App>, _: Admin, Body(new): Body<NewWebhook>) -> Result<Created<WithSecret>> {
-    let webhook = webhook::create(&app.stores.ledger, &app.destinations, new).await?;
+pub async fn create(
+    State(app): State<App>,
+    Admin(staff): Admin,
+    Body(new): Body<NewWebhook>,
+) -> Result<Created<WithSecret>> {
+    let webhook = webhook::create(&staff.stores.ledger, &app.destinations, new).await?;
     Ok(Created(WithSecret { secret: webhook.secret.clone(), webhook }))
 }
 
@@ -34,8 +38,22 @@ pub async fn read(State(app): State<App>, _: Admin, Path(id): Path<Uuid>) -> Res
     Ok(Json(webhook::get(&app.stores.ledger, id).await?))
 }
 
-pub async fn delete(State(app): State<App>, _: Admin, Path(id): Path<Uuid>) -> Result<Gone> {
-    webhook::delete(&app.stores.ledger, id).await?;
+pub async fn edit(
+    State(app): State<App>,
+    Admin(staff): Admin,
+    Path(id): Path<Uuid>,
+    Body(edit): Body<webhook::Edit>,
+) -> Result<Json<Webhook>> {
+    Ok(Json(webhook::edit(&staff.stores.ledger, &app.destinations, id, edit).await?))
+}
+
+pub async fn rotate(Admin(staff): Admin, Path(id): Path<Uuid>) -> Result<Json<WithSecret>> {
+    let webhook = webhook::rotate(&staff.stores.ledger, id).await?;
+    Ok(Json(WithSecret { secret: webhook.secret.clone(), webhook }))
+}
+
+pub async fn delete(Admin(staff): Admin, Path(id): Path<Uuid>) -> Result<Gone> {
+    webhook::delete(&staff.stores.ledger, id).await?;
     Ok(Gone)
 }
 

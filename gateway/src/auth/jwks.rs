@@ -10,12 +10,15 @@ use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
 use jsonwebtoken::{AlgorithmFamily, DecodingKey};
 use parking_lot::RwLock;
 use serde::Deserialize;
+use tokio::sync::{Notify, watch};
 
 use super::token::{Expectations, Verifier};
+use crate::problem::{Problem, Result};
 
 const REFRESH_EVERY: Duration = Duration::from_secs(300);
 /// An unknown `kid` may be a new key, but anybody can send one.
 const REFETCH_GAP: Duration = Duration::from_secs(5);
+const RETRY_GAP: Duration = Duration::from_secs(1);
 const FETCH_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(super) struct Jwks {
@@ -23,45 +26,60 @@ pub(super) struct Jwks {
     url: String,
     expectations: Expectations,
     by_id: RwLock<HashMap<String, Arc<Verifier>>>,
-    refetched_at: tokio::sync::Mutex<Option<Instant>>,
+    wanted: Notify,
+    /// When the last fetch after the start ended, and whether it worked.
+    fetched: watch::Sender<Option<(Instant, bool)>>,
 }
 
 impl Jwks {
+    /// A provider that is there and in trouble is no reason not to start.
     pub async fn fetch(url: &str, expectations: Expectations) -> anyhow::Result<Self> {
         let client = reqwest::Client::builder().timeout(FETCH_TIMEOUT).build()?;
-        let jwks = Self { client, url: url.into(), expectations, by_id: RwLock::default(), refetched_at: None.into() };
-        jwks.load().await.map(|()| jwks)
-    }
-
-    pub async fn verifier(&self, id: Option<&str>) -> Option<Arc<Verifier>> {
-        if let Some(known) = self.known(id) {
-            return Some(known);
+        let (by_id, wanted, fetched) = Default::default();
+        let jwks = Self { client, url: url.into(), expectations, by_id, wanted, fetched };
+        let will_pass = |error: &reqwest::Error| {
+            error.is_timeout() || error.status().is_some_and(|status| status.is_server_error() || status == 429)
+        };
+        match jwks.load().await {
+            Err(error) if error.downcast_ref().is_some_and(will_pass) => {
+                warn_once_a_second("starting without the JWKS", &error)
+            }
+            loaded => loaded?,
         }
-        self.refetch().await;
-        self.known(id)
+        Ok(jwks)
     }
 
-    /// Drops keys that the provider has withdrawn.
+    pub async fn verifier(&self, id: Option<&str>) -> Result<Arc<Verifier>> {
+        if let Some(known) = self.known(id) {
+            return Ok(known);
+        }
+        let mut fetched = self.fetched.subscribe();
+        if fetched
+            .borrow_and_update()
+            .is_none_or(|(at, worked)| at.elapsed() >= if worked { REFETCH_GAP } else { RETRY_GAP })
+        {
+            self.wanted.notify_waiters();
+            let _ = tokio::time::timeout(FETCH_TIMEOUT, fetched.changed()).await;
+        }
+        let worked = fetched.borrow().is_some_and(|(at, worked)| worked && at.elapsed() < REFETCH_GAP);
+        self.known(id).ok_or_else(|| match worked {
+            true => Problem::unauthorized("the token's `kid` is not in the JWKS"),
+            false => Problem::unavailable("the identity provider's keys cannot be read; repeat the request"),
+        })
+    }
+
+    /// Fetches apart from any request, whose caller might hang up. Keys that the provider has withdrawn are dropped.
     pub async fn follow(&self) {
         loop {
-            tokio::time::sleep(REFRESH_EVERY).await;
-            self.refetch().await;
+            let _ = tokio::time::timeout(REFRESH_EVERY, self.wanted.notified()).await;
+            let loaded = self.load().await.inspect_err(|error| warn_once_a_second("keeping the old JWKS", error));
+            self.fetched.send_replace(Some((Instant::now(), loaded.is_ok())));
         }
     }
 
     fn known(&self, id: Option<&str>) -> Option<Arc<Verifier>> {
         let keys = self.by_id.read();
         id.map_or_else(|| keys.values().next().filter(|_| keys.len() == 1), |id| keys.get(id)).cloned()
-    }
-
-    async fn refetch(&self) {
-        let mut refetched_at = self.refetched_at.lock().await;
-        if refetched_at.is_none_or(|at| at.elapsed() >= REFETCH_GAP) {
-            *refetched_at = Some(Instant::now());
-            if let Err(error) = self.load().await {
-                warn_once_a_second("keeping the old JWKS", &error);
-            }
-        }
     }
 
     async fn load(&self) -> anyhow::Result<()> {

@@ -18,10 +18,11 @@ use firstcome_common::campaign::Policy;
 use firstcome_common::ids::UserId;
 
 pub use self::passes::{PASS, Pass};
-pub use self::permits::{Admin, OptionalCaller, PUBLIC_CACHING, Reader, Shop};
+pub use self::permits::{Admin, OptionalCaller, PUBLIC_CACHING, Reader, Shop, Support};
 use self::rates::UserRates;
 use self::token::Tokens;
 use crate::problem::{Problem, Result};
+use crate::settings::Serve;
 use crate::{App, Settings};
 
 pub const AUTHORIZATION: &str = "authorization";
@@ -30,7 +31,8 @@ const MIN_ADMIN_KEY_CHARS: usize = 16;
 const FORGET_QUIET_USERS_EVERY: Duration = Duration::from_millis(250);
 
 pub struct Authenticator {
-    admin_key: String,
+    /// `None` on a public gateway, which takes no key at all.
+    admin_key: Option<String>,
     tokens: Tokens,
     user_rates: UserRates,
     pub guesses: guesses::Guesses,
@@ -39,15 +41,8 @@ pub struct Authenticator {
 
 impl Authenticator {
     pub async fn new(settings: &Settings) -> anyhow::Result<Self> {
-        let advice = "make one with `openssl rand -hex 32`";
-        let admin_key =
-            given(&settings.admin_key).with_context(|| format!("FIRSTCOME_ADMIN_KEY is not set; {advice}"))?;
-        ensure!(
-            admin_key.len() >= MIN_ADMIN_KEY_CHARS,
-            "FIRSTCOME_ADMIN_KEY needs at least {MIN_ADMIN_KEY_CHARS} characters; {advice}"
-        );
         Ok(Self {
-            admin_key: admin_key.to_owned(),
+            admin_key: (settings.serve == Serve::All).then(|| admin_key(settings)).transpose()?,
             tokens: Tokens::new(settings).await?,
             passes: passes::Passes::new(settings)?,
             guesses: Default::default(),
@@ -65,6 +60,16 @@ impl Authenticator {
         };
         tokio::join!(forget, self.tokens.upkeep());
     }
+}
+
+fn admin_key(settings: &Settings) -> anyhow::Result<String> {
+    let advice = "make one with `openssl rand -hex 32`";
+    let admin_key = given(&settings.admin_key).with_context(|| format!("FIRSTCOME_ADMIN_KEY is not set; {advice}"))?;
+    ensure!(
+        admin_key.len() >= MIN_ADMIN_KEY_CHARS,
+        "FIRSTCOME_ADMIN_KEY needs at least {MIN_ADMIN_KEY_CHARS} characters; {advice}"
+    );
+    Ok(admin_key.into())
 }
 
 /// Compose files and unit files pass an unset setting as an empty one.
@@ -86,10 +91,15 @@ impl Caller {
             _ => return Err(Problem::unauthorized("send `Authorization: Bearer` with a key or a user's token")),
         };
         let Authenticator { admin_key, tokens, user_rates, .. } = &app.authenticator;
-        if aws_lc_rs::constant_time::verify_slices_are_equal(secret.as_bytes(), admin_key.as_bytes()).is_ok() {
+        let is_secret =
+            |key: &String| aws_lc_rs::constant_time::verify_slices_are_equal(secret.as_bytes(), key.as_bytes()).is_ok();
+        if admin_key.as_ref().is_some_and(is_secret) {
             return Ok(Self::Key(Role::Admin, None));
         }
         if !secret.contains('.') {
+            admin_key
+                .as_ref()
+                .ok_or_else(|| Problem::unauthorized("this gateway is public, and takes only users' tokens"))?;
             let role = if secret.starts_with(KEY_PREFIX) { app.view.role(secret).await? } else { None };
             return role
                 .map(|(role, id)| Self::Key(role, Some(id)))
@@ -101,7 +111,7 @@ impl Caller {
 
     pub fn require(&self, needed: Role) -> Result<()> {
         match self {
-            Self::Key(role, _) if *role >= needed => Ok(()),
+            Self::Key(role, _) if role.includes(needed) => Ok(()),
             Self::Key(role, _) => {
                 Err(Problem::forbidden(format!("this needs a key with the role {needed}, not {role}")))
             }
@@ -159,7 +169,7 @@ impl Caller {
     /// For histories.
     pub fn name(&self) -> String {
         match self {
-            Self::Key(_, None) => "admin".into(),
+            Self::Key(_, None) => firstcome_common::changes::ADMIN.into(),
             Self::Key(_, Some(id)) => id.to_string(),
             Self::User(..) => "user".into(),
         }

@@ -3,9 +3,9 @@
 use axum::extract::FromRequestParts;
 use axum::http::HeaderMap;
 use axum::http::request::Parts;
-use firstcome_common::Error;
 use firstcome_common::access::Access;
 use firstcome_common::access::key::Role;
+use firstcome_common::{Error, Stores};
 
 use super::{AUTHORIZATION, Caller};
 use crate::App;
@@ -72,13 +72,14 @@ impl Describe for OptionalCaller {
 }
 
 macro_rules! key_with_role {
-    ($($(#[$doc:meta])* $name:ident = $role:ident,)+) => {$(
+    ($($(#[$doc:meta])* $name:ident($content:ty) = $role:ident, $make:expr;)+) => {$(
         $(#[$doc])*
-        pub struct $name(#[allow(dead_code, reason = "not every role's handlers ask who it was")] pub Caller);
+        pub struct $name(#[allow(dead_code, reason = "not every role's handlers ask who it was")] pub $content);
 
         impl Describe for $name {
             fn describe(operation: &mut Operation) {
                 operation.secured(&format!("For a key whose role is at least `{}`.", Role::$role), false);
+                operation.needs_key = true;
             }
         }
 
@@ -87,7 +88,7 @@ macro_rules! key_with_role {
 
             async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
                 let caller = Caller::identify(app, parts.headers.text(AUTHORIZATION)).await?;
-                caller.require(Role::$role).map(|()| Self(caller))
+                caller.require(Role::$role).map(|()| Self($make(caller, app)))
             }
         }
     )+};
@@ -95,7 +96,20 @@ macro_rules! key_with_role {
 
 key_with_role! {
     /// A key of any role.
-    Reader = Read,
-    Shop = Server,
-    Admin = Admin,
+    Reader(Caller) = Read, |caller, _| caller;
+    Shop(Caller) = Server, |caller, _| caller;
+    Support(Staff) = Support, Staff::new;
+    Admin(Staff) = Admin, Staff::new;
+}
+
+/// Somebody whose changes are logged, if they are made through these `stores`.
+pub struct Staff {
+    pub caller: Caller,
+    pub stores: Stores,
+}
+
+impl Staff {
+    fn new(caller: Caller, app: App) -> Self {
+        Self { stores: Stores { ledger: app.stores.ledger.acting_for(&caller.name()), ..app.stores.clone() }, caller }
+    }
 }

@@ -2,6 +2,7 @@
 //! is read from its signature, so the document cannot fall behind it.
 
 mod operation;
+mod simplify;
 
 use std::time::Instant;
 
@@ -19,6 +20,10 @@ pub use self::operation::{Describe, Operation, input_schema};
 use crate::App;
 use crate::problem::Problem;
 use crate::route_kind::RouteKind;
+
+/// Marks an answer with its route's method and path.
+#[derive(Clone)]
+pub struct Route(pub &'static str);
 
 pub struct Routes {
     app: App,
@@ -77,6 +82,9 @@ impl Routes {
         let (method, path) = route.split_once(' ').expect("a route has a method and a path");
         let mut operation = Operation::new(path, &mut self.schemas);
         H::describe(&mut operation);
+        if operation.needs_key && self.app.is_public {
+            return self;
+        }
         for code in refusals.split_whitespace() {
             operation.problem(match code {
                 "blocked" => Problem::blocked(""),
@@ -90,7 +98,8 @@ impl Routes {
         let (app, meter) = (self.app, self.app.metrics.meter(route));
         let see_to = move |request: Request, next: Next| async move {
             let began = Instant::now();
-            let response = kind.run(app, next.run(request)).await;
+            let mut response = kind.run(app, next.run(request)).await;
+            response.extensions_mut().insert(Route(route));
             meter.record(began, response.status());
             response
         };
@@ -100,7 +109,7 @@ impl Routes {
     }
 
     pub fn finish(mut self) -> (Router<App>, Value) {
-        let document = json!({
+        let mut document = json!({
             "openapi": "3.1.0",
             "info": {
                 "title": "Firstcome",
@@ -117,6 +126,7 @@ impl Routes {
                 } },
             },
         });
+        simplify::simplify(&mut document);
         (self.router, document)
     }
 }

@@ -19,6 +19,7 @@ pub trait Describe {
 pub struct Operation<'a> {
     path: &'static str,
     schemas: &'a mut SchemaGenerator,
+    pub needs_key: bool,
     fields: Value,
     parameters: Vec<Value>,
     problems: BTreeMap<StatusCode, BTreeSet<&'static str>>,
@@ -32,7 +33,7 @@ pub fn input_schema<T: JsonSchema>() -> Value {
 
 impl<'a> Operation<'a> {
     pub(super) fn new(path: &'static str, schemas: &'a mut SchemaGenerator) -> Self {
-        Self { path, schemas, fields: json!({}), parameters: Vec::new(), problems: BTreeMap::new() }
+        Self { path, schemas, needs_key: false, fields: json!({}), parameters: Vec::new(), problems: BTreeMap::new() }
     }
 
     pub fn problem(&mut self, example: Problem) -> &mut Self {

@@ -22,7 +22,7 @@ use super::fast_path;
 use super::plain::{self, Found};
 
 const FIRST_BUFFER_BYTES: usize = 1 << 10;
-const MAX_HEAD_BYTES: usize = 64 << 10;
+pub(super) const MAX_HEAD_BYTES: usize = 64 << 10;
 /// A request that comes in more pieces, or with longer gaps, is left to hyper.
 const MAX_PIECES: usize = 8;
 const MAX_GAP: Duration = Duration::from_millis(250);

@@ -5,14 +5,17 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use anyhow::ensure;
-use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, DATE, ETAG, IF_NONE_MATCH, ORIGIN, RETRY_AFTER};
-use axum::http::{HeaderName, HeaderValue, Request, Response};
+use axum::http::header::{
+    ACCESS_CONTROL_ALLOW_HEADERS, ACCESS_CONTROL_ALLOW_METHODS, ACCESS_CONTROL_ALLOW_ORIGIN, CACHE_CONTROL, DATE, ETAG,
+    ORIGIN, RETRY_AFTER,
+};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, Request, Response};
 use tower::{Layer, ServiceExt, service_fn};
-use tower_http::cors::{Any, CorsLayer};
+use tower_http::cors::{AllowHeaders, Any, CorsLayer};
 
 use super::trace::{REQUEST_ID, TRACEPARENT, TRACESTATE};
 use crate::api::claims::PREFER;
-use crate::auth::PASS;
+use crate::auth::{AUTHORIZATION, PASS, PUBLIC_CACHING};
 use crate::extract::IDEMPOTENCY_KEY;
 use crate::headers::write_header;
 
@@ -22,6 +25,8 @@ pub struct Cors {
     /// The header lines that the layer adds to an answer, for each origin that it allows and for any other.
     lines: HashMap<Vec<u8>, Vec<u8>>,
     other_lines: Vec<u8>,
+    /// For a public answer. A cache may give it to any origin.
+    pub public_lines: Vec<u8>,
 }
 
 impl Cors {
@@ -35,18 +40,44 @@ impl Cors {
         if allowed.is_empty() {
             return Ok(Self::default());
         }
-        let own = [PREFER, PASS, IDEMPOTENCY_KEY, REQUEST_ID, TRACEPARENT, TRACESTATE].map(HeaderName::from_static);
         let layer = CorsLayer::new()
             .allow_origin(allowed.clone())
             .allow_methods(Any)
-            .allow_headers([&[AUTHORIZATION, CONTENT_TYPE, IF_NONE_MATCH], &own[..]].concat())
+            .allow_headers(AllowHeaders::mirror_request())
             .expose_headers([RETRY_AFTER, DATE, ETAG, HeaderName::from_static(REQUEST_ID)])
             .max_age(Duration::from_secs(7200));
         let mut lines = HashMap::new();
         for origin in allowed {
             lines.insert(origin.as_bytes().to_vec(), lines_added(&layer, Some(origin)).await);
         }
-        Ok(Self { lines, other_lines: lines_added(&layer, None).await, layer: Some(layer) })
+        let other_lines = lines_added(&layer, None).await;
+        let mut public_lines = other_lines.clone();
+        write_header(&mut public_lines, ACCESS_CONTROL_ALLOW_ORIGIN.as_str(), b"*");
+        Ok(Self { lines, other_lines, public_lines, layer: Some(layer) })
+    }
+
+    /// For an answer that the layer has seen.
+    pub fn finish(headers: &mut HeaderMap) {
+        if headers.get(CACHE_CONTROL).is_some_and(|caching| caching == PUBLIC_CACHING) {
+            headers.insert(ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"));
+        }
+        if headers.contains_key(ACCESS_CONTROL_ALLOW_METHODS) {
+            // With all of ours, so that one preflight does for every later request.
+            let own = [
+                AUTHORIZATION,
+                "content-type",
+                "if-none-match",
+                PREFER,
+                PASS,
+                IDEMPOTENCY_KEY,
+                REQUEST_ID,
+                TRACEPARENT,
+                TRACESTATE,
+            ];
+            let asked = headers.get(ACCESS_CONTROL_ALLOW_HEADERS).and_then(|asked| asked.to_str().ok());
+            let all = Vec::from_iter(own.into_iter().chain(asked)).join(",");
+            headers.insert(ACCESS_CONTROL_ALLOW_HEADERS, all.try_into().expect("each part is a header's"));
+        }
     }
 
     pub fn allows(&self, origin: &[u8]) -> bool {

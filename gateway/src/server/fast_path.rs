@@ -59,18 +59,20 @@ impl<'a> Request<'a> {
         if let (Question::Claim(_, Ok(preferences)), Some(followed)) = (&mut question, &followed) {
             preferences.trace = Some(followed.trace.clone().into());
         }
-        let (authorization, cors_lines) =
-            (headers.text(AUTHORIZATION), front.app.cors.lines_for(headers.value("origin")));
-        Some(Self { question, authorization, body, id, followed, cors_lines })
+        let cors_lines = match question {
+            Question::Status(..) => &front.app.cors.public_lines,
+            _ => front.app.cors.lines_for(headers.value("origin")),
+        };
+        Some(Self { question, authorization: headers.text(AUTHORIZATION), body, id, followed, cors_lines })
     }
 
     /// The whole answer, and whether it says that the connection closes.
     pub async fn answer(self, front: &'static Front) -> (Vec<u8>, bool) {
-        let (began, meter) = (Instant::now(), &front.fast_meters[self.question.route()]);
+        let (began, route) = (Instant::now(), self.question.route());
         let rendered = self.question.ask(front.app, self.authorization, self.body).await.unwrap_or_else(Rendered::from);
-        meter.record(began, rendered.status);
+        front.fast_meters[route].record(began, rendered.status);
         if let Some(followed) = self.followed {
-            followed.log(rendered.status);
+            followed.end(Some(ROUTES[route]), rendered.status);
         }
         let closes = front.app.leaving.is_cancelled();
         (encode(&rendered, &self.id, self.cors_lines, closes), closes)

@@ -5,15 +5,17 @@ use std::convert::Infallible;
 use axum::Router;
 use axum::body::HttpBody;
 use axum::extract::Request;
-use axum::http::HeaderValue;
 use axum::http::header::{CONNECTION, DATE};
-use axum::response::Response;
+use axum::http::{HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
 use tower::{Layer, ServiceExt};
 
+use super::connection::MAX_HEAD_BYTES;
 use super::trace::{REQUEST_ID, Tracer};
-use super::{date, fast_path, plain};
+use super::{Cors, date, fast_path, plain};
 use crate::App;
 use crate::metrics::Meter;
+use crate::openapi::Route;
 
 pub struct Front {
     pub app: App,
@@ -33,6 +35,13 @@ impl Front {
     }
 
     pub(super) async fn answer(&self, mut request: Request) -> Result<Response, Infallible> {
+        // hyper's own limit is on its buffer, which can grow past it.
+        let lines = request.headers().iter().map(|(name, value)| name.as_str().len() + value.len() + ": \r\n".len());
+        if lines.sum::<usize>() + request.uri().path_and_query().map_or(0, |target| target.as_str().len())
+            > MAX_HEAD_BYTES
+        {
+            return Ok((StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, [(CONNECTION, "close")]).into_response());
+        }
         let (id, followed) = self.tracer.begin(request.method().as_str(), request.headers());
         let id = HeaderValue::from_bytes(id.as_bytes()).expect("it is printable");
         if let Some(followed) = &followed {
@@ -40,11 +49,15 @@ impl Front {
         }
         let is_large = request.body().size_hint().lower() > plain::MAX_BYTES as u64;
         let mut response = match &self.app.cors.layer {
-            Some(cors) => cors.layer(self.router.clone()).oneshot(request).await?,
+            Some(cors) => {
+                let mut response = cors.layer(self.router.clone()).oneshot(request).await?;
+                Cors::finish(response.headers_mut());
+                response
+            }
             None => self.router.clone().oneshot(request).await?,
         };
         if let Some(followed) = followed {
-            followed.log(response.status());
+            followed.end(response.extensions().get().map(|Route(route)| *route), response.status());
         }
         // A large body may be unread. hyper would then close without saying so, under the client's next request.
         if (is_large && !response.status().is_success()) || self.app.leaving.is_cancelled() {

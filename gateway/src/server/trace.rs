@@ -1,12 +1,15 @@
-//! Gives each request an id, and follows those that bring one, or a W3C trace context, into the logs.
+//! Gives each request an id, and follows those that bring one, or a W3C trace context, into the logs. Where spans
+//! are exported, others are followed too.
 
 use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
-use firstcome_common::claim::record::Trace;
+use firstcome_common::claim::trace::{self, Trace};
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use opentelemetry::trace::{SpanBuilder, SpanKind, Status, TraceContextExt};
+use opentelemetry::{Context, KeyValue};
 
 use crate::headers::Headers;
 
@@ -36,20 +39,33 @@ pub struct Followed {
     pub trace: Trace,
     method: String,
     began: Instant,
+    is_logged: bool,
+    span: Option<Context>,
 }
 
 impl Followed {
     /// Without the path, which can hold a coupon's code.
-    pub fn log(&self, status: StatusCode) {
-        let Self { trace, method, began } = self;
+    pub fn end(&self, route: Option<&'static str>, status: StatusCode) {
+        let Self { trace, method, began, is_logged, span } = self;
+        if let Some(span) = span.as_ref().map(Context::span) {
+            span.set_attribute(KeyValue::new("http.response.status_code", i64::from(status.as_u16())));
+            route.into_iter().for_each(|route| span.update_name(route));
+            span.set_attributes(
+                route.and_then(|route| route.split_once(' ')).map(|(_, path)| KeyValue::new("http.route", path)),
+            );
+            span.set_status(if status.is_server_error() { Status::error("") } else { Status::Unset });
+        }
         let (request_id, trace_id, status) = (&trace.request_id, trace.trace_id(), status.as_u16());
-        tracing::info!(request_id, trace_id, %method, status, took = ?began.elapsed(), "answered");
+        if *is_logged {
+            tracing::info!(request_id, trace_id, %method, status, took = ?began.elapsed(), "answered");
+        }
     }
 }
 
 pub struct Tracer {
     next_id: AtomicU64,
     budget: DefaultDirectRateLimiter,
+    budget_of_others: DefaultDirectRateLimiter,
 }
 
 impl Tracer {
@@ -57,6 +73,7 @@ impl Tracer {
         Self {
             next_id: rand::random::<u64>().into(),
             budget: RateLimiter::direct(Quota::per_second(TRACED_PER_SECOND)),
+            budget_of_others: RateLimiter::direct(Quota::per_second(TRACED_PER_SECOND)),
         }
     }
 
@@ -66,14 +83,22 @@ impl Tracer {
         let own_id = text(REQUEST_ID, MAX_ID_BYTES);
         let traceparent = text(TRACEPARENT, MAX_ID_BYTES).filter(|text| is_traceparent(text));
         let id = own_id.map_or_else(|| self.draw_id(), RequestId::Brought);
-        let is_followed = own_id.or(traceparent).is_some() && self.budget.check().is_ok();
+        let is_logged = own_id.or(traceparent).is_some();
+        let is_followed = match is_logged {
+            true => self.budget.check().is_ok(),
+            false => trace::are_spans_exported() && self.budget_of_others.check().is_ok(),
+        };
         let followed = is_followed.then(|| {
-            let trace = Trace {
+            let mut trace = Trace {
                 request_id: String::from_utf8_lossy(id.as_bytes()).into(),
                 traceparent: traceparent.map(Into::into),
                 tracestate: traceparent.and(text(TRACESTATE, MAX_STATE_BYTES)).map(Into::into),
             };
-            Box::new(Followed { trace, method: method.into(), began: Instant::now() })
+            let span = trace.begin(Duration::ZERO, || {
+                let method_given = KeyValue::new("http.request.method", method.to_owned());
+                SpanBuilder::from_name(method.to_owned()).with_kind(SpanKind::Server).with_attributes([method_given])
+            });
+            Box::new(Followed { trace, method: method.into(), began: Instant::now(), is_logged, span })
         });
         (id, followed)
     }

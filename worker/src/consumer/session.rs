@@ -7,6 +7,8 @@ use firstcome_common::claim::offsets::{self, Offsets};
 use firstcome_common::claim::settle::{Span, Tally, settle};
 use firstcome_common::connect::kafka::{Record, Topic};
 use firstcome_common::{Error, Result, Server, Stores};
+use opentelemetry::KeyValue;
+use opentelemetry::trace::{SpanBuilder, SpanKind};
 use parking_lot::Mutex;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
@@ -128,9 +130,14 @@ impl<'a> Session<'a> {
         }
 
         let span = Span { topic: assignment.topic, partition, offsets: start..last + 1, records };
-        let settlement =
+        let began = std::time::Instant::now();
+        let mut settlement =
             self.runtime.block_on(Server::Postgres.within(SETTLE_LIMIT, settle(&assignment.ledger, &span)))?;
-        for (campaign, trace) in &settlement.traces {
+        for (campaign, trace) in &mut settlement.traces {
+            trace.begin(began.elapsed(), || {
+                let campaign = KeyValue::new("firstcome.campaign", campaign.to_string());
+                SpanBuilder::from_name("settle a claim").with_kind(SpanKind::Consumer).with_attributes([campaign])
+            });
             tracing::info!(request_id = trace.request_id, trace_id = trace.trace_id(), %campaign, "settled a claim");
         }
         if let Some(version) = settlement.stopped_at_version {

@@ -1,6 +1,7 @@
 //! Tests that the in-process broker cannot serve.
 
 mod dev;
+mod erasure;
 mod facts;
 mod fair_starts;
 mod faults;

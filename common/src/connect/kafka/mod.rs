@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{FutureProducer, FutureRecord, Producer};
 use rdkafka::{ClientConfig, ClientContext};
 use uuid::Uuid;
@@ -203,6 +204,11 @@ impl Kafka {
         let mut record = FutureRecord::to(&name).key(key).payload(payload).timestamp(time::now().timestamp_millis());
         if topic.is_permanent() {
             record = record.partition(0);
+        }
+        if topic == Topic::Events {
+            // CloudEvents' libraries tell by it how to read the record.
+            let value = Some("application/cloudevents+json");
+            record = record.headers(OwnedHeaders::new_with_capacity(1).insert(Header { key: "content-type", value }));
         }
         let queued = self.0.producers.read().of(topic).send_result(record).map_err(|(error, _)| error);
         let kafka = self.clone();

@@ -36,7 +36,13 @@ pub async fn load(
     }
     let Content::End { webhooks } = content else { return Err(damaged()) };
     let finish = sqlx::query(sql!(
-        "WITH deleted AS (DELETE FROM webhooks WHERE id <> ALL($2)) UPDATE ledger SET last_position = $1"
+        "WITH deleted AS (DELETE FROM webhooks WHERE id <> ALL($2)),
+         -- A snapshot does not tell who was erased since the backup.
+         forgotten AS (
+             DELETE FROM deliveries WHERE webhook = ANY($2) AND payload::json #>> '{data,user_id}' IS NOT NULL
+                 AND queued_at < (SELECT max(at) FROM changes WHERE action = 'user.erased')
+         )
+         UPDATE ledger SET last_position = $1"
     ));
     Ok(finish.bind(snapshot.position).bind(webhooks).execute(transaction).await.map(drop)?)
 }

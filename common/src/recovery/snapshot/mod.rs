@@ -19,7 +19,7 @@ use crate::connect::postgres::sql;
 use crate::ledger::record::SnapshotPiece;
 
 /// In the order in which they can be loaded, each with the columns that are left out.
-const TABLES: [(&str, &[&str]); 32] = [
+const TABLES: [(&str, &[&str]); 34] = [
     ("api_keys", &[]),
     ("blocked_users", &[]),
     // Loading the coupons counts them again.
@@ -50,6 +50,8 @@ const TABLES: [(&str, &[&str]); 32] = [
     ("grant_pages", &[]),
     ("imports", &[]),
     ("import_pages", &[]),
+    ("changes", &[]),
+    ("erasures", &[]),
     ("dead_letters", &[]),
     ("offsets", &[]),
     ("outbox", &["id", "position", "queued_at"]),

@@ -15,6 +15,8 @@ use crate::App;
 use crate::openapi::{Describe, Operation};
 use crate::reply::Rendered;
 
+/// `pending` has a place that may yet be lost, and `accepted` will be issued. `issued` has its `coupon`, `refused` its
+/// `reason`, and `entered`, in a draw, its `entry_id`.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Claim")]
 pub struct ClaimOut {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::auth::Pass;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
-use firstcome_common::claim::record::Trace;
+use firstcome_common::claim::trace::Trace;
 use firstcome_common::ids::RequestKey;
 
 use crate::extract::IdempotencyKey;
@@ -26,7 +26,12 @@ pub struct Preferences {
 impl Preferences {
     pub fn read<'a>(headers: impl Headers<'a>) -> Result<Self> {
         let IdempotencyKey(request_key) = IdempotencyKey::read(headers)?;
-        Ok(Self { request_key, wait: preferred_wait(headers)?, pass: Pass::read(headers), trace: None })
+        Ok(Self {
+            request_key,
+            wait: preferred_wait(headers).unwrap_or_default(),
+            pass: Pass::read(headers),
+            trace: None,
+        })
     }
 }
 
@@ -46,14 +51,11 @@ impl Describe for Preferences {
     }
 }
 
-/// Other preferences are ignored, as RFC 7240 asks.
-fn preferred_wait<'a>(headers: impl Headers<'a>) -> Result<Duration> {
+/// What is not understood is ignored, as RFC 7240 asks.
+fn preferred_wait<'a>(headers: impl Headers<'a>) -> Option<Duration> {
     let preferences = headers.values(PREFER).flat_map(|value| str::from_utf8(value).unwrap_or("").split([',', ';']));
     let mut pairs = preferences.filter_map(|preference| preference.split_once('='));
-    let Some((_, seconds)) = pairs.find(|(name, _)| name.trim().eq_ignore_ascii_case("wait")) else {
-        return Ok(Duration::ZERO);
-    };
-    let seconds =
-        seconds.trim().trim_matches('"').parse().map_err(|_| Problem::invalid("`Prefer: wait` takes whole seconds"))?;
-    Ok(Duration::from_secs(seconds).min(MAX_WAIT))
+    let (_, seconds) = pairs.find(|(name, _)| name.trim().eq_ignore_ascii_case("wait"))?;
+    let seconds: f64 = seconds.trim().trim_matches('"').parse().ok()?;
+    Duration::try_from_secs_f64(seconds.clamp(0.0, MAX_WAIT.as_secs_f64())).ok()
 }

@@ -69,9 +69,13 @@ impl From<Queue> for QueueOut {
     }
 }
 
-pub async fn create(State(app): State<App>, _: Admin, Body(new): Body<NewQueue>) -> Result<Ensured<QueueOut>> {
+pub async fn create(
+    State(app): State<App>,
+    Admin(staff): Admin,
+    Body(new): Body<NewQueue>,
+) -> Result<Ensured<QueueOut>> {
     app.authenticator.passes.require_secret()?;
-    let (queue, is_new) = queue::create(&app.stores.ledger, new).await?;
+    let (queue, is_new) = queue::create(&staff.stores.ledger, new).await?;
     Ok(Ensured(queue.into(), is_new))
 }
 
@@ -83,15 +87,10 @@ pub async fn read(State(app): State<App>, _: Reader, Path(id): Path<QueueId>) ->
     Ok(Json(queue::up_to_date(&app.stores.ledger, &id).await?.into()))
 }
 
-pub async fn edit(
-    State(app): State<App>,
-    _: Admin,
-    Path(id): Path<QueueId>,
-    Body(edit): Body<Edit>,
-) -> Result<Json<QueueOut>> {
-    Ok(Json(queue::edit(&app.stores.ledger, &id, &edit).await?.into()))
+pub async fn edit(Admin(staff): Admin, Path(id): Path<QueueId>, Body(edit): Body<Edit>) -> Result<Json<QueueOut>> {
+    Ok(Json(queue::edit(&staff.stores.ledger, &id, &edit).await?.into()))
 }
 
-pub async fn pause(State(app): State<App>, _: Admin, Path(id): Path<QueueId>, paused: bool) -> Result<Json<QueueOut>> {
-    Ok(Json(queue::pause(&app.stores.ledger, &id, paused).await?.into()))
+pub async fn pause(Admin(staff): Admin, Path(id): Path<QueueId>, paused: bool) -> Result<Json<QueueOut>> {
+    Ok(Json(queue::pause(&staff.stores.ledger, &id, paused).await?.into()))
 }

@@ -1,26 +1,28 @@
 //! Sends webhooks. Each has a task of its own, so a slow receiver delays nobody else.
 
+mod window;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use firstcome_common::ledger::Ledger;
 use firstcome_common::webhook::Webhook;
-use firstcome_common::webhook::delivery::{self, Attempt, Delivery};
+use firstcome_common::webhook::delivery::{self, Attempt, Delivery, Receiver};
 use firstcome_common::webhook::destination::Destinations;
 use firstcome_common::{Result, Server, time};
-use futures_util::future::join_all;
 use parking_lot::Mutex;
+use reqwest::Response;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use tokio::task::JoinHandle;
 use uuid::Uuid;
 
+use self::window::Window;
 use crate::metrics::note_failure;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 const LEASE: Duration = Duration::from_secs(30);
-/// To one receiver, from one worker.
-const REQUESTS_AT_ONCE: usize = 32;
+const FAILURES_TO_BACK_OFF: usize = 64;
 
 pub struct Dispatcher {
     sender: Arc<Sender>,
@@ -70,29 +72,47 @@ impl Dispatcher {
 
 impl Sender {
     async fn drain(self: Arc<Self>, webhook: Webhook) {
+        if let Err(error) = self.send_all(webhook.into()).await {
+            note_failure("sending webhooks", &error);
+        }
+    }
+
+    /// Until nothing is due, or the receiver is to be left alone.
+    async fn send_all(self: &Arc<Self>, webhook: Arc<Webhook>) -> Result<()> {
+        let (mut window, mut noted, mut failures_in_a_row) = (Window::default(), None, 0);
         loop {
-            match Server::Postgres.within(LEASE, self.send_batch(&webhook)).await {
-                Ok(0) => return,
-                Ok(_) => {}
-                Err(error) => return note_failure("sending webhooks", &error),
+            if noted <= Some(Receiver::Working) && window.room() > 0 {
+                let due = delivery::take(&self.ledger, &webhook, window.room(), LEASE);
+                for delivery in Server::Postgres.within(LEASE, due).await? {
+                    window.start(self.clone().attempt(webhook.clone(), delivery));
+                }
+            }
+            let Some(answers) = window.answers().await else { return Ok(()) };
+            let (attempts, signs): (Vec<_>, Vec<_>) = answers.into_iter().unzip();
+            if !attempts.is_empty() {
+                Server::Postgres.within(LEASE, delivery::record(&self.ledger, &attempts)).await?;
+            }
+            for sign in signs {
+                failures_in_a_row = if sign == Receiver::Working { 0 } else { failures_in_a_row + 1 };
+                if noted < Some(sign) && (sign != Receiver::Failing || failures_in_a_row >= FAILURES_TO_BACK_OFF) {
+                    Server::Postgres.within(LEASE, delivery::note(&self.ledger, &webhook, sign)).await?;
+                    noted = Some(sign);
+                }
             }
         }
     }
 
-    async fn send_batch(&self, webhook: &Webhook) -> Result<usize> {
-        let due = delivery::take(&self.ledger, webhook.id, REQUESTS_AT_ONCE, LEASE).await?;
-        let attempts = join_all(due.into_iter().map(|delivery| self.attempt(webhook, delivery))).await;
-        if !attempts.is_empty() {
-            delivery::record(&self.ledger, &attempts).await?;
-        }
-        Ok(attempts.len())
-    }
-
-    async fn attempt(&self, webhook: &Webhook, delivery: Delivery) -> (Delivery, Attempt) {
+    async fn attempt(self: Arc<Self>, webhook: Arc<Webhook>, delivery: Delivery) -> ((Delivery, Attempt), Receiver) {
         let at = time::now();
-        let outcome = self.post(webhook, &delivery, at.timestamp()).await;
+        let outcome = self.post(&webhook, &delivery, at.timestamp()).await;
         let error = outcome.as_ref().err().map(|error| error.root_cause().to_string());
-        (delivery, Attempt { at, status: outcome.ok(), error })
+        let attempt = Attempt { at, status: outcome.as_ref().ok().map(|answer| answer.status().as_u16()), error };
+        let sign = match attempt.status {
+            _ if attempt.has_delivered() => Receiver::Working,
+            Some(410) => Receiver::Gone,
+            _ => outcome.ok().as_ref().and_then(retry_after).map_or(Receiver::Failing, Receiver::Busy),
+        };
+        ((delivery, attempt), sign)
     }
 
     /// The answer's body is never read.
@@ -101,12 +121,18 @@ impl Sender {
         webhook: &Webhook,
         Delivery { event_id, payload, .. }: &Delivery,
         timestamp: i64,
-    ) -> anyhow::Result<u16> {
+    ) -> anyhow::Result<Response> {
         let request = (self.client.post(self.destinations.parse(&webhook.url)?))
-            .header("content-type", "application/cloudevents+json")
+            .header("content-type", "application/json")
             .header("webhook-id", event_id)
             .header("webhook-timestamp", timestamp)
             .header("webhook-signature", webhook.sign(event_id, timestamp, payload));
-        Ok(request.body(payload.clone()).send().await?.status().as_u16())
+        Ok(request.body(payload.clone()).send().await?)
     }
+}
+
+fn retry_after(answer: &Response) -> Option<Duration> {
+    let text = answer.headers().get("retry-after")?.to_str().ok()?;
+    let until_date = || httpdate::parse_http_date(text).ok()?.duration_since(time::now().into()).ok();
+    text.parse().ok().map(Duration::from_secs).or_else(until_date).filter(|pause| !pause.is_zero())
 }

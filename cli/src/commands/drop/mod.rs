@@ -1,21 +1,29 @@
 //! A rehearsal: a campaign of its own, a crowd, and a check of the result.
 
+mod stand_in;
+
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use firstcome_common::{random_secret, time};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use indicatif::HumanCount;
 use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
 
-use super::audit;
+use self::stand_in::StandIn;
+use super::{Signer, audit};
 use crate::api::{self, Api};
 use crate::output::{Exit, Format, progress_bar, say};
+use crate::process::stop_signal;
 
-pub const EXAMPLES: &str = "Example:
-  firstcome drop --quantity 100 --users 10000";
+pub const EXAMPLES: &str =
+    "It makes a campaign of its own, and cancels that at the end. Its events and webhooks are real.
+
+Examples:
+  firstcome drop --quantity 100 --users 10000
+  firstcome drop --file week.json --users 50000";
 
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
 /// How long a user keeps asking, and how long the ledger may stand still.
@@ -24,9 +32,17 @@ const POLL: Duration = Duration::from_millis(25);
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Coupons to give
-    #[arg(long, default_value = "100")]
-    quantity: u64,
+    /// A campaign's definition to rehearse. If its access is `users`, each user has a token.
+    #[arg(long, short)]
+    file: Option<PathBuf>,
+
+    /// Coupons to give [default: the file's, or 100]
+    #[arg(long)]
+    quantity: Option<u64>,
+
+    /// Do not cancel the campaign at the end
+    #[arg(long)]
+    keep: bool,
 
     /// Users who race for them
     #[arg(long, default_value = "10000", value_parser = clap::value_parser!(u64).range(1..=100_000_000))]
@@ -41,23 +57,36 @@ pub struct Arguments {
 
     #[command(flatten)]
     api: api::Settings,
+
+    #[command(flatten)]
+    signing: super::token::Settings,
 }
 
-pub async fn run(Arguments { quantity, users, connections, format, api }: Arguments) -> Result<Exit> {
-    let api = api.connect()?;
-    let id = format!("rehearsal-{}-{}", time::now().format("%Y%m%d"), &random_secret()[..6]);
-    api.send(Method::POST, &["campaigns"], json!({ "id": id, "name": "Rehearsal", "quantity": quantity })).await?;
+pub async fn run(
+    Arguments { file, quantity, keep, users, connections, format, api, signing }: Arguments,
+) -> Result<Exit> {
+    let (api, stopping) = (api.connect()?, stop_signal()?);
+    let stand_in = StandIn::create(&api, file.as_deref(), quantity, Signer::new(signing)).await?;
+    let outcome = stopping.run_until_cancelled(race(&api, &stand_in, (users, connections), format)).await;
+    if !keep {
+        let cancel = api.send(Method::POST, &["campaigns", &stand_in.id, "cancel"], json!({})).await;
+        cancel.with_context(|| format!("`{}` is left running", stand_in.id))?;
+    }
+    outcome.context("the rehearsal was interrupted")?
+}
 
+async fn race(api: &Api, stand_in: &StandIn, (users, connections): (u64, u16), format: Format) -> Result<Exit> {
+    let (id, quantity) = (&stand_in.id, stand_in.winners_among(u64::from(u32::MAX)));
     let (began, bar) = (Instant::now(), progress_bar("Claims", users));
-    let claims = stream::iter(1..=users).map(|number| claim(&api, &id, format!("rehearsal-user-{number}")));
+    let claims = stream::iter(0..users).map(|nth| claim(api, stand_in, nth));
     let answers = claims.buffer_unordered(connections.into()).inspect(|_| bar.inc(1));
     let winners: BTreeSet<String> = answers.try_filter_map(async |winner| Ok(winner)).try_collect().await?;
     let answered_in = began.elapsed().as_secs_f64();
     bar.finish_and_clear();
 
-    wait_for_ledger(&api, &id, winners.len() as u64).await?;
+    wait_for_ledger(api, id, winners.len() as u64).await?;
     let stored_in = began.elapsed().as_secs_f64();
-    let coupons = api.list(&["campaigns", &id, "coupons"]).await?;
+    let coupons = api.list(&["campaigns", id, "coupons"]).await?;
     let holders: BTreeSet<_> =
         coupons.iter().filter_map(|coupon| coupon["user_id"].as_str().map(String::from)).collect();
     let reports = audit::after_lag(PATIENCE, async || {
@@ -79,17 +108,15 @@ pub async fn run(Arguments { quantity, users, connections, format, api }: Argume
         say!("  {issued} coupons in PostgreSQL, {stored_in:.2} s after the first request\n");
         audit::print(&reports)?;
     }
-    ensure!(issued == quantity.min(users) && holders == winners, "the coupons are not exactly the winners'");
+    ensure!(issued == stand_in.winners_among(users) && holders == winners, "the coupons are not exactly the winners'");
     Ok(audit::exit(&reports))
 }
 
 /// The user, if the user won. Repeats the request as a good client would.
-async fn claim(api: &Api, campaign: &str, user: String) -> Result<Option<String>> {
-    let deadline = Instant::now() + PATIENCE;
+async fn claim(api: &Api, stand_in: &StandIn, nth: u64) -> Result<Option<String>> {
+    let (user, deadline) = (format!("rehearsal-user-{}", nth + 1), Instant::now() + PATIENCE);
     loop {
-        let response = api
-            .answer(api.request(Method::POST, &["campaigns", campaign, "claims"]).json(&json!({ "user_id": user })))
-            .await?;
+        let response = api.answer(stand_in.claim(api, nth, &user)?).await?;
         let (status, body) = (response.status(), response.json::<Value>().await?);
         match (status, body["code"].as_str().or(body["status"].as_str())) {
             (_, Some("accepted" | "issued")) => return Ok(Some(user)),
