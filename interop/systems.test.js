@@ -57,7 +57,10 @@ test("Express and Fastify read a webhook with their usual JSON set-up", async (t
     return {};
   });
   t.after(() => Promise.all([byExpress.close().closeAllConnections(), byFastify.close()]));
-  for (const url of [`http://127.0.0.1:${byExpress.address().port}`, await byFastify.listen({ host: "127.0.0.1" })]) {
+  for (const url of [
+    `http://127.0.0.1:${byExpress.address().port}`,
+    await byFastify.listen({ host: "127.0.0.1", port: 0 }),
+  ]) {
     await stage.api("POST", "webhooks", { url, events: ["coupon.issued"] });
   }
 
@@ -82,13 +85,17 @@ test("the nginx block passes claims and files on, and caches only what is public
   const whole = `daemon off; pid ${folder}/pid; events {} http { access_log off; ${paths.join("")} ${block} }`;
   writeFileSync(join(folder, "nginx.conf"), whole);
   run(t, process.env.FIRSTCOME_TEST_NGINX, "-e", "stderr", "-c", join(folder, "nginx.conf"));
-  const curl = (path, flags = "") => stage.shell(`curl -sSi --cacert ${certificate} ${flags} https://127.0.0.1:${port}${path}`);
+  const curl = (path, flags = "") =>
+    stage.shell(`curl -sSi --cacert ${certificate} ${flags} https://127.0.0.1:${port}${path}`);
   const withKey = `-H "Authorization: Bearer ${stage.key}"`;
   await until("nginx", () => curl("/healthz"));
   await stage.api("POST", "campaigns", { id: "open", name: "Open", quantity: 5, access: "users" });
   await stage.api("POST", "campaigns", { id: "shut", name: "Shut", quantity: 5, codes: { source: "pool" } });
 
-  assert.match(await curl("/v1/campaigns/open/claims", `${withKey} -H "Prefer: wait=30" -d '{"user_id":"kim"}'`), /"issued"/);
+  assert.match(
+    await curl("/v1/campaigns/open/claims", `${withKey} -H "Prefer: wait=30" -d '{"user_id":"kim"}'`),
+    /"issued"/,
+  );
   writeFileSync(join(folder, "codes.csv"), `code,note\n${`A1,${"x".repeat(1000)}\n`.repeat(2000)}`);
   const upload = `${withKey} -H "Content-Type: text/csv" --data-binary @${folder}/codes.csv`;
   assert.match(await curl("/v1/campaigns/shut/codes", upload), /"added":1/);
@@ -99,7 +106,11 @@ test("the nginx block passes claims and files on, and caches only what is public
 
 test("every query of the dashboard has data in a Prometheus that scrapes a drop", async (t) => {
   const port = await freePort();
-  const job = { job_name: "firstcome", scrape_interval: "1s", static_configs: [{ targets: [`127.0.0.1:${metricsPort}`] }] };
+  const job = {
+    job_name: "firstcome",
+    scrape_interval: "1s",
+    static_configs: [{ targets: [`127.0.0.1:${metricsPort}`] }],
+  };
   writeFileSync(join(folder, "prometheus.yml"), JSON.stringify({ scrape_configs: [job] }));
   const flags = [`--config.file=${folder}/prometheus.yml`, `--storage.tsdb.path=${folder}/series`, "--log.level=error"];
   run(t, process.env.FIRSTCOME_TEST_PROMETHEUS, ...flags, `--web.listen-address=127.0.0.1:${port}`);

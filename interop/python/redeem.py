@@ -8,9 +8,13 @@ settings = sdk.Configuration(
     host=os.environ["FIRSTCOME_URL"], access_token=os.environ["FIRSTCOME_ADMIN_KEY"]
 )
 with sdk.ApiClient(settings) as client:
-    new = {"id": "python", "name": "Python", "quantity": 5, "discount": {"percent": 10}}
+    discount = sdk.CreateCampaignRequestDiscount(percent=10)
     campaigns = sdk.CampaignsApi(client)
-    campaigns.create_campaign(sdk.CreateCampaignRequest.from_dict(new))
+    campaigns.create_campaign(
+        sdk.CreateCampaignRequest(
+            id="python", name="Python", quantity=5, discount=discount
+        )
+    )
     claim = sdk.ClaimsApi(client).claim_coupon(
         "python",
         prefer="wait=30",
@@ -26,4 +30,6 @@ with sdk.ApiClient(settings) as client:
     edited = campaigns.edit_campaign(
         "python", edit_campaign_request=sdk.EditCampaignRequest(quantity=6)
     )
-    assert (edited.quantity, edited.redeemed, edited.per_user_limit) == (6, 1, 1), edited
+    assert (edited.quantity, edited.redeemed, edited.per_user_limit) == (6, 1, 1), (
+        edited
+    )

@@ -81,7 +81,7 @@ async fn a_public_gateway_serves_browsers_and_takes_no_key() {
     shop.api(0).campaign("spring", 10, json!({ "access": "users" })).await;
     let key = shop.api(0).post("/v1/keys", json!({ "role": "admin" })).await.expect("201");
 
-    public.as_user("kim").waiting().claim("spring", "kim").await.expect("200 issued");
+    public.as_user("kim").waiting().claim("spring", "kim").await.expect("201 issued");
     public.as_nobody().get("/v1/campaigns/spring/status").await.expect("200");
     for api in [public.clone(), public.as_bearer(key["key"].as_str().unwrap()), public.as_bearer("")] {
         api.claim("spring", "lee").await.expect("401 unauthorized");

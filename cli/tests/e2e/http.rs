@@ -93,7 +93,7 @@ async fn headers_mean_what_their_specifications_say() {
     let api = shop.api(0);
     api.campaign("spring", 5, json!({ "per_user_limit": 2 })).await;
 
-    let quoted = api.waiting().with("idempotency-key", r#""k1""#).claim("spring", "kim").await.expect("200 issued");
+    let quoted = api.waiting().with("idempotency-key", r#""k1""#).claim("spring", "kim").await.expect("201 issued");
     for wait in ["wait=1.5", "wait=soon"] {
         assert_eq!(
             api.with("prefer", wait).with("idempotency-key", "k1").claim("spring", "kim").await.body["id"],

@@ -371,7 +371,7 @@ export class Firstcome {
                 signal: sending.signal,
                 cache: isPublic ? "no-cache" : "default",
             });
-            this.#hasHeard = true;
+            this.#hasHeard ||= !isPublic; // Any origin may read what is public.
             if (!this.#knowsGateTime)
                 this.#hear(response.headers.get("date") ?? "");
             const isJson = request.method !== "HEAD" && response.headers.get("content-type")?.includes("json");

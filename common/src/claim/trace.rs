@@ -43,7 +43,8 @@ impl Trace {
         let mut headers =
             HashMap::<String, _>::from_iter(given.into_iter().filter_map(|(name, value)| Some((name.into(), value?))));
         let parent = w3c.extract(&headers);
-        let context = parent.with_span(tracer.build_with_context(span().with_start_time(SystemTime::now() - age), &parent));
+        let context =
+            parent.with_span(tracer.build_with_context(span().with_start_time(SystemTime::now() - age), &parent));
         w3c.inject_context(&context, &mut headers);
         self.traceparent = headers.remove("traceparent");
         self.tracestate = headers.remove("tracestate").filter(|state| !state.is_empty());

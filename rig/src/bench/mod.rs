@@ -55,7 +55,7 @@ pub enum Suite {
     Grants,
     /// Every call with 10 million coupons and 10,000 campaigns
     Scale,
-    /// flood on an empty ledger and on 10 million coupons, with PostgreSQL's default buffers
+    /// flood on an empty ledger and on 10 million coupons, with PostgreSQL's default buffers; then erasure and compact
     Storing,
 }
 
@@ -99,7 +99,7 @@ struct Bench {
 }
 
 fn report(what: &str, figures: impl std::fmt::Display) {
-    println!("  {what:<58}{figures}");
+    println!("  {what:<57} {figures}");
 }
 
 /// 36 characters, in no order.

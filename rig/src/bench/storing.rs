@@ -9,6 +9,7 @@ use super::grants::{MILLION, grant};
 use super::{Bench, Crowd, report, user_id};
 
 const FLOOD: usize = 200_000;
+const ERASED: usize = 10_000;
 const WALLETS: usize = 200;
 
 pub async fn run(mut bench: Bench) {
@@ -25,6 +26,7 @@ pub async fn run(mut bench: Bench) {
     }
     floods(&bench, "ten-million").await;
     super::orders::time_report(&bench, "past-0").await;
+    erase(&bench).await;
     super::recovery::compact(&mut bench).await;
 }
 
@@ -53,4 +55,26 @@ async fn floods(bench: &Bench, ledger: &str) {
         let figures = format!("{:.2?}, p99 {:.2?}", times[WALLETS / 2], times[WALLETS * 99 / 100]);
         report(&format!("a wallet's {reading} reading, {ledger}"), figures);
     }
+}
+
+/// These users have a coupon of every campaign, and are in every audience.
+async fn erase(bench: &Bench) {
+    let file = bench.servers.folder.path().join("leavers.csv");
+    let users = (0..ERASED).map(|number| user_id(FLOOD + number * 29) + "\n");
+    std::fs::write(&file, String::from_iter(["user_id\n".into()].into_iter().chain(users))).unwrap();
+    bench.quiet().await;
+    let began = Instant::now();
+    let erasing = async {
+        bench.deployment.run(&["user", "erase", "--yes", "--file", file.to_str().unwrap()]).await.expect(0);
+        began.elapsed()
+    };
+    let target = bench.target();
+    let (took, flood) = tokio::join!(erasing, target.drop("beside-erasure", Crowd::of(FLOOD, FLOOD)));
+    let coupons = bench.deployment.number("SELECT count(*) FROM coupons WHERE is_alias(user_id)").await;
+    let rate = FLOOD as f64 / flood.stored_after.as_secs_f64();
+    report(
+        &format!("erasing {ERASED} users with {coupons} coupons"),
+        format!("{took:.1?}; flood meanwhile {rate:.0} coupons/s"),
+    );
+    bench.deployment.run(&["audit"]).await.expect(0);
 }

@@ -9,12 +9,13 @@ use firstcome_common::time;
 use firstcome_rig::api::{Api, merged};
 use firstcome_rig::wait;
 use firstcome_stack::Signal;
+use futures_util::future::join_all;
 use reqwest::Method;
 use serde_json::json;
 
 use crate::grants::{ended, grant};
 use crate::seats::{hold, open_hall};
-use crate::shop::{Shop, race};
+use crate::shop::Shop;
 use crate::webhooks::Receiver;
 
 const USER: &str = "kim@shop.example";
@@ -60,14 +61,14 @@ async fn use_everything(shop: &Shop, api: &Api) {
     let (own, later) = (json!({ "user_id": USER }), time::now() + Duration::from_secs(3600));
     let keyed = api.waiting().with("idempotency-key", &format!("{USER}-1"));
     api.campaign("spring", 2, json!({ "discount": { "percent": 10 } })).await;
-    let code = keyed.claim("spring", USER).await.expect("200 issued")["coupon"]["code"].take();
+    let code = keyed.claim("spring", USER).await.expect("201 issued")["coupon"]["code"].take();
     let order = json!({ "currency": "KRW", "lines": [{ "id": "a", "amount": 1000 }], "codes": [code], "version": 1 });
     api.put("/v1/orders/o1", merged(order, own.clone())).await.expect("201");
     api.post("/v1/orders/o1/redeem", json!({ "version": 1 })).await.expect("200");
     let tiers = json!([{ "id": "ten", "quantity": 5, "discount": { "percent": 10 } }]);
     api.campaign("tiered", 5, json!({ "per_user_limit": 2, "tiers": tiers })).await;
     let tiered = keyed.post("/v1/campaigns/tiered/claims", merged(json!({ "tier": "ten" }), own.clone())).await;
-    let code = tiered.expect("200 issued")["coupon"]["code"].take();
+    let code = tiered.expect("201 issued")["coupon"]["code"].take();
     for verb in ["revoke", "reinstate"] {
         api.post(
             &format!("/v1/coupons/{}/{verb}", code.as_str().unwrap()),
@@ -145,16 +146,22 @@ async fn an_erased_id_is_in_no_store_and_neither_a_replay_nor_a_backup_brings_it
 #[tokio::test]
 async fn erasing_beside_a_drop_rebuilds_no_gate_and_frees_no_stock() {
     let shop = Shop::open().await;
-    for (campaign, admission) in [("spring", "central"), ("summer", "leased")] {
-        shop.api(0).campaign(campaign, 600, json!({ "admission": admission })).await;
-        race(&shop, campaign, 0..200).await.expect_winners(200);
+    for (campaign, settings) in
+        [("spring", json!({})), ("summer", json!({ "admission": "leased", "per_user_limit": null }))]
+    {
+        shop.api(0).campaign(campaign, 600, settings).await;
+        let claim =
+            async |nth| shop.api(nth).with("idempotency-key", "k").insist(campaign, &format!("u{nth}")).await.status;
+        let winners = async |users: std::ops::Range<usize>| {
+            join_all(users.map(claim)).await.into_iter().filter(|status| *status < 300).count()
+        };
+        assert_eq!(winners(0..200).await, 200);
         shop.holders(campaign, 200).await;
         let erase = async |nth| shop.api(nth).post(&format!("/v1/users/u{nth}/erase"), json!({})).await.expect("200");
 
-        let (_, rest) =
-            tokio::join!(futures_util::future::join_all((0..200).map(erase)), race(&shop, campaign, 1000..1500));
+        let (_, rest) = tokio::join!(join_all((0..200).map(erase)), winners(1000..1500));
 
-        rest.expect_winners(400);
+        assert_eq!(rest, 400);
         shop.holders(campaign, 600).await;
     }
     assert_eq!(shop.number("SELECT count(*) FROM coupons WHERE is_alias(user_id)").await, 400);

@@ -32,7 +32,7 @@ async fn the_key_that_the_parser_reserves_is_refused_and_renamed_where_it_was_st
     // Leaves in the table and in the topic what version 0.1.0 made of that edit.
     shop.execute(
         "CREATE FUNCTION reserve() RETURNS trigger LANGUAGE plpgsql AS
-             $f$ BEGIN NEW.facts := replace(NEW.facts, 'KEY', '$serde_json::private::RawValue'); RETURN NEW; END $f$;
+             $f$ BEGIN NEW.facts := regexp_replace(NEW.facts, 'KEY', '$serde_json::private::RawValue'); RETURN NEW; END $f$;
          CREATE TRIGGER reserve BEFORE INSERT ON outbox FOR EACH ROW EXECUTE FUNCTION reserve()",
     )
     .await;
