@@ -78,7 +78,7 @@ test("the nginx block passes claims and files on, and caches only what is public
   const files = ["-keyout", key, "-out", certificate];
   execFileSync("openssl", ["req", "-x509", "-newkey", "ed25519", "-noenc", ...subject, ...files], { stdio: "ignore" });
   const block = readFileSync("deploy/nginx.conf", "utf8")
-    .replaceAll(/gateway-\d\.internal:8080/g, new URL(stage.url).host)
+    .replaceAll(/public-\d\.internal:8080/g, new URL(stage.url).host)
     .replace("listen 443", `listen 127.0.0.1:${port}`)
     .replaceAll(/\/etc\/nginx\/tls|\/var\/cache\/nginx/g, folder);
   const paths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((use) => `${use}_temp_path ${folder}/${use};`);

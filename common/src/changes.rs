@@ -13,12 +13,13 @@ use crate::ledger::{Change, Fact, Ledger};
 use crate::page::{Page, Paging};
 use crate::time::{self, Time};
 
-/// The actor who has the admin key of the settings. Any other is the id of a key.
+/// The actor who has the admin key of the settings.
 pub const ADMIN: &str = "admin";
+pub(crate) const ITSELF: &str = "firstcome";
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema, sqlx::FromRow)]
 pub struct Actor {
-    /// A key's, or `admin`.
+    /// A key's, `admin`, or `firstcome`.
     #[sqlx(rename = "actor")]
     id: String,
     #[sqlx(rename = "actor_name")]
@@ -84,7 +85,7 @@ impl Fact for Logged {
     }
 }
 
-/// In the name of whoever the transaction is for. What Firstcome does by itself is not logged.
+/// In the name of whoever the transaction is for. If that is nobody, it is not logged.
 pub(crate) async fn log(change: &mut Change, action: &str, subject: &str, before: Value, after: Value) -> Result<()> {
     let Some(actor) = change.actor.clone() else { return Ok(()) };
     log_all(change, &actor, Vec::from_iter(Difference::between(action, subject, &before, &after))).await

@@ -14,6 +14,11 @@ spec:
       enableServiceLinks: false
       securityContext: { runAsNonRoot: true, runAsUser: 65534, seccompProfile: { type: RuntimeDefault } }
       terminationGracePeriodSeconds: 30
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector: { matchLabels: { app: firstcome-internal } }
       containers:
         - name: gateway
           image: firstcome:0.2.0

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use firstcome_common::ids::UserId;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use reqwest::Method;
@@ -56,8 +56,17 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
                 users = csv.read(&file)?.column("user_id", column.as_deref(), csv.header())?.next_batch(usize::MAX)?;
             }
             let users = BTreeSet::from_iter(users);
-            if !consent.to(&format!("erase {} users for good", users.len()), format)? {
-                return Ok(Exit::Success);
+            ensure!(
+                !users.contains(".") && !users.contains(".."),
+                "a URL cannot have the id `.` or `..`; erase that user with `curl --path-as-is`"
+            );
+            let first = Vec::from_iter(users.iter().take(5).map(|user| format!("`{user}`"))).join(", ");
+            if !consent.to(&format!("erase {} users for good, beginning with {first}", users.len()), format)? {
+                return if format.json {
+                    format.print(&json!({ "would_erase": users }), &[])
+                } else {
+                    Ok(Exit::Success)
+                };
             }
             erase(&api, &users).await?;
             return format.print(&json!({ "erased": users.len() }), &["erased"]);
@@ -71,6 +80,7 @@ async fn erase(api: &Api, users: &BTreeSet<UserId>) -> Result<()> {
     let bar = progress_bar("Users", users.len() as u64);
     let erasures = stream::iter(users).map(|user| api.succeed(api.request(Method::POST, &["users", user, "erase"])));
     let erased = erasures.buffer_unordered(REQUESTS_AT_ONCE).map_ok(|_| bar.inc(1)).try_collect::<()>().await;
+    let count = bar.position();
     bar.finish_and_clear();
-    erased.with_context(|| format!("{} are erased; run this again for the rest", bar.position()))
+    erased.with_context(|| format!("{count} are erased; run this again for the rest"))
 }

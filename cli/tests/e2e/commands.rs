@@ -90,5 +90,7 @@ async fn a_rehearsal_of_a_definition_uses_tokens_and_leaves_nothing_to_spend() {
     let outcome = shop.run(&["drop", "--file", file.path().to_str().unwrap(), "--users", "41", "--json"]).await.json(0);
 
     assert_eq!((&outcome["issued"], &outcome["sold_out"]), (&json!(25), &json!(16)));
-    assert_eq!(shop.texts("SELECT switch FROM campaigns").await, ["cancelled"]);
+    std::fs::write(&file, json!({ "quantity": 9, "per_user_limit": 3 }).to_string()).unwrap();
+    shop.run(&["drop", "--file", file.path().to_str().unwrap(), "--users", "20"]).await.expect(0);
+    assert_eq!(shop.texts("SELECT switch FROM campaigns").await, ["cancelled"; 2]);
 }

@@ -15,9 +15,6 @@ use crate::event::EventType;
 use crate::ids::{Code, OrderId};
 use crate::ledger::{Ledger, apart_from_culprits};
 
-/// In place of an actor.
-pub(crate) const ITSELF: &str = "firstcome";
-
 pub struct Request {
     pub code: Code,
     pub action: Action,
@@ -29,7 +26,7 @@ impl Request {
     /// If it is one that the log of changes has.
     fn correction(&self) -> Option<EventType> {
         match self.action {
-            _ if self.by == ITSELF => None,
+            _ if self.by == changes::ITSELF => None,
             Action::Revoke => Some(EventType::CouponRevoked),
             Action::Reinstate => Some(EventType::CouponReinstated),
             Action::Extend(_) => Some(EventType::CouponExtended),

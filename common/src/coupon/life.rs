@@ -99,6 +99,8 @@ impl<'a> Life<'a> {
         match self.last() {
             Some(Step { action: StepKind::Redeemed, .. }) => CouponState::Redeemed,
             Some(Step { action: StepKind::Revoked, .. }) => CouponState::Revoked,
+            // Its user was erased while it was redeemed.
+            Some(Step { action: StepKind::Refunded, .. }) if self.holder.is_alias() => CouponState::Revoked,
             _ if self.cancelled => CouponState::Revoked,
             Some(Step { locked_until: Some(until), .. }) if self.now < *until => CouponState::Locked,
             _ if self.is_past_expiry() => CouponState::Expired,
@@ -226,7 +228,7 @@ impl<'a> Life<'a> {
             },
             Action::Reinstate => match self.state() {
                 CouponState::Redeemed => Err(Denial::AlreadyRedeemed),
-                CouponState::Revoked if self.cancelled => Err(Denial::Revoked),
+                CouponState::Revoked if self.cancelled || self.holder.is_alias() => Err(Denial::Revoked),
                 state => Ok((state == CouponState::Revoked).then(|| Step::new(StepKind::Reinstated, self.now, by))),
             },
             Action::Extend(until) => self.extend(*until, by),

@@ -63,7 +63,7 @@ impl Erased {
     pub async fn rename_in_deliveries(&self, connection: &mut PgConnection) -> Result<()> {
         let rename = sqlx::query(sql!(
             "UPDATE deliveries SET payload = jsonb_set(
-                 CASE WHEN event_type LIKE 'coupon.%' THEN payload::jsonb #- '{data,reason}' ELSE payload::jsonb END,
+                 CASE WHEN event_type LIKE 'coupon.%' THEN payload::jsonb #- '{data,reason}' ELSE payload::jsonb END #- '{data,idempotency_key}' #- '{data,extension_keys}',
                  '{data,user_id}', to_jsonb(($2::text[])[array_position($1, payload::json #>> '{data,user_id}')])
              )::text WHERE payload::json #>> '{data,user_id}' = ANY($1)"
         ));

@@ -69,7 +69,11 @@ impl Fact for Renamed {
             ))
             .bind(ids),
             Part::Inventory(id) => statement(with_given!(
-                " UPDATE holds SET user_id = alias, request_key = erased_key(salt, request_key), extension_keys = '[]'
+                " UPDATE holds SET user_id = alias, request_key = erased_key(salt, request_key), extension_keys = '[]',
+                     refunds = (
+                         SELECT json_agg(refund || jsonb_build_object('key', erased_key(salt, refund ->> 'key')))
+                         FROM jsonb_array_elements(refunds::jsonb) refund
+                     )
                  FROM given WHERE inventory = $3 AND holds.user_id = ANY($2) AND holds.user_id = given.user_id"
             ))
             .bind(id),

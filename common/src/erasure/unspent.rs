@@ -25,7 +25,8 @@ pub(super) async fn leave_waiting_lists(ledger: &Ledger, users: &[Erasure]) -> R
 pub(super) async fn revoke_and_release(ledger: &Ledger, users: &[Erasure]) -> Result<()> {
     let aliases = ids_and_aliases(users).1;
     let codes = coupon::read::codes_of(&mut *ledger.pool()?.acquire().await?, &aliases).await?;
-    let revoke = |code| checkout::Request { code, action: Action::Revoke, by: checkout::ITSELF.into(), reason: None };
+    let revoke =
+        |code| checkout::Request { code, action: Action::Revoke, by: crate::changes::ITSELF.into(), reason: None };
     for requests in Vec::from_iter(codes.into_iter().map(revoke)).chunks(STEPS_PER_FACT) {
         checkout::act(ledger, requests).await?;
     }

@@ -150,15 +150,16 @@ pub enum Receiver {
 pub async fn note(ledger: &Ledger, webhook: &Webhook, receiver: Receiver) -> Result<()> {
     let pause = match receiver {
         Receiver::Working if webhook.backoffs == 0 => return Ok(()),
-        Receiver::Working | Receiver::Gone => None,
+        Receiver::Gone => return super::turn_off(ledger, webhook).await,
+        Receiver::Working => None,
         Receiver::Failing => Some(retry_pause(webhook.backoffs).min(LONGEST_BACKOFF)),
         Receiver::Busy(asked) => Some(asked.min(LONGEST_RETRY)),
     };
     let update = sqlx::query(sql!(
-        "UPDATE webhooks SET enabled = enabled AND $3, backing_off_until = now() + make_interval(secs => $4), backoffs = $5
+        "UPDATE webhooks SET backing_off_until = now() + make_interval(secs => $3), backoffs = $4
          WHERE id = $1 AND url = $2"
     ));
-    let update = update.bind(webhook.id).bind(&webhook.url).bind(receiver != Receiver::Gone);
+    let update = update.bind(webhook.id).bind(&webhook.url);
     let update = update.bind(pause.map(|pause| pause.as_secs_f64())).bind(pause.map_or(0, |_| webhook.backoffs + 1));
     Ok(update.execute(ledger.pool()?).await.map(drop)?)
 }

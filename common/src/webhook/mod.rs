@@ -149,6 +149,13 @@ pub async fn rotate(ledger: &Ledger, id: Uuid) -> Result<Webhook> {
     .await
 }
 
+async fn turn_off(ledger: &Ledger, Webhook { id, url, .. }: &Webhook) -> Result<()> {
+    let update = sqlx::query_as(sql!("UPDATE webhooks SET enabled = enabled AND url <> $2 WHERE id = $1 RETURNING *"));
+    update_logged(&ledger.acting_for(changes::ITSELF), *id, "webhook.updated", update.bind(id).bind(url))
+        .await
+        .map(drop)
+}
+
 async fn update_logged(
     ledger: &Ledger,
     id: Uuid,

@@ -226,7 +226,7 @@ impl From<Denial> for Problem {
             Denial::WrongUser => "the coupon belongs to another user",
             Denial::OrderRefunded => "this order was refunded, and cannot use the coupon again",
             Denial::AlreadyRedeemed => "the coupon has been redeemed; only a refund undoes that",
-            Denial::Revoked => "the coupon was revoked, or its campaign was cancelled",
+            Denial::Revoked => "the coupon was revoked, its campaign was cancelled, or its user was erased",
             Denial::Locked => "the coupon is locked for another order",
             Denial::Expired => "the coupon has expired",
             Denial::WrongCurrency => "the coupon is for another currency",

@@ -59,14 +59,15 @@ impl StandIn {
         let tier = (nth as usize).checked_rem(self.tiers().len()).map(|place| &self.tiers()[place]["id"]);
         let (path, body) =
             (["campaigns", &self.id, "claims"], crate::api::fields([json!({ "user_id": user, "tier": tier })]));
-        let Some(signer) = &self.signer else { return Ok(api.request(Method::POST, &path).json(&body)) };
+        let complete = |request: RequestBuilder| request.header("idempotency-key", "first").json(&body);
+        let Some(signer) = &self.signer else { return Ok(complete(api.request(Method::POST, &path))) };
         let eligible = self.campaign["eligible"].as_object().into_iter().flatten();
         let token = signer.sign(
             user,
             TOKEN_SECONDS,
             eligible.map(|(name, values)| (name.clone(), values[0].clone())).collect(),
         )?;
-        Ok(api.request_without_key(Method::POST, &path).bearer_auth(token).json(&body))
+        Ok(complete(api.request_without_key(Method::POST, &path).bearer_auth(token)))
     }
 
     /// How many of so many users must win.

@@ -14,7 +14,7 @@ use reqwest::Method;
 use serde_json::json;
 
 use crate::grants::{ended, grant};
-use crate::seats::{hold, open_hall};
+use crate::seats::{hold, open_hall, step};
 use crate::shop::Shop;
 use crate::webhooks::Receiver;
 
@@ -85,8 +85,11 @@ async fn use_everything(shop: &Shop, api: &Api) {
     keyed.claim("barred", USER).await.expect("409 refused");
     api.campaign("raffle", 5, json!({ "admission": "draw", "closes_at": later })).await;
     api.claim("raffle", USER).await.expect("202 entered");
-    open_hall(api, 1, 1, json!({})).await;
-    hold(&keyed, USER, json!({ "best": { "count": 1 } })).await.expect("201");
+    open_hall(api, 1, 3, json!({})).await;
+    let sale = merged(json!({ "order_id": "o2", "items": [{ "id": "1-2" }, { "id": "1-3" }] }), own.clone());
+    let sale = api.post("/v1/inventories/hall/sales", sale).await.expect("201");
+    step(&keyed, &sale, "refund", json!({ "items": [{ "id": "1-3" }] })).await.expect("200");
+    hold(&keyed, USER, json!({ "items": [{ "id": "1-1" }] })).await.expect("201");
     for user in [USER, "lee"] {
         crate::waiting_lists::join(api, user, json!({ "items": [{ "id": "1-1" }] })).await.expect("201");
     }
@@ -105,7 +108,7 @@ async fn an_erased_id_is_in_no_store_and_neither_a_replay_nor_a_backup_brings_it
     shop.environment.push(("FIRSTCOME_WEBHOOK_ALLOW", "127.0.0.1/32".into()));
     let mut shop = shop.start(2, 1).await;
     let api = shop.api(0);
-    let webhook = json!({ "url": Receiver::start().await.url, "events": ["coupon.issued", "coupon.revoked", "waiting_list.left"] });
+    let webhook = json!({ "url": Receiver::start().await.url, "events": ["coupon.issued", "coupon.revoked", "waiting_list.left", "hold.created"] });
     api.post("/v1/webhooks", webhook).await.expect("201");
     use_everything(&shop, &api).await;
     assert_eq!(places_with_id(&shop).await, ["tables", "gates", "claims", "facts", "dead letters"]);
@@ -136,6 +139,12 @@ async fn an_erased_id_is_in_no_store_and_neither_a_replay_nor_a_backup_brings_it
         shop.at_rest().await;
     }
 
+    api.post("/v1/orders/o1/refunds", json!({ "id": "r1", "lines": [{ "id": "a", "quantity": 1 }] }))
+        .await
+        .expect("201");
+    for code in shop.texts("SELECT code FROM coupons WHERE is_alias(user_id)").await {
+        api.post(&format!("/v1/coupons/{code}/reinstate"), json!({})).await.expect("409 revoked");
+    }
     assert_eq!(shop.api(1).insist("spring", USER).await.status, 202);
     shop.api(1).insist("spring", "lee").await.expect("409 sold_out");
     api.claim("raffle", USER).await.expect("202 entered");
