@@ -33,6 +33,8 @@ const TICKS_PER_BUYER: u32 = 5;
 const SECONDS_OF_STOCK: u32 = 8;
 const SCARCE_STOCK: u32 = 30;
 const RESTOCK_SCARCE_EVERY: Duration = Duration::from_secs(15);
+/// A gateway turns a crowd away by itself only after some hundred denials, which take a slow machine longer.
+const LATECOMERS_PER_RESTOCK: u32 = 600;
 const MEDDLE_EVERY: Duration = Duration::from_secs(1);
 /// A burst fits in one sold-out period, whatever the rate of the other claims.
 const BURST: usize = 8;
@@ -245,15 +247,16 @@ impl Shared {
     }
 
     async fn meddle(self: Arc<Self>, mut random: StdRng) {
-        let mut restocked_at = Instant::now();
+        let (mut restocked_at, mut came_before) = (Instant::now(), self.last_latecomer.load(Ordering::Relaxed));
         loop {
             tokio::time::sleep(MEDDLE_EVERY).await;
             let _place = self.room.acquire().await;
             let newest = self.history.lock().drops.len() - 1;
             self.operator(newest).meddle(&mut random).await;
-            if restocked_at.elapsed() >= RESTOCK_SCARCE_EVERY {
+            let came = self.last_latecomer.load(Ordering::Relaxed);
+            if restocked_at.elapsed() >= RESTOCK_SCARCE_EVERY && came - came_before >= LATECOMERS_PER_RESTOCK {
                 self.restock_scarce().await;
-                restocked_at = Instant::now();
+                (restocked_at, came_before) = (Instant::now(), came);
             }
         }
     }

@@ -4,10 +4,14 @@ use firstcome_rig::faults::{Fault, Run};
 
 use crate::shop::program;
 
+/// Each has servers and a crowd of its own. More at once only starve each other on a small machine.
+static TURNS: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(3);
+
 macro_rules! runs {
     ($($name:ident: $brokers:literal, [$($fault:ident),+];)+) => {
         $(#[tokio::test(flavor = "multi_thread")]
         async fn $name() {
+            let _turn = TURNS.acquire().await;
             let rounds = vec![$(vec![Fault::$fault]),+];
             let run = Run { seed: 1, rounds, brokers: $brokers, claims_per_second: 100, min_claims: 0 };
             let judgement = run.judge(program()).await;
