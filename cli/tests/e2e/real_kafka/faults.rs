@@ -5,7 +5,7 @@ use firstcome_rig::faults::{Fault, Run};
 use crate::shop::program;
 
 /// Each has servers and a crowd of its own. More at once only starve each other on a small machine.
-static TURNS: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(3);
+static TURNS: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(2);
 
 macro_rules! runs {
     ($($name:ident: $brokers:literal, [$($fault:ident),+];)+) => {
