@@ -35,6 +35,11 @@ impl RouteKind {
             if response.status().is_success() {
                 app.tasks.spawn(tokio::time::timeout(RELAY_TIMEOUT, relay::flush(&app.stores.ledger)));
                 let _ = app.view.refresh().await;
+            } else if response.status() == StatusCode::NOT_FOUND
+                // A standby that has just been promoted may lack it, and not be fenced yet.
+                && let Err(error) = app.stores.ledger.check().await
+            {
+                return Problem::from(error).into_response();
             }
             response
         });
