@@ -8,7 +8,7 @@ import { after, before, test } from "node:test";
 
 import { startStage } from "./stage.js";
 
-const CLIENT = readFileSync(new URL("../cli/web/shop/firstcome.js", import.meta.url));
+const compiled = (file) => readFileSync(new URL(`../client/dist${file}`, import.meta.url));
 
 const servers = [];
 async function serve(answer) {
@@ -20,7 +20,9 @@ async function serve(answer) {
 
 function site(request, response) {
   const isScript = request.url.endsWith(".js");
-  response.setHeader("content-type", isScript ? "text/javascript" : "text/html").end(isScript ? CLIENT : "");
+  response
+    .setHeader("content-type", isScript ? "text/javascript" : "text/html")
+    .end(isScript ? compiled(request.url) : "");
 }
 
 let stage;

@@ -1,230 +1,69 @@
 // Firstcome's browser client. It repeats what must be repeated, and says `won` only when the gateway has.
 
-export interface Options {
-  /** The gateway, as in `https://drops.shop.example`. */
-  url: string;
-  /**
-   * The user's JWT, or a function that gives one. That is asked at the start of each call, and again, with
-   * `refused` set, when the gateway refuses its token. Never a key.
-   */
-  token: string | ((why: { refused: boolean }) => string | Promise<string>);
-}
+import { Clock } from "./clock.js";
+import { following, pause } from "./pause.js";
+import { FirstcomeError, LOOK_LIMIT_MS, NO_ANSWER, PATIENCE_MS, path, Transport } from "./transport.js";
+import type {
+  Admission,
+  Availability,
+  Best,
+  Cart,
+  Claim,
+  ClaimOptions,
+  ClaimResult,
+  Coupon,
+  Draw,
+  Hold,
+  HoldOptions,
+  Line,
+  ListedClaim,
+  Options,
+  Patience,
+  PlannedItem,
+  QueueEntry,
+  QueuePlace,
+  QueueStatus,
+  Ranking,
+  Result,
+  Status,
+  WaitingEntry,
+} from "./types.js";
 
-export interface Patience {
-  /** For how long a request is repeated before its outcome is `unknown`. 60,000 unless given. */
-  timeoutMs?: number;
-  signal?: AbortSignal;
-  /** Called before each pause, to show "please wait". */
-  onWait?: (reason: "pending" | "busy" | "offline") => void;
-}
+export * from "./money.js";
+export * from "./plan.js";
+export type * from "./types.js";
+export * from "./watch.js";
+export * from "./words.js";
+export { FirstcomeError };
 
-export interface ClaimOptions extends Patience {
-  /** Waits up to this long for the coupon itself. A win is certain without it. */
-  waitSeconds?: number;
-  /** Required where the campaign has tiers. */
-  tier?: string;
-  /** When it opened. By default the client names the one that is on. */
-  round?: string;
-}
-
-export interface HoldOptions extends Patience {
-  /** Asks for a hold of its own, although the user has a live one of the same items. Keep it for repeats. */
-  key?: string;
-}
-
-export interface Coupon {
-  code: string;
-  campaign: string;
-  campaign_name: string;
-  state: "issued" | "locked" | "redeemed" | "expired" | "revoked";
-  expires_at: string | null;
-  offer: Discount | null;
-  min_order: number | null;
-  applies_to?: { tags?: string[]; except?: string[] };
-  /** An order takes one coupon of each. */
-  stack: string;
-  round?: string;
-  tier?: string;
-}
-
-export interface Cart {
-  currency: string;
-  /** An `amount` is for all of its line's units. */
-  lines: { id: string; amount: number; quantity?: number; tags?: string[] }[];
-  /** The coupons that this order has locked count as free. */
-  order_id?: string;
-}
-
-export interface Ranking {
-  /** The largest discount first. Each has its `discount` or its `refusal`. */
-  data: (Coupon & { discount?: number; refusal?: string })[];
-  best: { codes: string[]; discount: number; payable: number };
-}
-
-export interface Discount {
-  amount?: number;
-  percent?: number;
-  max_amount?: number;
-  currency?: string;
-}
-
-export interface Claim {
-  id: string;
-  campaign: string;
-  status: "accepted" | "issued";
-  /** Only where a user may have several. */
-  idempotency_key?: string;
-  /** Those that were first won, whatever a repeat asked for. */
-  round?: string;
-  tier?: string;
-  coupon?: Coupon;
-}
-
-export interface Status {
-  name: string;
-  state: "scheduled" | "open" | "sold_out" | "paused" | "closed" | "cancelled";
-  opens_at: string;
-  closes_at: string | null;
-  /** The earlier of `closes_at` and the last moment at which its coupons are good. */
-  ends_at: string | null;
-  server_time: string;
-  discount: Discount | null;
-  min_order: number | null;
-  /** When the round that is on opened. */
-  round: string | null;
-  admission: "central" | "leased" | "draw";
-  /** Call `waitInQueue` with it before a claim. */
-  queue?: string;
-  next_round_at: string | null;
-  tiers?: { id: string; name: string | null; discount: Discount | null; min_order: number | null; left: boolean }[];
-}
-
-export interface Line {
-  id: string;
-  quantity: number;
-}
-
-export interface Hold {
-  id: string;
-  state: "held" | "confirmed" | "released" | "expired" | "refunded";
-  items: Line[];
-  expires_at: string | null;
-}
-
-/** Seats side by side, which the gateway chooses. */
-export interface Best {
-  count: number;
-  category?: string;
-  section?: string;
-  split?: boolean;
-}
-
-export interface PlannedItem {
-  id: string;
-  section?: string;
-  row?: string;
-  number?: number;
-  category?: string;
-  rank?: number;
-}
-
-export interface WaitingEntry {
-  state: "entered" | "waiting" | "offered" | "confirmed" | "released" | "expired" | "refunded";
-  /** `null` until a draw. */
-  position: number | null;
-  entry_id?: string;
-  hold: Hold | null;
-}
-
-/** Its numbers are `null` before a shuffle. The wait is also while the queue is paused. */
-export interface QueuePlace {
-  position: number | null;
-  ahead: number | null;
-  waitSeconds: number | null;
-  state: "scheduled" | "open" | "paused";
-  /** Nothing is to be had now. Held stock can still come back. */
-  soldOut: boolean;
-}
-
-/** After `expired`, leave the queue to join it again. */
-export type Admission = { state: "admitted"; pass: string; expires_at: string } | { state: "expired" };
-
-type QueueEntry = Admission | { state: "waiting"; position: number | null };
-
-interface QueueStatus {
-  state: QueuePlace["state"];
-  serving: number;
-  rate: number;
-  opens_at: string | null;
-  sold_out: boolean;
-  server_time: string;
-}
-
-export interface Availability {
-  state: "scheduled" | "open" | "paused" | "closed";
-  items: { id: string; available: number }[];
-}
-
-export interface Problem {
-  status: number;
-  code: string;
-  detail: string;
-  /** With `insufficient_stock`. */
-  items?: string[];
-}
-
-/** After `unknown` the user may have won. Call again: that takes nothing more. */
-export type Result<Won> = ({ outcome: "won" } & Won) | ({ outcome: "lost" } & Problem) | { outcome: "unknown" };
-
-/** `entered` comes only from a draw, and is no win. Claim again when that is done. */
-export type ClaimResult = Result<{ claim: Claim }> | { outcome: "entered"; entryId: string };
-
-/** A request that is wrong, such as one with an expired token, or a read that never got its answer. */
-export class FirstcomeError extends Error {
-  constructor(readonly problem: Problem) {
-    super(problem.detail);
-  }
-}
-
-type Answer<Body> = { body: Body; problem?: undefined } | { problem: Problem; followsDoubt?: boolean };
-
-const PATIENCE_MS = 60_000;
-const REQUEST_LIMIT_MS = 45_000;
-const LONGEST_PAUSE_MS = 8000;
 /** A status is cacheable for a second. */
 const LOOK_AGAIN_MS = 1500;
 const TICK_MS = 100;
-const LOOK_LIMIT_MS = 5000;
 /** An older status does not show that the opening still stands. */
 const STATUS_GOOD_FOR_MS = 6000;
 /** Safari keeps a preflight for ten minutes. */
 const PREFLIGHT_KEPT_MS = 540_000;
 const FAR_BACK_LOOK_MS = 30_000;
-const CLOCK_SAMPLES = 10;
-const NO_ANSWER: Problem = { status: 503, code: "unavailable", detail: "the gateway did not answer in time" };
 
 export class Firstcome {
-  readonly #options: Options;
-  /** The server's clock less `performance.now()`. Every sample is a little old, so the largest is the best. */
-  #offsets: number[] = [];
-  /** Once a status has told the gate's time, the coarser `Date` of other answers is not used. */
-  #knowsGateTime = false;
-  #hasHeard = false;
+  readonly #clock = new Clock();
+  readonly #transport: Transport;
   /** The last of each campaign. */
   readonly #statuses = new Map<string, Status>();
   /** For each campaign, the round of a claim whose outcome is not known. */
   readonly #roundsInDoubt = new Map<string, string>();
-
-  /** Sent with every claim and hold. */
-  #pass: string | undefined;
+  /** By queue. */
+  readonly #passes = new Map<string, string>();
+  /** For what does not say which queue guards it. */
+  #latestPass: string | undefined;
 
   constructor(options: Options) {
-    this.#options = options;
+    this.#transport = new Transport(options, this.#clock);
   }
 
   /** The server's time in milliseconds, once any answer has come. It is never ahead of it. */
   now(): number {
-    return this.#offsets.length === 0 ? Date.now() : performance.now() + Math.max(...this.#offsets);
+    return this.#clock.now();
   }
 
   /** Calls `onTick` each second with the seconds left on the server's clock, and returns at 0. */
@@ -314,14 +153,23 @@ export class Firstcome {
     return result.outcome === "won" ? told(result.body) : result;
   }
 
+  /** What the user has won or entered, also if the answer that said so was lost. */
+  claims(campaign?: string): Promise<ListedClaim[]> {
+    return this.#transport.list(campaign ? path`users/me/claims?campaign=${campaign}&` : "users/me/claims?");
+  }
+
+  draw(campaign: string): Promise<Draw> {
+    return this.#transport.read(path`campaigns/${campaign}/draw`, { isPublic: true });
+  }
+
   wallet(state?: Coupon["state"]): Promise<Coupon[]> {
-    return this.#list(state ? path`users/me/coupons?state=${state}&` : "users/me/coupons?");
+    return this.#transport.list(state ? path`users/me/coupons?state=${state}&` : "users/me/coupons?");
   }
 
   /** What each of the user's coupons takes off this cart, and which go best together. It changes nothing. */
   quote(cart: Cart, patience: Patience = {}): Promise<Ranking> {
     const headers = { "content-type": "application/json" };
-    return this.#read("users/me/quotes", { method: "POST", headers, body: JSON.stringify(cart) }, patience);
+    return this.#transport.read("users/me/quotes", { method: "POST", headers, body: JSON.stringify(cart) }, patience);
   }
 
   /**
@@ -330,10 +178,14 @@ export class Firstcome {
    */
   async waitInQueue(queue: string, onPlace: (place: QueuePlace) => void, signal?: AbortSignal): Promise<Admission> {
     const patience = { timeoutMs: Number.POSITIVE_INFINITY, signal };
-    const enter = () => this.#read<QueueEntry>(path`queues/${queue}/entries`, { method: "POST" }, patience);
+    const enter = () => this.#transport.read<QueueEntry>(path`queues/${queue}/entries`, { method: "POST" }, patience);
     let entry = await enter();
     while (entry.state === "waiting") {
-      const status = await this.#read<QueueStatus>(path`queues/${queue}/status`, { isPublic: true }, patience);
+      const status = await this.#transport.read<QueueStatus>(
+        path`queues/${queue}/status`,
+        { isPublic: true },
+        patience,
+      );
       const { state, serving, rate, sold_out: soldOut } = status;
       const { position } = entry;
       const untilOpen = Math.max(Date.parse(status.opens_at ?? status.server_time) - Date.parse(status.server_time), 0);
@@ -346,21 +198,26 @@ export class Firstcome {
       const look = Math.min(Math.max(waitMs / 10, 700), FAR_BACK_LOOK_MS);
       if (entry.state === "waiting") await pause(look * (1 + Math.random() / 2), signal);
     }
-    if (entry.state === "admitted") this.#pass = entry.pass;
+    if (entry.state === "admitted") {
+      this.#passes.set(queue, entry.pass);
+      this.#latestPass = entry.pass;
+    }
     return entry;
   }
 
   leaveQueue(queue: string): Promise<void> {
-    return this.#read(path`queues/${queue}/entries/me`, { method: "DELETE" });
+    return this.#transport.read(path`queues/${queue}/entries/me`, { method: "DELETE" });
   }
 
   availability(inventory: string, section?: string): Promise<Availability> {
     const only = section === undefined ? "" : path`?section=${section}`;
-    return this.#read(path`inventories/${inventory}/availability` + only, { isPublic: true });
+    return this.#transport.read(path`inventories/${inventory}/availability` + only, { isPublic: true });
   }
 
   async plan(inventory: string): Promise<PlannedItem[]> {
-    return (await this.#read<{ items: PlannedItem[] }>(path`inventories/${inventory}/plan`, { isPublic: true })).items;
+    return (
+      await this.#transport.read<{ items: PlannedItem[] }>(path`inventories/${inventory}/plan`, { isPublic: true })
+    ).items;
   }
 
   /** Also enters an inventory's draw. `won` is a place on the list, so read the entry's `state`. */
@@ -381,7 +238,7 @@ export class Firstcome {
   /** `null` if the user is not on the list. */
   async waitingEntry(inventory: string): Promise<WaitingEntry | null> {
     try {
-      return await this.#read(path`inventories/${inventory}/waiting-list/me`);
+      return await this.#transport.read(path`inventories/${inventory}/waiting-list/me`);
     } catch (error) {
       if (error instanceof FirstcomeError && error.problem.code === "not_found") return null;
       throw error;
@@ -390,7 +247,7 @@ export class Firstcome {
 
   /** It also gives up an offer. */
   leaveWaitingList(inventory: string): Promise<void> {
-    return this.#read(path`inventories/${inventory}/waiting-list/me`, { method: "DELETE" });
+    return this.#transport.read(path`inventories/${inventory}/waiting-list/me`, { method: "DELETE" });
   }
 
   /** The same wish again finds the user's live hold for it, and takes nothing more. */
@@ -405,18 +262,16 @@ export class Firstcome {
   }
 
   holds(inventory: string): Promise<Hold[]> {
-    return this.#list(path`users/me/holds?inventory=${inventory}&`);
+    return this.#transport.list(path`users/me/holds?inventory=${inventory}&`);
   }
 
   release(hold: string): Promise<Hold> {
-    return this.#read(path`holds/${hold}/release`, { method: "POST" });
+    return this.#transport.read(path`holds/${hold}/release`, { method: "POST" });
   }
 
   async #status(campaign: string, patience: Patience): Promise<Status> {
-    const status = await this.#read<Status>(path`campaigns/${campaign}/status`, { isPublic: true }, patience);
-    if (!this.#knowsGateTime) this.#offsets = [];
-    this.#knowsGateTime = true;
-    this.#hear(status.server_time);
+    const status = await this.#transport.read<Status>(path`campaigns/${campaign}/status`, { isPublic: true }, patience);
+    this.#clock.hearGate(status.server_time);
     this.#statuses.set(campaign, status);
     return status;
   }
@@ -425,12 +280,12 @@ export class Firstcome {
   async #follow(campaign: string, latest: { status: Status; heardAt: number }, signal: AbortSignal): Promise<never> {
     // At random, so that a crowd's preflights do not come together.
     const prepareAhead = PREFLIGHT_KEPT_MS * (0.2 + 0.8 * Math.random());
-    for (let isPrepared = !this.#isElsewhere(); ;) {
+    for (let isPrepared = !this.#transport.isElsewhere(); ;) {
       const left = Date.parse(latest.status.next_round_at ?? latest.status.opens_at) - this.now();
       if (!isPrepared && left > 0 && left <= prepareAhead) {
         const headers = { authorization: "none", "content-type": "application/json", ...claimHeaders(1, {}) };
         const call = { method: "HEAD", headers };
-        isPrepared = Boolean((await this.#send(claimsOf(campaign), call, LOOK_LIMIT_MS, signal)).response);
+        isPrepared = Boolean((await this.#transport.send(claimsOf(campaign), call, LOOK_LIMIT_MS, signal)).response);
       }
       await pause(LOOK_AGAIN_MS * (1 + Math.random()), signal);
       try {
@@ -452,12 +307,9 @@ export class Firstcome {
       if (round === undefined) return { outcome: "unknown" };
       if (round) this.#roundsInDoubt.set(campaign, round);
       const fields = { tier: options.tier, round: round ?? undefined };
-      const result = await this.#take<Claim | Entry>(
-        claimsOf(campaign),
-        fields,
-        claimHeaders(nth, options),
-        patience(),
-      );
+      const pass = this.#passes.get(this.#statuses.get(campaign)?.queue ?? "");
+      const headers = { ...claimHeaders(nth, options), ...(pass && { "firstcome-pass": pass }) };
+      const result = await this.#take<Claim | Entry>(claimsOf(campaign), fields, headers, patience());
       if (result.outcome !== "unknown") this.#roundsInDoubt.delete(campaign);
       if (result.outcome === "won") return told(result.body);
       // An ended round that was not won can no longer be, so it is safe to go on to the one that is on.
@@ -490,11 +342,15 @@ export class Firstcome {
     isGuess = false,
   ): Promise<Result<{ body: Body }>> {
     const headers = {
-      ...more,
       "content-type": "application/json",
-      ...(this.#pass && { "firstcome-pass": this.#pass }),
+      ...(this.#latestPass && { "firstcome-pass": this.#latestPass }),
+      ...more,
     };
-    const answer = await this.#insist<Body>(route, { method: "POST", headers, body: JSON.stringify(fields) }, patience);
+    const answer = await this.#transport.insist<Body>(
+      route,
+      { method: "POST", headers, body: JSON.stringify(fields) },
+      patience,
+    );
     if (!answer) return { outcome: "unknown" };
     if (!answer.problem) return { outcome: "won", body: answer.body };
     const { status, code } = answer.problem;
@@ -504,121 +360,6 @@ export class Firstcome {
     if (answer.problem.status === 401 && answer.followsDoubt) return { outcome: "unknown" };
     throw new FirstcomeError(answer.problem);
   }
-
-  async #read<Body>(route: string, request: Call = {}, patience: Patience = {}): Promise<Body> {
-    const answer = (await this.#insist<Body>(route, request, patience)) ?? { problem: NO_ANSWER };
-    if (answer.problem) throw new FirstcomeError(answer.problem);
-    return answer.body;
-  }
-
-  async #list<Row>(route: string): Promise<Row[]> {
-    const rows: Row[] = [];
-    for (let cursor: string | null = ""; cursor !== null;) {
-      const page: { data: Row[]; next_cursor: string | null } = await this.#read(`${route}cursor=${cursor}`);
-      rows.push(...page.data);
-      cursor = page.next_cursor;
-    }
-    return rows;
-  }
-
-  /** Repeats a request until its answer is final, or gives nothing when time has run out. */
-  async #insist<Body>(route: string, request: Call, patience: Patience): Promise<Answer<Body> | undefined> {
-    const { token } = this.#options;
-    let bearer = request.isPublic ? undefined : typeof token === "string" ? token : await token({ refused: false });
-    const deadline = performance.now() + (patience.timeoutMs ?? PATIENCE_MS);
-    for (let attempt = 0, isRenewed = false; ;) {
-      const limit = Math.min(Math.max(deadline - performance.now(), 1), REQUEST_LIMIT_MS);
-      const headers = { ...request.headers, ...(bearer && { authorization: `Bearer ${bearer}` }) };
-      let { response, body } = await this.#send(route, { ...request, headers }, limit, patience.signal);
-      if (response?.status === 401 && bearer && typeof token !== "string" && !isRenewed) {
-        try {
-          [bearer, isRenewed] = [await token({ refused: true }), true];
-          continue;
-        } catch {
-          // The login service is away, which is waited out like the gateway.
-          response = undefined;
-        }
-      }
-      const isBusy = response && (response.status >= 500 || [408, 429].includes(response.status));
-      if (response && !isBusy && body?.status !== "pending") {
-        if (response.ok && (body || response.status === 204)) return { body: body as Body };
-        const { status } = response;
-        const problem = { status, code: "unexpected", detail: `HTTP ${status} is not a gateway's answer`, ...body };
-        return { problem, followsDoubt: attempt > 0 };
-      }
-      if (!response) await this.#checkOrigin(limit, patience.signal);
-      // At random within a range, so that a crowd does not come back in one instant.
-      const asked = Number(response?.headers.get("retry-after")) * 1000 || 0;
-      const wait = asked + Math.random() * Math.min(250 * 2 ** attempt++, LONGEST_PAUSE_MS);
-      if (performance.now() + wait >= deadline) return undefined;
-      patience.onWait?.(isBusy ? "busy" : response ? "pending" : "offline");
-      await pause(wait, patience.signal);
-      isRenewed = false;
-    }
-  }
-
-  /** To a page, an origin that is not allowed looks like a network that is down. The gateway can tell which. */
-  async #checkOrigin(limitMs: number, signal?: AbortSignal): Promise<void> {
-    if (this.#hasHeard || !this.#isElsewhere()) return;
-    const { body } = await this.#send("origin", {}, Math.min(limitMs, LOOK_LIMIT_MS), signal);
-    this.#hasHeard = body?.allowed === true;
-    if (body?.allowed === false) {
-      const detail = `the gateway does not allow this page's origin: add ${location.origin} to FIRSTCOME_CORS_ORIGINS`;
-      throw new FirstcomeError({ status: 403, code: "origin_not_allowed", detail });
-    }
-  }
-
-  #isElsewhere(): boolean {
-    return typeof location !== "undefined" && new URL(this.#options.url, location.href).origin !== location.origin;
-  }
-
-  /** Gives no response if the network failed. */
-  async #send(route: string, { isPublic, ...request }: Call, limitMs: number, stop?: AbortSignal): Promise<Received> {
-    const sending = following(stop);
-    const timer = setTimeout(() => sending.abort(), limitMs);
-    try {
-      const url = `${this.#options.url.replace(/\/$/, "")}/v1/${route}`;
-      // With `no-cache` a browser also forgets its preflights, and only public answers are cached at all.
-      const response = await fetch(url, {
-        ...request,
-        signal: sending.signal,
-        cache: isPublic ? "no-cache" : "default",
-      });
-      this.#hasHeard ||= !isPublic; // Any origin may read what is public.
-      if (!this.#knowsGateTime) this.#hear(response.headers.get("date") ?? "");
-      const isJson = request.method !== "HEAD" && response.headers.get("content-type")?.includes("json");
-      return { response, body: isJson ? await response.json() : undefined };
-    } catch {
-      if (stop?.aborted) throw stop.reason;
-      return {};
-    } finally {
-      clearTimeout(timer);
-      sending.abort();
-    }
-  }
-
-  /** Old samples are dropped, so that a server whose clock was ahead is not followed for good. */
-  #hear(serverTime: string): void {
-    const offset = Date.parse(serverTime) - performance.now();
-    if (!Number.isNaN(offset)) this.#offsets = [offset, ...this.#offsets].slice(0, CLOCK_SAMPLES);
-  }
-}
-
-interface Call {
-  method?: string;
-  headers?: Record<string, string>;
-  body?: string;
-  /** Sent without the token, so that a cache may answer it. */
-  isPublic?: boolean;
-}
-
-interface Received {
-  response?: Response;
-  body?: Record<string, unknown>;
-}
-
-function path(parts: TemplateStringsArray, ...ids: string[]): string {
-  return String.raw(parts, ...ids.map(encodeURIComponent));
 }
 
 interface Entry {
@@ -641,29 +382,4 @@ function claimsOf(campaign: string): string {
 /** The key follows from what is asked, so it outlives a reload and is the same in every tab. */
 function claimHeaders(nth: number, { waitSeconds = 0 }: ClaimOptions): Record<string, string> {
   return { "idempotency-key": `claim-${nth}`, prefer: `wait=${waitSeconds}` };
-}
-
-/** A controller that also aborts with `signal`. Abort it when done. Safari before 17.4 has no `AbortSignal.any`. */
-function following(signal?: AbortSignal): AbortController {
-  const controller = new AbortController();
-  const abort = () => controller.abort(signal?.reason);
-  signal?.addEventListener("abort", abort);
-  controller.signal.addEventListener("abort", () => signal?.removeEventListener("abort", abort));
-  if (signal?.aborted) abort();
-  return controller;
-}
-
-function pause(milliseconds: number, signal?: AbortSignal): Promise<void> {
-  return new Promise((resolve, reject) => {
-    if (signal?.aborted) return reject(signal.reason);
-    const stop = () => {
-      clearTimeout(timer);
-      reject(signal?.reason);
-    };
-    const timer = setTimeout(() => {
-      signal?.removeEventListener("abort", stop);
-      resolve();
-    }, milliseconds);
-    signal?.addEventListener("abort", stop, { once: true });
-  });
 }

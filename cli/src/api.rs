@@ -65,13 +65,17 @@ impl Settings {
     /// For what may be public.
     pub fn connect_as_anybody(self) -> Result<Api> {
         anyhow::ensure!(self.url.scheme().starts_with("http"), "FIRSTCOME_URL must start with http:// or https://");
-        let client =
-            reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).read_timeout(SILENCE_TIMEOUT).build()?;
-        Ok(Api { client, url: self.url, key: self.admin_key })
+        Api::new(self.url, self.admin_key)
     }
 }
 
 impl Api {
+    pub fn new(url: Url, key: Option<String>) -> Result<Self> {
+        let client =
+            reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).read_timeout(SILENCE_TIMEOUT).build()?;
+        Ok(Self { client, url, key })
+    }
+
     /// `path` is the segments after `/v1`. Each is escaped.
     pub fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
         self.key.iter().fold(self.request_without_key(method, path), RequestBuilder::bearer_auth)

@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { test } from "node:test";
 
-import { Firstcome, FirstcomeError } from "../../cli/web/shop/firstcome.js";
+import { Firstcome, FirstcomeError } from "../dist/firstcome.js";
 
 const ACCEPTED = [202, { id: "c", status: "accepted" }];
 const PENDING = [202, { id: "c", status: "pending" }];

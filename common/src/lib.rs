@@ -7,7 +7,7 @@
 //!
 //! | Floor | Owns |
 //! |---|---|
-//! | [`recovery`], [`announce`] | Audit, replay and snapshots; the public events. They know every capability. |
+//! | [`recovery`], [`announce`], [`search`] | Audit, replay and snapshots; the public events; finding anything. They know every capability. |
 //! | `facts` | The list of all facts |
 //! | [`steering`], [`grant`], [`import`], [`typed_code`], [`erasure`] | Changing a campaign; coupons for a list, from another system, for a code; forgetting a user |
 //! | [`rebuild`] | Keeping a gate true: rebuilding and archiving it |
@@ -51,6 +51,7 @@ pub mod queue;
 pub mod rebuild;
 pub mod recovery;
 pub mod report;
+pub mod search;
 pub mod steering;
 mod stores;
 pub mod text;

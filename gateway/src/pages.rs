@@ -10,10 +10,13 @@ use axum::routing::get;
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 
-/// The routes of the files in the calling crate's `web/<name>/`. `index.html` is served as `/<name>`.
+/// The routes of the page that `npm run build` has put in the calling crate's `web/<name>/`, under `/<name>`.
 #[macro_export]
 macro_rules! embedded_page {
-    ($name:literal: $($file:literal),+ $(,)?) => {
+    ($name:literal) => {
+        $crate::embedded_page!($name: "index.html", "main.js", "main.css", "icon.svg", "licenses.txt")
+    };
+    ($name:literal: $($file:literal),+) => {
         $crate::pages::routes($name, &[$(($file, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/web/", $name, "/", $file)))),+])
     };
 }
@@ -25,6 +28,7 @@ pub fn routes(name: &str, files: &[(&str, &'static str)]) -> Router {
         let content_type = match file.rsplit('.').next() {
             Some("html") => "text/html; charset=utf-8",
             Some("css") => "text/css; charset=utf-8",
+            Some("txt") => "text/plain; charset=utf-8",
             Some("svg") => "image/svg+xml",
             _ => "text/javascript; charset=utf-8",
         };

@@ -27,10 +27,7 @@ pub(super) struct Layout {
 
 impl Layout {
     pub fn detect(sample: &[u8], name: &str, header: Option<Header>) -> Result<Self> {
-        let readings = DELIMITERS.map(|delimiter| {
-            let rows = strict::rows(sample, delimiter).into_records().map_while(|row| row.ok());
-            (delimiter, rows.filter(|row| !is_blank(row)).take(SAMPLE_ROWS).collect::<Vec<_>>())
-        });
+        let readings = readings(sample);
         let headers =
             readings.iter().rev().filter(|_| header != Some(Header::Absent)).filter_map(|(delimiter, rows)| {
                 // A title can mention the column too, but the header is at least as wide.
@@ -42,11 +39,8 @@ impl Layout {
             return Self::with_header(delimiter, rows, at, name);
         }
 
-        let most_cells = |rows: &[StringRecord]| (rows.iter().map(StringRecord::len).max(), rows.len());
-        let (delimiter, rows) = readings.iter().rev().max_by_key(|(_, rows)| most_cells(rows)).expect("there are some");
-        let columns = rows.iter().map(width).max().unwrap_or(1);
-        let numbered = (1..=columns).map(|number| number.to_string()).collect();
-        let mut layout = Self { delimiter: *delimiter, column: 0, header: numbered, header_at: None };
+        let (mut layout, rows) = Self::numbered(&readings);
+        let columns = layout.header.len();
         let values = layout.cells_of(rows);
         let Some((first, below)) = values.split_first() else { return Ok(layout) };
         // Its charset, say, is the first thing to mend.
@@ -72,6 +66,34 @@ impl Layout {
             _ => return Ok(layout),
         };
         Err(Error::Invalid(format!("the row `{:.120}` {problem}", widest.unwrap_or_default())))
+    }
+
+    /// By the separator that gives the most columns, and with no header.
+    fn numbered(readings: &Readings) -> (Self, &[StringRecord]) {
+        let most_cells = |rows: &[StringRecord]| (rows.iter().map(StringRecord::len).max(), rows.len());
+        let (delimiter, rows) = readings.iter().rev().max_by_key(|(_, rows)| most_cells(rows)).expect("there are some");
+        let columns = rows.iter().map(width).max().unwrap_or(1);
+        let header = (1..=columns).map(|number| number.to_string()).collect();
+        (Self { delimiter: *delimiter, column: 0, header, header_at: None }, rows)
+    }
+
+    /// For showing a file whose layout is in doubt to somebody who can tell. Its first full row is its header.
+    pub fn likeliest(sample: &[u8], header: Option<Header>) -> Self {
+        let readings = readings(sample);
+        let (layout, rows) = Self::numbered(&readings);
+        match rows.iter().find(|row| width(row) == layout.header.len()).filter(|_| header != Some(Header::Absent)) {
+            Some(row) => Self { header: row.clone(), header_at: Some(start(row)), ..layout },
+            None => layout,
+        }
+    }
+
+    pub fn has_header(&self) -> bool {
+        self.header_at.is_some()
+    }
+
+    /// It is a title, the header or empty.
+    pub fn passes_over(&self, row: &StringRecord) -> bool {
+        self.header_at >= Some(start(row)) || is_blank(row)
     }
 
     fn with_header(delimiter: u8, rows: &[StringRecord], at: usize, name: &str) -> Result<Self> {
@@ -104,7 +126,7 @@ impl Layout {
     /// `None` for a row that is no data: a title, an empty row, or the header once more.
     pub fn value<'a>(&self, row: &'a StringRecord) -> Result<Option<&'a str>> {
         let value = cell(row, self.column);
-        let problem = if self.header_at >= Some(start(row)) || is_blank(row) {
+        let problem = if self.passes_over(row) {
             return Ok(None);
         } else if self.header_at.is_some() && is_called(value, &self.header[self.column]) {
             return if self.is_repeated_by(row) { Ok(None) } else { Err(header_or_value(value)) };
@@ -142,6 +164,16 @@ impl Layout {
         };
         row.iter().zip(&self.header).all(is_same)
     }
+}
+
+/// The first rows, by each separator.
+type Readings = [(u8, Vec<StringRecord>); DELIMITERS.len()];
+
+fn readings(sample: &[u8]) -> Readings {
+    DELIMITERS.map(|delimiter| {
+        let rows = strict::rows(sample, delimiter).into_records().map_while(|row| row.ok());
+        (delimiter, rows.filter(|row| !is_blank(row)).take(SAMPLE_ROWS).collect())
+    })
 }
 
 fn is_total(cell: &str) -> bool {

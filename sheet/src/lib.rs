@@ -3,7 +3,9 @@
 //! Whatever cannot be read for certain is an error that names the line, and never a guess.
 
 mod cell;
+pub mod items;
 mod layout;
+mod preview;
 mod strict;
 
 use std::io::{Cursor, Read};
@@ -16,6 +18,7 @@ use firstcome_common::{Error, Result};
 use self::cell::as_typed;
 pub use self::cell::{count, needs_apostrophe};
 use self::layout::{Layout, width};
+pub use self::preview::Preview;
 use self::strict::Strict;
 
 pub const MAX_ROWS: u64 = 20_000_000;

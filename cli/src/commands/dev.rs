@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Signer;
 use super::gateway::{Gateway, listen};
+use crate::api::Api;
 use crate::output::{Exit, say};
 use crate::process::stop_signal;
 use crate::{probes, shop};
@@ -118,15 +119,16 @@ async fn serve(
     let mut gateway = firstcome_gateway::start(stores.clone(), own, webhooks.destinations(), &mut registry).await?;
     firstcome_worker::register_metrics(&mut registry);
     probes.serve(stores.ledger.clone(), registry, gateway.faults())?;
+    let url = format!("http://{}", listener.local_addr()?);
     // The shop signs anybody in.
     let has_shop = arguments.gateway.listen.ip().is_loopback();
     if let Some(jwt_secret) = own.jwt_secret.clone().filter(|_| has_shop) {
         let signer = Signer { jwt_secret, jwt_issuer: own.jwt_issuer.clone(), jwt_audience: own.jwt_audience.clone() };
-        gateway = gateway.also_serving(shop::routes(stores, signer));
+        gateway = gateway.also_serving(shop::routes(Api::new(url.parse()?, own.admin_key.clone())?, signer));
     }
     let worker = firstcome_worker::run(Stores::connect(&settings).await?, webhooks.destinations(), stopping.clone());
 
-    let (url, env_file) = (format!("http://{}", listener.local_addr()?), arguments.dir.join("env"));
+    let env_file = arguments.dir.join("env");
     write_private(&env_file, &env_lines(&settings, &url, &arguments.gateway.settings))?;
     say!("Ready at {url}. Ctrl-C stops everything.");
     if has_shop {

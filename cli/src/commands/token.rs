@@ -1,7 +1,7 @@
 use anyhow::{Context, Result};
 use firstcome_common::ids::UserId;
 use firstcome_common::time;
-use jsonwebtoken::{EncodingKey, Header};
+use jsonwebtoken::{DecodingKey, EncodingKey, Header, Validation};
 use serde_json::{Value, json};
 
 use crate::api;
@@ -58,6 +58,14 @@ pub struct Signer {
 impl Signer {
     pub fn new(Settings { jwt_secret, jwt_issuer, jwt_audience }: Settings) -> Option<Self> {
         Some(Self { jwt_secret: jwt_secret?, jwt_issuer, jwt_audience })
+    }
+
+    /// Of a token that it has signed, and that is still good.
+    pub fn user_of(&self, token: &str) -> Option<String> {
+        let mut validation = Validation::default();
+        validation.validate_aud = false;
+        let key = DecodingKey::from_secret(self.jwt_secret.as_bytes()).ok()?;
+        Some(jsonwebtoken::decode::<Value>(token, &key, &validation).ok()?.claims["sub"].as_str()?.into())
     }
 
     pub fn sign(&self, user: &str, seconds: u32, more: Value) -> Result<String> {

@@ -39,6 +39,7 @@ mod rounds;
 mod seats;
 mod settling;
 mod shop;
+mod staff;
 mod tutorial;
 mod typed_codes;
 mod waiting_lists;

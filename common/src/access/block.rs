@@ -48,6 +48,10 @@ pub async fn set(ledger: &Ledger, user_id: UserId, blocked: bool) -> Result<()> 
     change.commit().await
 }
 
+pub async fn is_blocked(ledger: &Ledger, user: &UserId) -> Result<bool> {
+    Ok(among(&mut *ledger.pool()?.acquire().await?, vec![user]).await?.contains(user))
+}
+
 pub async fn list(ledger: &Ledger, paging: &Paging) -> Result<Page<UserId>> {
     let users = sqlx::query_scalar(sql!(
         "SELECT user_id FROM blocked_users WHERE blocked AND user_id > coalesce($1, '') ORDER BY user_id LIMIT $2"

@@ -13,13 +13,13 @@ use crate::{Error, Result};
 pub struct Budget {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = MAX_AMOUNT))]
-    amount: Option<i64>,
+    pub(super) amount: Option<i64>,
     /// Of `amount`. The coupons are then good in no other.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub currency: Option<Currency>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = MAX_AMOUNT))]
-    uses: Option<i64>,
+    pub(super) uses: Option<i64>,
 }
 
 /// A part of a budget, or a change to it.

@@ -7,6 +7,7 @@ pub(crate) mod deletion;
 mod edit;
 mod eligible;
 mod metadata;
+pub mod most;
 mod new;
 pub mod percent;
 mod policy;

@@ -98,8 +98,24 @@ pub(crate) async fn lock_all(change: &mut Change, ids: &[&CampaignId]) -> Result
     Ok(select!("WHERE id = ANY($1) ORDER BY id FOR NO KEY UPDATE").bind(ids).fetch_all(&mut **change).await?)
 }
 
-pub async fn list(ledger: &Ledger, paging: &Paging) -> Result<Page<Campaign>> {
-    page(select!("WHERE id > coalesce($1, '') ORDER BY id LIMIT $2"), ledger, paging).await
+#[derive(Debug, Default, Clone, Copy)]
+pub struct Filter<'a> {
+    pub search: Option<&'a str>,
+    /// Whether it has nothing more to give.
+    pub ended: Option<bool>,
+}
+
+/// One that has just sold out or closed has not ended while it has its gate, and neither has a draw that is to be run.
+pub async fn list(ledger: &Ledger, filter: Filter<'_>, paging: &Paging) -> Result<Page<Campaign>> {
+    let query = select!(
+        "WHERE ($1::text IS NULL OR campaign_mentions(campaigns, $1)) AND $2 IS DISTINCT FROM (
+             NOT archived OR switch IN ('running', 'paused') AND issued < quantity AND (
+                 policy ->> 'admission' = 'draw' AND issued = 0 AND first_entry_at IS NOT NULL
+                 OR least((policy ->> 'closes_at')::timestamptz,
+                          (terms ->> 'valid_until')::timestamptz + interval '2 days', 'infinity') > now()))
+             AND id > coalesce($3, '') ORDER BY id LIMIT $4"
+    );
+    page(query.bind(filter.search).bind(filter.ended), ledger, paging).await
 }
 
 /// The campaigns that should have a gate.

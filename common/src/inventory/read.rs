@@ -1,5 +1,7 @@
 //! Reads inventories, items and holds. No answer counts a hold past its deadline.
 
+use schemars::JsonSchema;
+use serde::Serialize;
 use sqlx::Postgres;
 use sqlx::pool::PoolConnection;
 
@@ -93,6 +95,26 @@ pub async fn items(ledger: &Ledger, inventory: &InventoryId, paging: &Paging) ->
     let items = seated_items!("id > coalesce($2, '') ORDER BY id LIMIT $3");
     let items = items.bind(inventory).bind(paging.after::<ItemId>()?).bind(paging.fetch());
     Ok(paging.page(items.fetch_all(&mut *connection).await?, |seated: &SeatedItem| seated.item.id.clone()))
+}
+
+/// Why items cannot be had. All others can.
+#[derive(Serialize, JsonSchema, sqlx::FromRow)]
+pub struct Occupancy {
+    held: Vec<String>,
+    sold: Vec<String>,
+    /// Their quantity is 0.
+    withdrawn: Vec<String>,
+}
+
+pub async fn occupancy(ledger: &Ledger, inventory: &InventoryId) -> Result<Occupancy> {
+    let (mut connection, ..) = up_to_date(ledger, inventory).await?;
+    let occupancy = sqlx::query_as(sql!(
+        "SELECT coalesce(array_agg(id) FILTER (WHERE held > 0), '{}') AS held,
+                coalesce(array_agg(id) FILTER (WHERE held = 0 AND sold > 0), '{}') AS sold,
+                coalesce(array_agg(id) FILTER (WHERE quantity = 0), '{}') AS withdrawn
+         FROM items WHERE inventory = $1 AND quantity = held + sold"
+    ));
+    Ok(occupancy.bind(inventory).fetch_one(&mut *connection).await?)
 }
 
 /// Oldest first, which is the order of their ids.

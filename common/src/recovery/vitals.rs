@@ -27,6 +27,8 @@ pub struct Vitals {
     pub dead_letters: i64,
     /// Webhook deliveries that are due, counted up to 100,000.
     pub due_deliveries: i64,
+    /// The webhooks whose receiver is failing, or did not take the delivery that is next or was last.
+    pub failing_webhooks: Vec<uuid::Uuid>,
 }
 
 pub async fn read(stores: &Stores) -> Result<Vitals> {
@@ -35,7 +37,12 @@ pub async fn read(stores: &Stores) -> Result<Vitals> {
                 facts_offset - coalesce(next, 0) AS unannounced_records,
                 (SELECT count(*) FROM dead_letters WHERE state <> 'retried') AS dead_letters,
                 (SELECT count(*) FROM (SELECT FROM deliveries WHERE state = 'pending' AND next_try_at <= now() LIMIT 100000) due)
-                    AS due_deliveries
+                    AS due_deliveries,
+                ARRAY(SELECT id FROM webhooks WHERE enabled AND (backoffs > 0
+                    OR (SELECT failures > 0 FROM deliveries WHERE webhook = webhooks.id AND state = 'pending'
+                        ORDER BY queued_at LIMIT 1)
+                    OR (SELECT state = 'failed' FROM deliveries WHERE webhook = webhooks.id ORDER BY id DESC LIMIT 1)))
+                    AS failing_webhooks
          FROM ledger LEFT JOIN offsets ON topic = facts_topic"),
     );
     let vitals = vitals.fetch_one(stores.ledger.pool()?).await?;

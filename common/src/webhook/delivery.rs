@@ -52,7 +52,7 @@ pub struct Delivery {
     pub next_try_at: Option<Time>,
     #[sqlx(json)]
     pub attempts: Vec<Attempt>,
-    #[serde(skip)]
+    /// The body that is sent.
     pub payload: String,
     #[serde(skip)]
     failures: i32,

@@ -30,3 +30,13 @@ pub async fn unblock(Support(staff): Support, Path(user_id): Path<UserId>) -> Re
 pub async fn list(State(app): State<App>, _: Reader, Paged(paging): Paged) -> Result<Json<Page<BlockedUser>>> {
     Ok(Json(block::list(&app.stores.ledger, &paging).await?.map(|user_id| BlockedUser { user_id })))
 }
+
+#[derive(Serialize, JsonSchema)]
+pub struct User {
+    user_id: UserId,
+    blocked: bool,
+}
+
+pub async fn read(State(app): State<App>, _: Reader, Path(user_id): Path<UserId>) -> Result<Json<User>> {
+    Ok(Json(User { blocked: block::is_blocked(&app.stores.ledger, &user_id).await?, user_id }))
+}

@@ -4,22 +4,25 @@ use axum::Json;
 use axum::extract::State;
 use firstcome_common::campaign::budget::Used;
 use firstcome_common::campaign::codes::Codes;
+use firstcome_common::campaign::most::AtMost;
 use firstcome_common::campaign::terms::{Currency, Terms};
 use firstcome_common::campaign::{self, Campaign, Edit, Metadata, NewCampaign, Policy, Switch, store};
 use firstcome_common::coupon::balance::Balances;
-use firstcome_common::ids::{CampaignId, Stack};
-use firstcome_common::page::Page;
+use firstcome_common::ids::{CampaignId, Stack, UserId};
+use firstcome_common::page::{Page, Paging};
 use firstcome_common::steering;
-use firstcome_common::time::Time;
+use firstcome_common::time::{self, Time};
 use futures_util::future::join_all;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::App;
 use crate::auth::{Admin, Reader};
-use crate::extract::{Body, Paged, Path, Query};
+use crate::extract::{Body, Path, Query, list_query};
 use crate::problem::Result;
 use crate::reply::{Ensured, Gone};
+
+const NEXT_ROUNDS: usize = 5;
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Campaign")]
@@ -51,6 +54,12 @@ pub struct CampaignOut {
     codes: Codes,
     /// How many codes were imported, if it has a pool.
     pooled: Option<i64>,
+    /// When the next five rounds open.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    next_rounds: Vec<Time>,
+    /// Only in the answer to a dry run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    at_most: Option<AtMost>,
     created_at: Time,
 }
 
@@ -77,6 +86,11 @@ async fn present(app: App, campaign: Campaign) -> Result<CampaignOut> {
     Ok(present_with(app, campaign, &balances).await)
 }
 
+async fn present_tried(app: App, campaign: Campaign) -> Result<CampaignOut> {
+    let at_most = Some(AtMost::of(&campaign));
+    Ok(CampaignOut { at_most, ..present(app, campaign).await? })
+}
+
 async fn present_with(app: App, campaign: Campaign, balances: &Balances) -> CampaignOut {
     let Campaign { id, name, metadata, mut terms, codes, rules, progress, .. } = campaign;
     let standing = app.stores.gates.standing(&id, &rules).await;
@@ -86,7 +100,10 @@ async fn present_with(app: App, campaign: Campaign, balances: &Balances) -> Camp
         None => (GateOut::Unavailable, progress.issued, 0),
     };
     let Used { amount, uses } = balances.used(&id, &terms);
+    let next_rounds = std::iter::successors(rules.next_round_at(time::now()), |last| rules.next_round_at(*last));
     CampaignOut {
+        next_rounds: next_rounds.take(NEXT_ROUNDS).collect(),
+        at_most: None,
         redeemed: balances.redeemed(&id),
         given_away: balances.given_away(&id),
         budget_used: terms
@@ -120,10 +137,10 @@ pub async fn create(
     Body(new): Body<NewCampaign>,
 ) -> Result<Ensured<CampaignOut>> {
     app.view.check_queue(new.queue.as_ref()).await?;
-    let (campaign, is_new) = match dry_run {
-        true => (steering::try_create(&staff.stores, new).await?, false),
-        false => steering::create(&staff.stores, new).await?,
-    };
+    if dry_run {
+        return Ok(Ensured(present_tried(app, steering::try_create(&staff.stores, new).await?).await?, false));
+    }
+    let (campaign, is_new) = steering::create(&staff.stores, new).await?;
     Ok(Ensured(present(app, campaign).await?, is_new))
 }
 
@@ -131,8 +148,15 @@ pub async fn read(State(app): State<App>, _: Reader, Path(id): Path<CampaignId>)
     Ok(Json(present(app, store::get(&app.stores.ledger, &id).await?).await?))
 }
 
-pub async fn list(State(app): State<App>, _: Reader, Paged(paging): Paged) -> Result<Json<Page<CampaignOut>>> {
-    let Page { data, next_cursor } = store::list(&app.stores.ledger, &paging).await?;
+list_query!(CampaignsQuery { search: UserId, ended: bool });
+
+pub async fn list(
+    State(app): State<App>,
+    _: Reader,
+    Query(CampaignsQuery { search, ended, cursor, limit }): Query<CampaignsQuery>,
+) -> Result<Json<Page<CampaignOut>>> {
+    let filter = store::Filter { search: search.as_deref(), ended };
+    let Page { data, next_cursor } = store::list(&app.stores.ledger, filter, &Paging::new(cursor, limit)?).await?;
     let balances = Balances::now(&app.stores.ledger, &Vec::from_iter(data.iter().map(|campaign| &campaign.id))).await?;
     let data = join_all(data.into_iter().map(|campaign| present_with(app, campaign, &balances))).await;
     Ok(Json(Page { data, next_cursor }))
@@ -154,11 +178,10 @@ pub async fn edit(
     Body(edit): Body<Edit>,
 ) -> Result<Json<CampaignOut>> {
     app.view.check_queue(edit.queue.iter().flatten().next()).await?;
-    let edited = match dry_run {
-        true => steering::try_edit(&staff.stores, &id, &edit).await?,
-        false => steering::edit(&staff.stores, &id, edit).await?,
-    };
-    Ok(Json(present(app, edited).await?))
+    Ok(Json(match dry_run {
+        true => present_tried(app, steering::try_edit(&staff.stores, &id, &edit).await?).await?,
+        false => present(app, steering::edit(&staff.stores, &id, edit).await?).await?,
+    }))
 }
 
 pub async fn delete(Admin(staff): Admin, Path(id): Path<CampaignId>) -> Result<Gone> {

@@ -17,7 +17,7 @@ use crate::export::{Listing, Wanted};
 use crate::extract::{Paged, Path, Query};
 use crate::openapi::{Describe, Operation};
 use crate::problem::{Problem, Result};
-use crate::upload::{CouponFile, Upload};
+use crate::upload::{CouponColumns, CouponFile, Upload};
 use crate::{App, export};
 
 type ImportPath = Path<(CampaignId, ImportId)>;
@@ -63,6 +63,12 @@ pub struct Options {
     /// Only report what it would do.
     #[serde(default)]
     dry_run: bool,
+    /// Its heading, if that is not `code`. The others likewise.
+    code_column: Option<String>,
+    user_id_column: Option<String>,
+    issued_at_column: Option<String>,
+    expires_at_column: Option<String>,
+    state_column: Option<String>,
 }
 
 pub struct Submitted(StatusCode, ImportOut);
@@ -84,19 +90,26 @@ pub async fn submit(
     State(app): State<App>,
     Admin(staff): Admin,
     Path((campaign, id)): ImportPath,
-    Query(Options { dry_run }): Query<Options>,
+    Query(options): Query<Options>,
     upload: Upload<CouponFile>,
 ) -> Result<Submitted> {
     app.view.refresh().await?;
-    let rows = upload.rows(app.view.rules(&campaign).await?.terms.time_zone.clone());
-    let mode = if dry_run { Mode::DryRun } else { Mode::Store };
+    let named = CouponColumns {
+        code: options.code_column,
+        user_id: options.user_id_column,
+        issued_at: options.issued_at_column,
+        expires_at: options.expires_at_column,
+        state: options.state_column,
+    };
+    let rows = upload.rows(named, app.view.rules(&campaign).await?.terms.time_zone.clone());
+    let mode = if options.dry_run { Mode::DryRun } else { Mode::Store };
     let Report { import, is_repeat, room } =
         import::run(&staff.stores.ledger, (&campaign, &id), rows, (mode, staff.caller.name())).await?;
     if !is_repeat && import.added() > room {
         let detail = format!("the file adds {} coupons and {room} remain; raise the quantity first", import.added());
         return Err(Problem::refusal("insufficient_stock", detail));
     }
-    let (status, state) = match dry_run {
+    let (status, state) = match options.dry_run {
         _ if is_repeat => (StatusCode::OK, ImportState::Done),
         true => (StatusCode::OK, ImportState::DryRun),
         false => (StatusCode::ACCEPTED, ImportState::Done),

@@ -4,7 +4,7 @@ use firstcome_common::campaign::MAX_QUANTITY;
 use firstcome_common::ids::{InventoryId, ItemId};
 use firstcome_common::inventory::hold::Line;
 use firstcome_common::inventory::plan::Seat;
-use firstcome_common::inventory::read::SeatedItem;
+use firstcome_common::inventory::read::{Occupancy, SeatedItem};
 use firstcome_common::inventory::{self, Edit, HoldRules, Inventory, InventoryState, Item, NewInventory, read, trade};
 use firstcome_common::page::Page;
 use firstcome_common::time::{self, Time};
@@ -159,4 +159,8 @@ pub async fn restock(
 ) -> Result<Ensured<ItemOut>> {
     let (item, is_new) = trade::restock(&staff.stores.ledger, &inventory, Line { id, quantity }).await?;
     Ok(Ensured(read::item(&staff.stores.ledger, &inventory, &item.id).await?.into(), is_new))
+}
+
+pub async fn occupancy(State(app): State<App>, _: Reader, Path(id): Path<InventoryId>) -> Result<Json<Occupancy>> {
+    Ok(Json(read::occupancy(&app.stores.ledger, &id).await?))
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::App;
-use crate::auth::Admin;
+use crate::auth::{Admin, Caller, Reader};
 use crate::extract::{Body, Paged, Path};
 use crate::problem::Result;
 use crate::reply::{Created, Gone};
@@ -51,4 +51,22 @@ pub async fn list(State(app): State<App>, _: Admin, Paged(paging): Paged) -> Res
 pub async fn revoke(Admin(staff): Admin, Path(id): Path<Uuid>) -> Result<Gone> {
     key::revoke(&staff.stores.ledger, id).await?;
     Ok(Gone)
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct OwnKey {
+    /// `admin` for FIRSTCOME_ADMIN_KEY.
+    id: String,
+    name: Option<String>,
+    role: Role,
+}
+
+/// It does without the name while PostgreSQL is away, so that staff can sign in to see that.
+pub async fn own(State(app): State<App>, Reader(caller): Reader) -> Result<Json<OwnKey>> {
+    let (role, name) = match caller {
+        Caller::Key(role, Some(id)) => (role, key::name(&app.stores.ledger, id).await.ok().flatten()),
+        Caller::Key(role, None) => (role, None),
+        Caller::User(..) => unreachable!("a reader has a key"),
+    };
+    Ok(Json(OwnKey { id: caller.name(), name, role }))
 }

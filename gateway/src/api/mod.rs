@@ -17,9 +17,11 @@ mod imports;
 mod inventories;
 mod keys;
 mod orders;
+mod previews;
 pub mod queues;
 mod report;
 mod rounds;
+mod search;
 mod seat_maps;
 mod status;
 mod typed_codes;
@@ -57,8 +59,7 @@ pub fn router(app: App) -> Router {
         add(&mut routes);
     }
     let (router, document) = routes.finish();
-    let console = embedded_page!("console": "index.html", "style.css", "icon.svg", "main.js", "api.js", "dom.js",
-        "chart.js", "campaigns.js", "campaign.js", "grants.js", "support.js", "inventories.js", "webhooks.js", "health.js");
+    let console = embedded_page!("console");
     let unrouted = move |problem: Problem| {
         app.metrics.meter("other").record(Instant::now(), problem.status);
         problem
@@ -115,6 +116,9 @@ fn codes(routes: &mut Routes) {
         .add(Quick, "GET /v1/campaigns/{id}/imports", imports::list, "List imports", "")
         .add(Quick, "GET /v1/campaigns/{id}/imports/{job}", imports::read, "Read an import", "")
         .add(Quick, "GET /v1/campaigns/{id}/imports/{job}/results", imports::results, "List an import's results", "");
+    routes.about("Files")
+        .add(Long, "POST /v1/previews/rows", previews::rows, "Preview a file's first rows", "")
+        .add(Long, "POST /v1/previews/items", previews::items, "Preview a file's items", "");
 }
 
 #[rustfmt::skip]
@@ -166,6 +170,7 @@ fn inventories(routes: &mut Routes) {
         .add(Quick, "GET /v1/inventories/{id}/items/{item}", inventories::item, "Read an item", "")
         .add(Quick, "PUT /v1/inventories/{id}/items/{item}", inventories::restock, "Restock an item", "conflict")
         .add(Quick, "GET /v1/inventories/{id}/availability", seat_maps::availability, "Read the seat map", "")
+        .add(Quick, "GET /v1/inventories/{id}/occupancy", inventories::occupancy, "Read what is held and sold", "")
         .add(Quick, "GET /v1/inventories/{id}/plan", seat_maps::plan, "Read the seating plan", "");
     routes.about("Holds")
         .add(Quick, "POST /v1/inventories/{id}/holds", holds::hold, "Hold items", UNAVAILABLE)
@@ -227,6 +232,8 @@ fn administration(routes: &mut Routes) {
         .add(Definition, "POST /v1/keys", keys::create, "Create a key", "")
         .add(Quick, "GET /v1/keys", keys::list, "List keys", "")
         .add(Definition, "DELETE /v1/keys/{id}", keys::revoke, "Revoke a key", "")
+        .add(Quick, "GET /v1/own-key", keys::own, "Read the caller's key", "")
+        .add(Quick, "GET /v1/users/{user_id}", blocks::read, "Read whether a user is blocked", "")
         .add(Quick, "GET /v1/blocked-users", blocks::list, "List blocked users", "")
         .add(Definition, "PUT /v1/blocked-users/{user_id}", blocks::block, "Block a user", "")
         .add(Definition, "DELETE /v1/blocked-users/{user_id}", blocks::unblock, "Unblock a user", "")
@@ -242,6 +249,7 @@ fn administration(routes: &mut Routes) {
         .add(Quick, "GET /v1/webhooks/{id}/deliveries", webhooks::deliveries, "List deliveries", "")
         .add(Quick, "POST /v1/webhooks/{id}/deliveries/{delivery}/resend", webhooks::resend, "Resend a delivery", "");
     routes.about("Operations")
+        .add(Quick, "GET /v1/search", search::find, "Search", "")
         .add(Long, "GET /v1/audit", upkeep::audit, "Run the audit", "")
         .add(Quick, "GET /v1/vitals", upkeep::vitals, "Read the backlogs", "")
         .add(Quick, "GET /v1/dead-letters", upkeep::dead_letters, "List dead letters", "")

@@ -12,12 +12,21 @@ use crate::openapi::{Describe, Operation};
 
 /// Each with what gives away a heading that means it: a whole word or, with `*`, part of one. Passing over such a
 /// column would bring spent coupons back.
-const OPTIONAL: [(&str, &str); 2] = [
-    ("expires_at", "exp expir* valid* until* end ends enddate deadline* 만료* 종료* 유효* 기한*"),
-    ("state", "status* used* unused redeem* spent* cancel* revok* void* active* 상태* 사용여부* 사용일*"),
-];
+const EXPIRES_AT: (&str, &str) =
+    ("expires_at", "exp expir* valid* until* end ends enddate deadline* 만료* 종료* 유효* 기한*");
+const STATE: (&str, &str) =
+    ("state", "status* used* unused redeem* spent* cancel* revok* void* active* 상태* 사용여부* 사용일*");
 
 pub struct CouponFile;
+
+/// The headings that the caller has named, in place of the usual ones.
+pub struct CouponColumns {
+    pub code: Option<String>,
+    pub user_id: Option<String>,
+    pub issued_at: Option<String>,
+    pub expires_at: Option<String>,
+    pub state: Option<String>,
+}
 
 impl Describe for Upload<CouponFile> {
     fn describe(operation: &mut Operation) {
@@ -33,20 +42,28 @@ impl Upload<CouponFile> {
     }
 
     /// `zone` is for times without an offset.
-    pub fn rows(&self, zone: Option<Zone>) -> impl Stream<Item = Result<Vec<Row>, Error>> + use<> {
+    pub fn rows(
+        &self,
+        named: CouponColumns,
+        zone: Option<Zone>,
+    ) -> impl Stream<Item = Result<Vec<Row>, Error>> + use<> {
         let (file, charset, has_header) = (self.file.clone(), self.charset, self.header != Some(Header::Absent));
         let (is_csv, ignored) = (!self.is_json, self.option.clone());
         in_batches(move |pass_on| {
             let sheet = Sheet::open(file, charset)?;
-            if !(is_csv && has_header && sheet.has_column("code")) {
-                return Err(Error::Invalid("send a CSV file whose header has `code` and `user_id`".into()));
+            let code = named.code.as_deref().unwrap_or("code");
+            if !(is_csv && has_header && sheet.has_column(code)) {
+                return Err(Error::Invalid(format!("send a CSV file whose header has `{code}` and `user_id`")));
             }
-            let mut column = sheet.column("code", None, None)?;
-            let user =
-                column.find("user_id")?.ok_or_else(|| Error::Invalid("the file has no column `user_id`".into()))?;
-            let [expires_at, state] = OPTIONAL.map(|(name, hints)| optional(&mut column, name, hints));
-            let (issued_at, expires_at, state) = (column.find("issued_at")?, expires_at?, state?);
-            let wanted = [column.find("code")?, Some(user), issued_at, expires_at, state];
+            let mut column = sheet.column("code", Some(code), None)?;
+            let user = required(&mut column, named.user_id.as_deref().unwrap_or("user_id"))?;
+            let mut find = |named: Option<String>, (usual, hints)| match named {
+                Some(heading) => required(&mut column, &heading).map(Some),
+                None => optional(&mut column, usual, hints),
+            };
+            let (expires_at, state) = (find(named.expires_at, EXPIRES_AT)?, find(named.state, STATE)?);
+            let issued_at = find(named.issued_at, ("issued_at", ""))?;
+            let wanted = [column.find(code)?, Some(user), issued_at, expires_at, state];
             let is_ignored =
                 |(place, heading): &(usize, &str)| !wanted.contains(&Some(*place)) && !heading.trim().is_empty();
             ignored
@@ -69,13 +86,17 @@ impl Upload<CouponFile> {
     }
 }
 
+fn required(column: &mut Column, name: &str) -> Result<usize, Error> {
+    column.find(name)?.ok_or_else(|| Error::Invalid(format!("the file has no column `{name}`")))
+}
+
 fn optional(column: &mut Column, name: &str, hints: &str) -> Result<Option<usize>, Error> {
     let found = column.find(name)?;
     let is_alike = |heading: &&str| {
         let heading = heading.to_lowercase();
         let has_word = |word| heading.split(|sign: char| !sign.is_alphanumeric()).any(|own| own == word);
         hints
-            .split(' ')
+            .split_whitespace()
             .any(|hint| hint.strip_suffix('*').map_or_else(|| has_word(hint), |part| heading.contains(part)))
     };
     match column.headings().find(is_alike).filter(|_| found.is_none()) {

@@ -23,7 +23,7 @@ use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
 
-pub use self::coupon_file::CouponFile;
+pub use self::coupon_file::{CouponColumns, CouponFile};
 use crate::openapi::{Describe, Operation, input_schema};
 use crate::parse_errors::in_plain_words;
 use crate::problem::{Problem, Result};
@@ -160,6 +160,26 @@ impl<T: Listed> Upload<T> {
     pub fn option(&self) -> Result<Option<T::Option>> {
         let read = self.option.get().cloned().map(serde_json::from_value).transpose();
         read.map_err(|error| Problem::invalid(format!("{}: {}", T::OPTION, in_plain_words(error))))
+    }
+}
+
+/// A file that is only looked at.
+pub struct AnyFile;
+
+impl Describe for Upload<AnyFile> {
+    fn describe(operation: &mut Operation) {
+        let about = "Content-Type may have `header=absent`, and a `charset` other than Unicode.";
+        operation.body("text/csv", json!({ "description": about }));
+    }
+}
+
+impl Upload<AnyFile> {
+    pub async fn read<T: Send + 'static>(
+        self,
+        read: impl FnOnce(Sheet, Option<Header>) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T> {
+        let reading = tokio::task::spawn_blocking(move || read(Sheet::open(self.file, self.charset)?, self.header));
+        Ok(reading.await.expect("reading does not panic")?)
     }
 }
 

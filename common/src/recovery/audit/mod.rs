@@ -72,7 +72,11 @@ async fn campaigns(stores: &Stores, only: Option<&CampaignId>) -> Result<Vec<Cam
     let ledger = &stores.ledger;
     let campaigns = match only {
         Some(id) => vec![store::get(ledger, id).await?],
-        None => page::walk(PAGE_ROWS, async |paging| store::list(ledger, &paging).await).try_concat().await?,
+        None => {
+            page::walk(PAGE_ROWS, async |paging| store::list(ledger, Default::default(), &paging).await)
+                .try_concat()
+                .await?
+        }
     };
     let mut audits = Vec::new();
     for campaign in campaigns {

@@ -1,0 +1,93 @@
+import type { Campaign, ReportDay } from "@firstcome/api";
+import { useRead } from "../api/read.js";
+import { Export } from "../forms/actions.js";
+import { Chart } from "../ui/chart.js";
+import { money, number } from "../ui/format.js";
+import { Loaded } from "../ui/loaded.js";
+import { useParameter } from "../ui/location.js";
+import { Card, Filter } from "../ui/parts.js";
+import { Table } from "../ui/table.js";
+import { formatDay, formatShortDay, readersZone } from "../ui/time.js";
+import { currencyOf } from "./terms.js";
+
+const MOST_DAYS = 1000;
+
+export function Report({ campaign }: { campaign: Campaign }) {
+  const { id, given_away: spent } = campaign;
+  const currencies = Object.keys(spent);
+  const zones = [...new Set([campaign.time_zone ?? readersZone.get(), readersZone.get(), "UTC"])];
+  const parameters = {
+    id,
+    time_zone: useParameter("zone") || zones[0],
+    currency: useParameter("currency") || currencies[0] || currencyOf(campaign),
+  };
+  const choices = (all: string[]) => Object.fromEntries(all.map((one, place) => [one, place === 0 ? "" : one]));
+  return (
+    <>
+      <div class="toolbar">
+        <div class="actions">
+          <span class="soft">Days in</span>
+          <Filter name="zone" of={choices(zones)} />
+          {currencies.length > 1 && <Filter name="currency" of={choices(currencies)} />}
+        </div>
+        <Export route="/v1/campaigns/{id}/report" parameters={parameters} name={`${id}-report`} />
+      </div>
+      <Loaded of={useRead("/v1/campaigns/{id}/report", { ...parameters, limit: MOST_DAYS })}>
+        {({ data, next_cursor }) => (
+          <>
+            {next_cursor && <p class="soft">These are the first {number(MOST_DAYS)} days. The export has all.</p>}
+            <Days
+              days={data}
+              sum={(amount) => (parameters.currency ? money(amount, parameters.currency) : number(amount))}
+            />
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}
+
+function Days({ days, sum }: { days: ReportDay[]; sum: (amount: number) => string }) {
+  const axis = {
+    kind: "bars" as const,
+    xs: [...days.keys()],
+    formatX: (x: number) => (days[x] ? formatShortDay(days[x].day) : ""),
+  };
+  const series = (label: string, column: "issued" | "redeemed" | "discount") => ({
+    label,
+    values: days.map((day) => day[column]),
+  });
+  return (
+    <>
+      {days.length > 0 && (
+        <div class="columns">
+          <Chart
+            title="Coupons by day"
+            {...axis}
+            series={[series("Issued", "issued"), series("Redeemed", "redeemed")]}
+          />
+          <Chart
+            title="Discounts by day"
+            {...axis}
+            series={[series("Given, less refunds", "discount")]}
+            formatY={sum}
+          />
+        </div>
+      )}
+      <Card>
+        <Table
+          rows={days.toReversed()}
+          keyOf={({ day }) => day}
+          empty="Nothing has happened yet."
+          columns={[
+            { heading: "Day", cell: ({ day }) => formatDay(day) },
+            { heading: "Issued", kind: "number", cell: (day) => number(day.issued) },
+            { heading: "Redeemed", kind: "number", cell: (day) => number(day.redeemed) },
+            { heading: "Given back", kind: "number", cell: (day) => number(day.refunded) },
+            { heading: "Discounts", kind: "number", cell: (day) => sum(day.discount) },
+          ]}
+        />
+      </Card>
+    </>
+  );
+}

@@ -1,0 +1,49 @@
+import { describeDiscount, explain, type Status } from "@firstcome/client";
+import { type Catalog, firstcome, LOCALE } from "./back-end.js";
+import { useLive } from "./hooks.js";
+import { Button, Countdown, isWin, Note, Offer, Ticket, Won } from "./parts.js";
+
+export function Rounds({ rounds: campaign }: Catalog) {
+  const live = useLive(() => Promise.all([firstcome.status(campaign), firstcome.claims(campaign)]));
+  const tiers = ({ tiers = [], state }: Status) =>
+    tiers.map(({ id, discount, min_order, left }) => (
+      <Ticket key={id} discount={discount} minOrder={min_order} isOver={!left || state !== "open"}>
+        {left ? (
+          state === "open" && (
+            <Button
+              live={live}
+              label={`Get ${discount && describeDiscount(discount, LOCALE)}`}
+              action={() => firstcome.claim(campaign, { tier: id, waitSeconds: 2 })}
+            >
+              Get
+            </Button>
+          )
+        ) : (
+          <span class="tag">Gone</span>
+        )}
+      </Ticket>
+    ));
+  return (
+    <Offer way="Rounds and tiers" title="Happy hour" live={live}>
+      {([status, claims]) => {
+        const won = claims.find((claim) => isWin(claim) && claim.round === status.round);
+        return (
+          <>
+            <p>
+              Pick one coupon in each round.{" "}
+              {status.next_round_at && (
+                <>
+                  Fresh ones in <Countdown until={status.next_round_at} />.
+                </>
+              )}
+            </p>
+            {!won && status.state !== "open" && (
+              <Note tone="plain">{explain(status.state === "scheduled" ? "not_open" : status.state)}</Note>
+            )}
+            {won ? <Won coupon={won.coupon} /> : tiers(status)}
+          </>
+        );
+      }}
+    </Offer>
+  );
+}
