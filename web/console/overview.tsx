@@ -3,7 +3,7 @@
 import type { Campaign, Inventory, Queue } from "@firstcome/api";
 import { useRead } from "./api/read.js";
 import { CAMPAIGN_COLUMNS, NewCampaignLink } from "./campaigns/list.js";
-import { isOver } from "./campaigns/troubles.js";
+import { isLive, isOver } from "./campaigns/troubles.js";
 import { Findings } from "./health/findings.js";
 import { useCurrentCampaigns } from "./health/troubles.js";
 import { QUEUE_COLUMNS, waitingIn } from "./queues/queues.js";
@@ -32,7 +32,7 @@ export function OverviewPage() {
                 title="Live campaigns"
                 page="campaigns"
                 columns={CAMPAIGN_COLUMNS}
-                rows={campaigns.filter((one) => !isOver(one) && one.state !== "scheduled")}
+                rows={campaigns.filter(isLive)}
               />
               <Loaded of={queues}>
                 {({ data }) =>

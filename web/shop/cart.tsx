@@ -37,7 +37,7 @@ export function Cart(catalog: Catalog) {
     quantities,
     ...(await firstcome.quote({ currency: catalog.currency, lines: linesOf(catalog, quantities) })),
   });
-  const live = useLive(quote, [quantities]);
+  const live = useLive(quote, { inputs: [quantities] });
 
   /** It is kept until it has an answer, and sent again as it is. So it is taken once, also across a reload. */
   async function pay(payment: Payment) {

@@ -13,7 +13,7 @@ async function read(campaign: string) {
 export function Draw() {
   const latest = guests("draw", "");
   const campaign = useStore(latest);
-  const live = useLive(() => read(latest.get()), [], 1000);
+  const live = useLive(() => read(latest.get()), { mine: ({ claim }) => claim, everyMs: 1000 });
 
   async function enter() {
     latest.set((await backEnd<{ campaign: string }>("POST", "pretend/draw")).campaign);

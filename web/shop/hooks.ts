@@ -25,9 +25,18 @@ export interface Live<T> extends Watched<T> {
   say(message: string): void;
 }
 
-export function useLive<T>(read: () => Promise<T>, inputs: unknown[] = [], everyMs?: number): Live<T> {
+interface Options<T> {
+  /** The part that is this shopper's. When that changes, an action that got no answer has had one. */
+  mine?: (value: T) => unknown;
+  inputs?: unknown[];
+  everyMs?: number;
+}
+
+export function useLive<T>(read: () => Promise<T>, { mine, inputs = [], everyMs }: Options<T>): Live<T> {
   const [watched, setWatched] = useState<Watched<T>>({ value: undefined, isStale: false });
   const [[isBusy, start], [message, say], watching] = [useTask(), useState(""), useRef<Watch>(null)];
+  const standing = JSON.stringify(watched.value === undefined ? null : mine?.(watched.value));
+  const standingBefore = useRef(standing);
   useEffect(() => {
     watching.current = watch(
       read,
@@ -40,6 +49,7 @@ export function useLive<T>(read: () => Promise<T>, inputs: unknown[] = [], every
   const act = (action: () => Promise<Outcome>) =>
     start(async () => {
       say("");
+      standingBefore.current = standing;
       const failed = (error: unknown) =>
         error instanceof FirstcomeError && error.problem.status < 500 ? inWords(error.problem) : UNKNOWN;
       const result = await action().catch(failed);
@@ -48,7 +58,12 @@ export function useLive<T>(read: () => Promise<T>, inputs: unknown[] = [], every
       else if (result?.code) say(inWords({ code: result.code }));
       await watching.current?.refresh();
     });
-  return { ...watched, isBusy, message, act, say };
+  const isAnswered = message === UNKNOWN && standing !== standingBefore.current;
+  return { ...watched, isBusy, message: isAnswered ? "" : message, act, say };
+}
+
+export function useCampaign(id: string) {
+  return useLive(() => Promise.all([firstcome.status(id), firstcome.claims(id)]), { mine: ([, claims]) => claims });
 }
 
 /** On the server's clock. */

@@ -2,11 +2,11 @@ import { type Admission, explain, formatCountdown, type QueuePlace } from "@firs
 import { useEffect, useState } from "preact/hooks";
 import { useStore } from "../common/store.js";
 import { backEnd, type Catalog, firstcome, guests } from "./back-end.js";
-import { inWords, useLive, useSecondsUntil } from "./hooks.js";
+import { inWords, useCampaign, useSecondsUntil } from "./hooks.js";
 import { Button, Countdown, isWin, Note, Offer, Ticket, Won } from "./parts.js";
 
 export function Queue({ queue, queued: campaign }: Catalog) {
-  const live = useLive(() => Promise.all([firstcome.status(campaign), firstcome.claims(campaign)]));
+  const live = useCampaign(campaign);
   const joined = guests("joined", false);
   const isWaiting = useStore(joined) && live.value?.[1].some(isWin) === false;
   const [[place, setPlace], [turn, setTurn]] = [useState<QueuePlace>(), useState<Admission>()];

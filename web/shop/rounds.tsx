@@ -1,10 +1,10 @@
 import { describeDiscount, explain, type Status } from "@firstcome/client";
 import { type Catalog, firstcome, LOCALE } from "./back-end.js";
-import { useLive } from "./hooks.js";
+import { useCampaign } from "./hooks.js";
 import { Button, Countdown, isWin, Note, Offer, Ticket, Won } from "./parts.js";
 
 export function Rounds({ rounds: campaign }: Catalog) {
-  const live = useLive(() => Promise.all([firstcome.status(campaign), firstcome.claims(campaign)]));
+  const live = useCampaign(campaign);
   const tiers = ({ tiers = [], state }: Status) =>
     tiers.map(({ id, discount, min_order, left }) => (
       <Ticket key={id} discount={discount} minOrder={min_order} isOver={!left || state !== "open"}>

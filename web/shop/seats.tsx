@@ -23,7 +23,7 @@ async function read(hall: string) {
 }
 
 export function Seats({ hall, seatPrices }: Catalog) {
-  const live = useLive(() => read(hall));
+  const live = useLive(() => read(hall), { mine: ({ holds }) => holds });
   const [[picks, setPicks], [count, setCount]] = [useState<string[]>([]), useState(2)];
   const { free, holds = [] } = live.value ?? {};
   const [held, bought] = [seatsOf(holds, "held"), seatsOf(holds, "confirmed")];

@@ -4,7 +4,9 @@ import { useLive } from "./hooks.js";
 import { Button, Note, Offer } from "./parts.js";
 
 export function WaitingList({ records, record, recordPrice }: Catalog) {
-  const live = useLive(() => Promise.all([firstcome.waitingEntry(records), firstcome.availability(records)]));
+  const live = useLive(() => Promise.all([firstcome.waitingEntry(records), firstcome.availability(records)]), {
+    mine: ([entry]) => entry,
+  });
   const join = () => firstcome.joinWaitingList(records, [{ id: record, quantity: 1 }]);
   const leave = () => firstcome.leaveWaitingList(records).then(() => undefined);
   return (

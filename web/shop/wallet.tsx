@@ -4,7 +4,7 @@ import { useLive } from "./hooks.js";
 import { CouponTicket, Note, Offer } from "./parts.js";
 
 export function Wallet({ sharedCode }: Catalog) {
-  const live = useLive(() => firstcome.wallet());
+  const live = useLive(() => firstcome.wallet(), { mine: (coupons) => coupons });
   const [[code, setCode], [added, setAdded]] = [useState(""), useState(false)];
 
   async function claim() {

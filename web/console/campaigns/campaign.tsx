@@ -20,7 +20,7 @@ import { Imports } from "./imports.js";
 import { CampaignBadge } from "./list.js";
 import { Report } from "./report.js";
 import { currencyOf, offerOf, Terms } from "./terms.js";
-import { isOver, troublesOf } from "./troubles.js";
+import { isLive, isOver, troublesOf } from "./troubles.js";
 
 export function CampaignPage({ id }: { id: string }) {
   const reading = useRead("/v1/campaigns/{id}", { id }, { everyMs: 1000 });
@@ -108,14 +108,9 @@ function Counts({ campaign }: Props) {
 }
 
 function Summary({ campaign, samples }: Props & { samples: Sample<Campaign>[] }) {
-  const isLive =
-    !isOver(campaign) &&
-    campaign.state !== "scheduled" &&
-    campaign.admission !== "draw" &&
-    campaign.codes.source !== "import";
   return (
     <>
-      {isLive && (
+      {isLive(campaign) && campaign.admission !== "draw" && (
         <div class="columns">
           <LiveChart
             title="Claims a second"

@@ -11,6 +11,7 @@ import { formatDay, formatShortDay, readersZone } from "../ui/time.js";
 import { currencyOf } from "./terms.js";
 
 const MOST_DAYS = 1000;
+const LEAST_DAYS = 7;
 
 export function Report({ campaign }: { campaign: Campaign }) {
   const { id, given_away: spent } = campaign;
@@ -51,6 +52,7 @@ function Days({ days, sum }: { days: ReportDay[]; sum: (amount: number) => strin
   const axis = {
     kind: "bars" as const,
     xs: [...days.keys()],
+    range: [-0.5, Math.max(days.length, LEAST_DAYS) - 0.5] as [number, number],
     formatX: (x: number) => (days[x] ? formatShortDay(days[x].day) : ""),
   };
   const series = (label: string, column: "issued" | "redeemed" | "discount") => ({

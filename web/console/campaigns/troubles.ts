@@ -11,6 +11,8 @@ export interface Trouble {
 }
 
 export const isOver = ({ state }: Campaign) => state === "closed" || state === "cancelled";
+export const isLive = (campaign: Campaign) =>
+  !isOver(campaign) && campaign.state !== "scheduled" && campaign.codes.source !== "import";
 export const lacksCodes = (campaign: Campaign) =>
   !isOver(campaign) &&
   campaign.pooled !== null &&

@@ -56,18 +56,18 @@ export function Difference({
   );
 }
 
-function Subject({ action, subject }: Change) {
+function Subject({ action, subject, before, after }: Change) {
   const kind = Object.entries(PAGES).find(([name]) => action.startsWith(`${name}.`))?.[1];
   return kind && !action.endsWith(".deleted") ? (
     <Link kind={kind} id={subject} />
   ) : (
-    <a href={to(["changes"], { subject })}>{subject}</a>
+    <a href={to(["changes"], { subject })}>{String((after ?? before)?.name ?? subject)}</a>
   );
 }
 
 export function momentOf(change: Change, currency?: string | null): Moment {
   const { at, action, actor, before, after } = change;
-  const who = actor.name ?? { admin: "the admin key", firstcome: "Firstcome" }[actor.id] ?? `key ${actor.id}`;
+  const who = { admin: "the admin key", firstcome: "Firstcome" }[actor.id] ?? actor.name ?? `key ${actor.id}`;
   const difference = <Difference before={before} after={after} currency={currency} />;
   return {
     at,

@@ -76,7 +76,7 @@ function OrderTimeline({ order }: { order: Order }) {
   const [code = ""] = order.codes;
   const history = useRead("/v1/coupons/{code}", { code }, { enabled: code !== "" }).data?.history ?? [];
   const locks = history.filter((step) => step.order_id === order.id && ["locked", "released"].includes(step.action));
-  const moments: Moment[] = locks.map(momentOfStep);
+  const moments: Moment[] = locks.map(({ currency, ...step }) => momentOfStep(step));
   if (order.redeemed_at)
     moments.push({ at: order.redeemed_at, title: `Paid ${money(order.payable, order.currency)}`, tone: "info" });
   if (order.state === "expired" && order.locked_until)

@@ -1,7 +1,7 @@
 // Places a plan's sections beside each other, and paints them. A seat is one unit wide.
 
 import type { PlannedItem } from "@firstcome/api";
-import { layOut } from "@firstcome/client";
+import { layOut, type SeatingSection } from "@firstcome/client";
 import { color, font } from "../ui/colors.js";
 
 export type SeatState = "free" | "held" | "sold" | "withdrawn";
@@ -12,7 +12,7 @@ export interface Hall {
   width: number;
   height: number;
   seats: Seat[];
-  sections: (Placed & { name: string; width: number })[];
+  sections: (Placed & { name: string; columns: number })[];
   rows: (Placed & { name: string })[];
 }
 
@@ -28,26 +28,30 @@ export interface View {
 const WIDTH_TO_HEIGHT = 2;
 const READABLE_PIXELS = 18;
 
+/** In lines like words, of which none goes far beyond `widest`. */
+function arrange(sections: SeatingSection[], margin: number, widest: number) {
+  let [x, y, width, height] = [margin, margin, 0, 0];
+  const placed = sections.map((section) => {
+    if (x > margin && x + section.columns > widest) [x, y] = [margin, height + margin - 1];
+    const origin = { x, y };
+    x += section.columns + margin;
+    [width, height] = [Math.max(width, x), Math.max(height, y + section.rows.length + 1)];
+    return { ...section, ...origin };
+  });
+  return { placed, width, height, extent: Math.max(width, height * WIDTH_TO_HEIGHT) };
+}
+
 export function hallOf(plan: PlannedItem[]): Hall {
   const sections = layOut(plan);
   // Room for a section's name, which keeps its size when the whole hall is shown.
   const margin = Math.max(2, Math.ceil(Math.sqrt(plan.length) / 32));
   const area = sections.reduce((sum, { columns, rows }) => sum + (columns + margin) * (rows.length + margin), 0);
-  const widest = Math.sqrt(area * WIDTH_TO_HEIGHT) * 1.2;
-  const hall: Hall = { width: 0, height: 0, seats: [], sections: [], rows: [] };
-  let [x, y] = [margin, margin];
-  for (const { name, columns, rows } of sections) {
-    if (x > margin && x + columns > widest) [x, y] = [margin, hall.height + margin - 1];
-    hall.sections.push({ name, x, y, width: columns });
-    for (const [depth, row] of rows.entries()) {
-      hall.rows.push({ name: row.name, x, y: y + depth });
-      for (const seat of row.seats) hall.seats.push({ ...seat, x: x + seat.column, y: y + depth });
-    }
-    hall.height = Math.max(hall.height, y + rows.length + 1);
-    x += columns + margin;
-    hall.width = Math.max(hall.width, x);
-  }
-  return hall;
+  const { placed, width, height } = [1, 1.15, 1.3, 1.6]
+    .map((slack) => arrange(sections, margin, Math.sqrt(area * WIDTH_TO_HEIGHT) * slack))
+    .reduce((best, other) => (other.extent < best.extent ? other : best));
+  const rows = placed.flatMap(({ rows, x, y }) => rows.map((row, depth) => ({ ...row, x, y: y + depth })));
+  const seats = rows.flatMap(({ seats, x, y }) => seats.map((seat) => ({ ...seat, x: x + seat.column, y })));
+  return { width, height, sections: placed, rows, seats };
 }
 
 /** The nearest seat in a direction, across aisles and sections. */
@@ -103,7 +107,7 @@ export function paint(
     textAlign: "left",
     textBaseline: "bottom",
   });
-  for (const { name, x, y, width } of hall.sections) pen.fillText(name, across(x), down(y) - 3, (width + 1) * size);
+  for (const { name, x, y, columns } of hall.sections) pen.fillText(name, across(x), down(y) - 3, (columns + 1) * size);
   if (chosen) {
     Object.assign(pen, { strokeStyle: color("ink"), lineWidth: 2 });
     pen.strokeRect(across(chosen.x) - 2, down(chosen.y) - 2, size - gap + 4, size - gap + 4);

@@ -8,7 +8,7 @@ import { isDark } from "../ui/colors.js";
 import { number } from "../ui/format.js";
 import { Loaded } from "../ui/loaded.js";
 import { toHere, useParameter } from "../ui/location.js";
-import { Card } from "../ui/parts.js";
+import { Card, Empty } from "../ui/parts.js";
 import { type Hall, hallOf, neighbour, paint, type Seat, type SeatState } from "./hall.js";
 import { ChosenItem } from "./items.js";
 
@@ -26,12 +26,18 @@ const ARROWS: Record<string, [number, number]> = {
 export function SeatMap({ id, plan }: { id: string; plan: PlannedItem[] }) {
   const hall = useMemo(() => hallOf(plan), [plan]);
   return (
-    <>
+    <div class="columns uneven">
       <Loaded of={useRead("/v1/inventories/{id}/occupancy", { id }, { everyMs: 2000 })}>
         {(occupancy) => <Canvas hall={hall} occupancy={occupancy} />}
       </Loaded>
-      <ChosenItem id={id} />
-    </>
+      {useParameter("item") ? (
+        <ChosenItem id={id} />
+      ) : (
+        <Card>
+          <Empty>Choose a seat to see it, sell it or take it off sale.</Empty>
+        </Card>
+      )}
+    </div>
   );
 }
 

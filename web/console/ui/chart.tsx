@@ -18,8 +18,7 @@ interface Props {
   series: Series[];
   formatX: (x: number) => string;
   formatY?: (y: number) => string;
-  /** By default, from the first `x` to the last. */
-  range?: [number, number];
+  range: [number, number];
 }
 
 const HEIGHT = 190;
@@ -47,7 +46,7 @@ function options(props: () => Props): uPlot.Options {
     padding: [10, 24, 0, 0],
     cursor: { y: false, drag: { x: false }, points: { show: false } },
     scales: {
-      x: { time: false, range: (_, min, max) => props().range ?? [min - 0.6, max + 0.6] },
+      x: { time: false, range: () => props().range },
       y: { range: (_, min, max) => [Math.min(min * 1.1, 0), Math.max(max * 1.1, 4)] },
     },
     axes: [
