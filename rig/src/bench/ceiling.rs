@@ -2,15 +2,15 @@
 
 use std::process::Stdio;
 
-use firstcome_rig::load::Load;
+use firstcome_rig::load::{Load, Results};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-/// Answers a second. The server is a process of its own, so that it has its own limit of open files.
-pub async fn measure(requests: Vec<Vec<u8>>, connections: usize, rate: Option<f64>) -> f64 {
+/// The server is a process of its own, so that it has its own limit of open files.
+pub async fn send(requests: Vec<Vec<u8>>, connections: usize, rate: Option<f64>) -> Results {
     let mut command = tokio::process::Command::new(std::env::current_exe().unwrap());
     let mut server = command.arg("ceiling").stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
     let port = BufReader::new(server.stdout.take().unwrap()).lines().next_line().await.unwrap().unwrap();
-    Load { rate, ..Load::on([port.parse().unwrap()], connections) }.send(requests).await.per_second()
+    Load { rate, ..Load::on([port.parse().unwrap()], connections) }.send(requests).await
 }
 
 /// Prints its port. It has one thread, like a gateway on two cores.

@@ -10,6 +10,6 @@ pub async fn run(drop: impl AsyncFn(&str, Crowd<'_>) -> Outcome) {
     let flood = drop("flood", Crowd::of(200_000, 200_000)).await.stored_after;
     report("flood: 200,000 users, all win", format!("{:.0} coupons/s", 200_000.0 / flood.as_secs_f64()));
 
-    let calm = drop("calm", Crowd { rate: Some(2000.0), ..Crowd::of(10_000, 10_000) }).await.answers;
+    let calm = drop("calm", Crowd::calm()).await.answers;
     report("calm: 2,000 users a second, all win", calm.latencies());
 }

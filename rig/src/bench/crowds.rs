@@ -71,7 +71,7 @@ async fn round(bench: &Bench) -> Vec<(&'static str, f64)> {
     rates.push(("at twice that rate, over 10,000 connections", serve(overload).await));
     rates.push(("right after it", serve(Crowd::rush()).await));
     let claims = (0..users).map(|number| post("/v1/campaigns/none/claims", &json!({ "user_id": user_id(number) })));
-    let ceiling = ceiling::measure(claims.collect(), connections, rate).await;
+    let ceiling = ceiling::send(claims.collect(), connections, rate).await.per_second();
     rates.push(("that overload on a server that does nothing", ceiling));
     rates
 }

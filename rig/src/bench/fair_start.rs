@@ -29,7 +29,7 @@ pub async fn run(bench: Bench) {
 
         let polls = vec![load::request("GET", &format!("{path}/status"), "none", "", ""); 2 * USERS];
         let (ours, ceiling) =
-            (rate(&bench, polls.clone(), 200).await, super::ceiling::measure(polls, CONNECTIONS, None).await);
+            (rate(&bench, polls.clone(), 200).await, super::ceiling::send(polls, CONNECTIONS, None).await.per_second());
         report("polling; a server that does nothing", format!("{ours:.0}/s; {ceiling:.0}/s"));
         bench.deployment.api(0).post(&format!("{path}/pause"), json!({})).await.expect("200");
     }

@@ -10,6 +10,7 @@ mod fair_start;
 mod grants;
 mod orders;
 mod promotions;
+mod race;
 mod recovery;
 mod scale;
 mod stock;
@@ -33,7 +34,9 @@ const CONNECTIONS: usize = 256;
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum Suite {
-    /// rush, flood and calm
+    /// Against a tuned Go pipeline and the usual Spring recipe, which it builds
+    Race,
+    /// rush, flood and calm, on Firstcome alone
     Claims,
     /// Tokens, many campaigns, many connections, overload and leased admission
     Crowds,
@@ -67,6 +70,7 @@ pub async fn run(program: &Path, suites: &[Suite]) {
         let bench = Bench { deployment, servers };
 
         match suite {
+            Suite::Race => race::run(bench).await,
             Suite::Claims => {
                 claims::run(async |id, crowd| bench.drop(id, crowd).await).await;
                 bench.report_memory();
@@ -130,13 +134,17 @@ impl Bench {
 
     /// Waits for the events of what came before.
     async fn quiet(&self) {
+        self.announced().await;
+        self.servers.as_superuser("CHECKPOINT").await;
+    }
+
+    async fn announced(&self) {
         let api = self.deployment.api(0);
         wait::within(Duration::from_secs(600), "the events", async || {
             let vitals = api.get("/v1/vitals").await.body;
             (vitals["unrelayed_entries"] == 0 && vitals["unannounced_records"] == 0).then_some(())
         })
         .await;
-        self.servers.as_superuser("CHECKPOINT").await;
     }
 
     async fn time_psql(&self, command: &str) -> Duration {

@@ -59,7 +59,7 @@ async fn seats(bench: &Bench) {
     let look = load::request("GET", "/v1/inventories/hall/availability", ADMIN_KEY, "", "");
     bench.quiet().await;
     let first_look = bench.load(1).send(vec![look.clone()]).await;
-    let ceiling = super::ceiling::measure([&holds[..], &holds, &holds].concat(), CONNECTIONS, None).await;
+    let ceiling = super::ceiling::send([&holds[..], &holds, &holds].concat(), CONNECTIONS, None).await.per_second();
 
     let watching = Load { rate: Some(10.0), ..bench.load(1) }.send(vec![look; 20]);
     let (race, looks) = tokio::join!(bench.load(CONNECTIONS).send(holds), watching);

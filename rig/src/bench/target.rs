@@ -53,6 +53,10 @@ impl Crowd<'_> {
         Self::of(400_000, 20_000)
     }
 
+    pub fn calm() -> Self {
+        Self { rate: Some(2000.0), ..Self::of(10_000, 10_000) }
+    }
+
     pub fn campaign(id: &str, number: usize) -> String {
         if number == 0 { id.into() } else { format!("{id}-{number}") }
     }

@@ -132,9 +132,13 @@ export function Failure({ error, isOfChange }: { error: unknown; isOfChange: boo
 function Progress() {
   const sent = useStore(uploaded) ?? 1;
   return (
-    <label class="progress soft">
+    <div class="progress soft">
       {sent < 1 ? `Sending the file: ${Math.floor(sent * 100)}%` : "Working…"}
-      {sent < 1 ? <progress key="sending" value={sent} /> : <progress key="working" />}
-    </label>
+      {sent < 1 ? (
+        <progress aria-label="Sent" key="sending" value={sent} />
+      ) : (
+        <progress aria-label="Working" key="working" />
+      )}
+    </div>
   );
 }

@@ -114,12 +114,12 @@ function Canvas({ hall, occupancy }: { hall: Hall; occupancy: Occupancy }) {
           </button>
         </div>
       </div>
-      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the arrow keys move from seat to seat. */}
       <div
         ref={frame}
         class="seat-map"
         role="application"
         aria-label="Seat map. The arrow keys choose a seat."
+        // biome-ignore lint/a11y/noNoninteractiveTabindex: the arrow keys move from seat to seat.
         tabIndex={0}
         onScroll={draw}
         onKeyDown={press}

@@ -96,7 +96,7 @@ export function Chart(props: Props) {
   return (
     <figure class="card chart">
       <figcaption>{props.title}</figcaption>
-      <div ref={frame} />
+      <div ref={frame} class="plot" />
     </figure>
   );
 }

@@ -158,7 +158,7 @@ export function Tabs({ of }: { of: Record<string, (() => ComponentChildren) | fa
         ))}
       </nav>
       <div key={current} class="stack">
-        {draw && draw()}
+        {draw ? draw() : null}
       </div>
     </>
   );
