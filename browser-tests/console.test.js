@@ -109,6 +109,67 @@ test("an edit sends only what was touched, a double tap pauses once, and an end 
     .waitFor({ state: "detached" });
 });
 
+test("a copy keeps every term, also those that the form cannot type", async (t) => {
+  const odd = {
+    eligible: { city: ["Seoul, KR", 'the "Bay"'] },
+    applies_to: { tags: ["a,b"] },
+    valid_until: "2040-12-01T12:00:00Z",
+  };
+  const times = { time_zone: "America/New_York", opens_at: "2040-02-01T15:00:00Z", closes_at: "2040-02-15T15:00:00Z" };
+  const { id, name, created_at, ...terms } = await campaign("original", {
+    ...odd,
+    ...times,
+    discount: { amount: 896, currency: "USD" },
+  });
+  const page = await stage.signIn(t, "campaigns/original");
+
+  await follow(page, "Copy");
+  await fill(page, { Closes: "2020-01-01T00:00" });
+  await press(page, "Review");
+  await see(page, "This time has passed.");
+  await fill(page, { Closes: "2040-02-15T10:00" });
+  await press(page, "Review");
+  await press(page, "Create the campaign");
+
+  await see(page, "The campaign is created.");
+  assert.partialDeepStrictEqual(await read("original-copy"), terms);
+});
+
+test("a report is exported in the currency's own units", async (t) => {
+  await campaign("reported", { discount: { amount: 896, currency: "USD" } });
+  const order = { order_id: "r1", user_id: "kim", amount: 5000, currency: "USD" };
+  await stage.api("POST", `coupons/${await claim("reported", "kim")}/redeem`, order);
+  const page = await stage.signIn(t, "campaigns/reported?tab=report");
+
+  const [download] = await Promise.all([page.waitForEvent("download"), press(page, "Export CSV")]);
+
+  assert.match(readFileSync(await download.path(), "utf8"), /,1,0,8\.96,USD\r\n$/);
+});
+
+test("a webhook whose answer was lost is not made twice, and Escape loses no secret", async (t) => {
+  const page = await stage.signIn(t, "webhooks");
+  await press(page, "New webhook");
+  await fill(page, { Address: `${stage.url}/hooks` });
+  await page.getByLabel("queue.paused").check();
+  await loseAnswer(page, "POST", "**/v1/webhooks");
+  await confirm(page, "Create the webhook");
+  await see(page, "may have taken effect");
+  await confirm(page, "Create the webhook");
+  await see(page, "This webhook exists.");
+  await confirm(page, "Not now");
+
+  await page
+    .getByRole("main")
+    .getByRole("link", { name: /\/hooks/ })
+    .click();
+  await press(page, "New secret");
+  await confirm(page, "Replace it");
+  await see(page, "Copy it now");
+  await page.keyboard.press("Escape");
+  await confirm(page, "I have copied it");
+  assert.equal((await stage.api("GET", "webhooks")).data.length, 1);
+});
+
 test("files are previewed, their columns chosen, and nothing is stored before that", async (t) => {
   await campaign("sorry", { codes: { source: "pool" } });
   const page = await stage.signIn(t, "campaigns/sorry?tab=codes");
@@ -219,16 +280,21 @@ test("a list keeps its filter, page, scroll and focus through a refresh, Back an
 test("a hall of 50,000 is made from a file, drawn whole, and steered by keyboard", async (t) => {
   const plan = seats([..."ABCDEFGHIJKLMNOPQRST"], 50, 50).map((seat) => Object.values(seat).join());
   const page = await stage.signIn(t, "new-inventory");
-  await attach(page, `id,section,row,number\n${plan.join("\n")}\n`);
+  await attach(page, `id,section,row,Seat No\n${plan.join("\n")}\n`);
   await see(page, "A-1-5");
-  await fill(page, { Id: "stadium" });
+  await fill(page, { Id: "stadium", Number: "Seat No" });
   await press(page, "Review");
   await see(page, "50,000 items");
   await press(page, "Create the inventory");
   await see(page, "Free 50,000");
 
   await stage.api("POST", "inventories/stadium/holds", { user_id: "kim", items: [{ id: "A-2-2" }] });
-  await stage.api("POST", "inventories/stadium/sales", { user_id: "lee", order_id: "o", items: [{ id: "T-50-51" }] });
+  await press(page, "Box office");
+  await page.getByLabel("Sell", { exact: true }).check();
+  await fill(page, { "For the user": "lee", "Order number": "o", "In the section": "T" });
+  await confirm(page, "Do it");
+  await see(page, "Sold, in order o");
+  await page.goBack();
   await see(page, "Sold 1");
   await look(page, "stadium");
   await page.getByRole("application").focus();

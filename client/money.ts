@@ -31,10 +31,21 @@ export function formatMoney(amount: number, currency: string, locale?: string): 
   return new Intl.NumberFormat(locale, options).format(toMajorUnits(amount, currency) as `${number}`);
 }
 
-/** `1,200.5` USD is 120050. It is `undefined` for what could be read in two ways, such as `3,50` or `1.000`. */
+function withoutSign(typed: string, currency: string): string {
+  const format = new Intl.NumberFormat("en-US", { style: "currency", currency, currencyDisplay: "narrowSymbol" });
+  const sign = format.formatToParts(1).find(({ type }) => type === "currency")?.value ?? "";
+  return typed
+    .replace(currency, "")
+    .trim()
+    .replace(new RegExp(`^${sign.replaceAll("$", "\\$")}`), "")
+    .trim();
+}
+
+/** `$1,200.5` USD is 120050. It is `undefined` for what could be read in two ways, such as `3,50` or `1.000`. */
 export function parseMoney(typed: string, currency: string): number | undefined {
   const decimals = decimalsOf(currency);
-  const [, whole, fraction = ""] = typed.trim().match(/^(\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.(\d+))?$/) ?? [];
+  const [, whole, fraction = ""] =
+    withoutSign(typed, currency).match(/^(\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.(\d+))?$/) ?? [];
   // Where a currency has three decimals, a lone comma could be a decimal point.
   if (!whole || fraction.length > decimals || (decimals >= 3 && !fraction && whole.split(",").length === 2)) return;
   const amount = Number(whole.replaceAll(",", "") + fraction.padEnd(decimals, "0"));

@@ -6,7 +6,7 @@ import { explain, formatCountdown, formatMoney, layOut, parseMoney, toMajorUnits
 test("money is typed and shown in the currency's own units, by ISO 4217", () => {
   for (const [typed, currency, amount, shown] of [
     ["3", "USD", 300, "$3"],
-    ["1,200.5", "USD", 120_050, "$1,200.50"],
+    ["$1,200.5", "USD", 120_050, "$1,200.50"],
     ["0.07", "EUR", 7, "€0.07"],
     ["5,000", "KRW", 5000, "₩5,000"],
     ["15000", "IDR", 1_500_000, "IDR\u00a015,000"],
@@ -21,6 +21,7 @@ test("money is typed and shown in the currency's own units, by ISO 4217", () => 
     "1,250 KWD",
     "0,500 USD",
     "-1 USD",
+    "€5 USD",
     "1e3 USD",
     "99999999999999999 USD",
   ]) {

@@ -72,9 +72,14 @@ pub async fn find(ledger: &Ledger, text: &UserId) -> Result<Vec<Match>> {
     Ok(found)
 }
 
-/// The campaign of a bearer code that nobody has typed yet.
+/// The campaign of a code that is in a pool, and is nobody's yet.
 pub async fn unclaimed_code(ledger: &Ledger, text: &UserId) -> Result<Option<Match>> {
     let meaning = typed_code::look_up(ledger, &Vec::from_iter(text.parse())).await?.pop().flatten();
-    let unclaimed = meaning.filter(|meaning| meaning.bearer_code.is_some() && meaning.owner.is_none());
-    Ok(unclaimed.map(|meaning| Match::new(Kind::UnclaimedCode, &meaning.campaign)))
+    let as_stored = meaning.and_then(|meaning| meaning.bearer_code);
+    let found = sqlx::query_as(sql!(
+        r#"SELECT 'unclaimed_code' AS kind, id, name FROM campaigns
+           WHERE id = (SELECT campaign FROM pool_codes WHERE upper(code) = upper($1 COLLATE "C"))
+               AND NOT EXISTS (SELECT FROM coupons WHERE upper(code) = upper($1 COLLATE "C"))"#
+    ));
+    Ok(found.bind(as_stored.as_deref().unwrap_or(text)).fetch_optional(ledger.pool()?).await?)
 }

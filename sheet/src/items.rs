@@ -18,13 +18,19 @@ pub struct Columns<'a> {
     pub quantities: Option<&'a str>,
     /// The quantity of every item.
     pub each: Option<i64>,
+    /// The headings of the section, the row, the number, the category and the rank, from somebody who has seen the
+    /// file. Other columns are then no reason for doubt.
+    pub seats: Option<[Option<&'a str>; 5]>,
 }
 
-pub fn read(sheet: Sheet, Columns { header, ids, quantities, each }: Columns) -> Result<Vec<NewItem>> {
+pub fn read(sheet: Sheet, Columns { header, ids, quantities, each, seats }: Columns) -> Result<Vec<NewItem>> {
     let mut column = sheet.column("id", ids, header)?;
     let name = quantities.unwrap_or("quantity");
     let of_quantities = column.find(name)?;
-    let [section, row, number, category, rank] = SEAT_COLUMNS.map(|name| column.find(name));
+    let [section, row, number, category, rank] = match seats {
+        Some(named) => named.map(|name| name.map(|name| column.require(name)).transpose()),
+        None => SEAT_COLUMNS.map(|name| column.find(name)),
+    };
     let of_seats @ [section, row, number, category, rank] = [section?, row?, number?, category?, rank?];
     let (of_labels, of_numbers) = ([section, row, category], [number, rank]);
     let has_seats = of_numbers[0].is_some() && of_labels[1].is_some();
@@ -39,7 +45,7 @@ pub fn read(sheet: Sheet, Columns { header, ids, quantities, each }: Columns) ->
     let id_heading = ids.unwrap_or("id");
     let lacking = SEAT_COLUMNS.into_iter().zip(of_seats).filter(|(_, column)| column.is_none()).map(|(name, _)| name);
     let lacking = Vec::from_iter(lacking.chain(of_quantities.map_or(each, |_| Some(1)).is_none().then_some(name)));
-    let is_plan = of_numbers[0].or(of_labels[1]).is_some() && !lacking.is_empty();
+    let is_plan = seats.is_none() && of_numbers[0].or(of_labels[1]).is_some() && !lacking.is_empty();
     if let Some(heading) = column.other_heading(&[&SEAT_COLUMNS[..], &[id_heading, name]].concat()).filter(|_| is_plan)
     {
         return Err(Error::Invalid(format!(

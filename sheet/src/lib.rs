@@ -87,7 +87,7 @@ impl Sheet {
     pub fn column(self, usual: &'static str, named: Option<&str>, header: Option<Header>) -> Result<Column> {
         let layout = Layout::detect(&self.sample, named.unwrap_or(usual), header)?;
         if let Some(name) = named.filter(|name| !matches!(layout.find(name), Ok(Some(_)))) {
-            return Err(Error::Invalid(format!("the file has no column `{name}`")));
+            return Err(no_column(name));
         }
         let text: Box<dyn Read + Send> = Box::new(Cursor::new(self.sample).chain(self.rest));
         let rows = strict::rows(text.take(0), layout.delimiter);
@@ -115,6 +115,10 @@ impl Column {
         let found = self.layout.find(name)?;
         self.last_wanted = self.last_wanted.max(found.unwrap_or(0));
         Ok(found)
+    }
+
+    pub fn require(&mut self, name: &str) -> Result<usize> {
+        self.find(name)?.ok_or_else(|| no_column(name))
     }
 
     pub fn headings(&self) -> impl Iterator<Item = &str> {
@@ -202,6 +206,10 @@ impl<'a> Row<'a> {
             .transpose()?
             .filter(|cell| !cell.is_empty() && !cell::NO_VALUE.contains(cell)))
     }
+}
+
+fn no_column(name: &str) -> Error {
+    Error::Invalid(format!("the file has no column `{name}`"))
 }
 
 fn unreadable(cause: impl std::fmt::Display) -> Error {

@@ -32,6 +32,12 @@ pub struct ItemsQuery {
     quantity_column: Option<String>,
     /// The quantity of every item, where the file has none.
     each: Option<i64>,
+    /// If any of these five is given, a seat has only those that are.
+    section_column: Option<String>,
+    row_column: Option<String>,
+    number_column: Option<String>,
+    category_column: Option<String>,
+    rank_column: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -43,7 +49,15 @@ pub struct ItemsPreview {
 pub async fn items(_: Admin, Query(query): Query<ItemsQuery>, file: Upload<AnyFile>) -> Result<Json<ItemsPreview>> {
     let items = file.read(move |sheet, header| {
         let (ids, quantities) = (query.id_column.as_deref(), query.quantity_column.as_deref());
-        items::read(sheet, Columns { header, ids, quantities, each: query.each })
+        let seats = [
+            &query.section_column,
+            &query.row_column,
+            &query.number_column,
+            &query.category_column,
+            &query.rank_column,
+        ];
+        let seats = Some(seats.map(Option::as_deref)).filter(|named| named.iter().any(Option::is_some));
+        items::read(sheet, Columns { header, ids, quantities, each: query.each, seats })
     });
     Ok(Json(ItemsPreview { items: items.await? }))
 }

@@ -56,9 +56,9 @@ impl Upload<CouponFile> {
                 return Err(Error::Invalid(format!("send a CSV file whose header has `{code}` and `user_id`")));
             }
             let mut column = sheet.column("code", Some(code), None)?;
-            let user = required(&mut column, named.user_id.as_deref().unwrap_or("user_id"))?;
+            let user = column.require(named.user_id.as_deref().unwrap_or("user_id"))?;
             let mut find = |named: Option<String>, (usual, hints)| match named {
-                Some(heading) => required(&mut column, &heading).map(Some),
+                Some(heading) => column.require(&heading).map(Some),
                 None => optional(&mut column, usual, hints),
             };
             let (expires_at, state) = (find(named.expires_at, EXPIRES_AT)?, find(named.state, STATE)?);
@@ -86,10 +86,6 @@ impl Upload<CouponFile> {
     }
 }
 
-fn required(column: &mut Column, name: &str) -> Result<usize, Error> {
-    column.find(name)?.ok_or_else(|| Error::Invalid(format!("the file has no column `{name}`")))
-}
-
 fn optional(column: &mut Column, name: &str, hints: &str) -> Result<Option<usize>, Error> {
     let found = column.find(name)?;
     let is_alike = |heading: &&str| {
@@ -101,7 +97,7 @@ fn optional(column: &mut Column, name: &str, hints: &str) -> Result<Option<usize
     };
     match column.headings().find(is_alike).filter(|_| found.is_none()) {
         Some(heading) => Err(Error::Invalid(format!(
-            "the file has a column `{heading:.40}` and none called `{name}`; rename it if that is what it means, or take it out"
+            "the file has a column `{heading:.40}` and none called `{name}`; rename it or choose it if that is what it means, or take it out"
         ))),
         None => Ok(found),
     }

@@ -3,7 +3,7 @@ import { call } from "../api/call.js";
 import { session } from "../api/session.js";
 import { Ask } from "../forms/actions.js";
 import { Choice, Text } from "../forms/fields.js";
-import type { Values } from "../forms/values.js";
+import { FieldError, type Values } from "../forms/values.js";
 import { inWords } from "../ui/format.js";
 import { to } from "../ui/location.js";
 import { Card, Heading } from "../ui/parts.js";
@@ -19,6 +19,10 @@ const ROLES: Record<Role, string> = {
 };
 
 async function create(values: Values): Promise<void> {
+  // After a lost answer, the API would make a second one.
+  if ((await call("get", "/v1/keys", { limit: 1000 })).data.some(({ name }) => name === values.text("name"))) {
+    throw new FieldError("name", "A key has this name. If you have not seen it, revoke it first.");
+  }
   const { key } = await call("post", "/v1/keys", {}, { name: values.text("name"), role: values.text("role") as Role });
   showSecret("The new key", key ?? "");
 }

@@ -12,5 +12,6 @@ export function showSecret(title: string, secret: string): void {
         <CloseButton label="I have copied it" />
       </footer>
     </div>,
+    true,
   );
 }

@@ -53,8 +53,16 @@ function WebhookBadge({ id, enabled }: Webhook) {
 }
 
 export function WebhooksPage() {
-  const create = async (values: Values) =>
-    showSecret("The signing secret", (await call("post", "/v1/webhooks", {}, definitionOf(values))).secret);
+  async function create(values: Values) {
+    const definition = definitionOf(values);
+    const isTwin = ({ url, events }: Webhook) =>
+      url === new URL(definition.url).href && events.toSorted().join() === definition.events.toSorted().join();
+    // After a lost answer, the API would make a second one.
+    if ((await call("get", "/v1/webhooks", { limit: 1000 })).data.some(isTwin)) {
+      throw new FieldError("url", "This webhook exists. If you have not seen its secret, open it and make a new one.");
+    }
+    showSecret("The signing secret", (await call("post", "/v1/webhooks", {}, definition)).secret);
+  }
   return (
     <>
       <Heading title="Webhooks" about="They tell your other systems what happens here.">

@@ -63,8 +63,11 @@ export async function download(url: string, name: string, onBytes: (bytes: numbe
       onward.enqueue(chunk);
     },
   });
-  const rows = await new Response(response.body?.pipeThrough(counting)).blob().catch(fail);
+  save(await new Response(response.body?.pipeThrough(counting)).blob().catch(fail), name);
+}
+
+export function save(rows: Blob | string, name: string): void {
   const href = URL.createObjectURL(new Blob([BYTE_ORDER_MARK, rows], { type: "text/csv" }));
-  Object.assign(document.createElement("a"), { href, download: name }).click();
+  Object.assign(document.createElement("a"), { href, download: `${name}.csv` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

@@ -3,6 +3,7 @@
 import type { Campaign } from "@firstcome/api";
 import { call, once } from "../api/call.js";
 import { may } from "../api/session.js";
+import { useEntrants } from "../draws/draw.js";
 import { Ask, Pause, unlessMade } from "../forms/actions.js";
 import { Select, Text } from "../forms/fields.js";
 import type { Values } from "../forms/values.js";
@@ -38,6 +39,7 @@ export function CampaignActions({ campaign }: { campaign: Campaign }) {
 /** Its dialog shows the counts of when it was opened, and a drop goes on meanwhile. */
 export function Ending({ campaign }: { campaign: Campaign }) {
   const { id, state, admitted, redeemed, remaining } = campaign;
+  const entrants = useEntrants(campaign);
   if (!may("admin") || (state === "cancelled" && admitted > 0)) return null;
   async function remove() {
     await call("delete", "/v1/campaigns/{id}", { id });
@@ -57,8 +59,9 @@ export function Ending({ campaign }: { campaign: Campaign }) {
             run={() => end(campaign, "close")}
           >
             <p>
-              The {count(remaining, "coupon")} that nobody has claimed will never be given out. Those that are out stay
-              good.
+              {campaign.admission === "draw"
+                ? `Nobody more can enter. The draw is still held at its time, among ${count(entrants, "entrant")}.`
+                : `The ${count(remaining, "coupon")} that nobody has claimed will never be given out. Those that are out stay good.`}
             </p>
           </Ask>
         )}
@@ -72,13 +75,22 @@ export function Ending({ campaign }: { campaign: Campaign }) {
             run={() => end(campaign, "cancel")}
           >
             <p>
-              This revokes every unspent coupon: <strong>up to {count(admitted - redeemed, "coupon")}</strong> that
-              users hold now
-              {isOver(campaign) ? "" : ", and any that are won before you confirm"}. Those that were redeemed stay so.
+              {entrants > 0 ? (
+                <>
+                  This calls the draw off for <strong>{count(entrants, "entrant")}</strong>, and nobody wins.
+                </>
+              ) : (
+                <>
+                  This revokes every coupon that is still good:{" "}
+                  <strong>up to {count(admitted - redeemed, "coupon")}</strong>
+                  {isOver(campaign) ? "" : ", and any that are won before you confirm"}. Those that were redeemed stay
+                  so.
+                </>
+              )}
             </p>
           </Ask>
         )}
-        {admitted === 0 && (
+        {admitted + entrants === 0 && (
           <Ask
             needs="admin"
             label="Delete"

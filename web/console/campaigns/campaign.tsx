@@ -3,7 +3,7 @@ import { useRead } from "../api/read.js";
 import { may } from "../api/session.js";
 import { History } from "../changes/changes.js";
 import { couponColumns } from "../coupons/coupon.js";
-import { Draw } from "../draws/draw.js";
+import { Draw, useEntrants } from "../draws/draw.js";
 import { Export } from "../forms/actions.js";
 import { money, number, sums } from "../ui/format.js";
 import { LiveChart, type Sample, useSamples } from "../ui/live-chart.js";
@@ -78,7 +78,15 @@ function CampaignView({ campaign, samples }: Props & { samples: Sample<Campaign>
 
 function Counts({ campaign }: Props) {
   const { admitted, issued, quantity, budget, budget_used: used } = campaign;
-  const currency = currencyOf(campaign);
+  const [currency, entrants] = [currencyOf(campaign), useEntrants(campaign)];
+  if (entrants > 0 && campaign.state !== "cancelled") {
+    return (
+      <Figures>
+        <Figure label="Entries" value={entrants} />
+        <Figure label="Coupons to win" value={quantity} />
+      </Figures>
+    );
+  }
   return (
     <Figures>
       <Figure label="Claimed" value={admitted}>
@@ -175,6 +183,7 @@ function Coupons({ campaign }: Props) {
         keyOf={({ code }) => code}
         empty="None has been issued."
       />
+      <p class="hint">In the export, amounts are in the currency's smallest unit: 896 USD is $8.96.</p>
     </Card>
   );
 }

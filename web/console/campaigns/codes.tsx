@@ -7,7 +7,7 @@ import { Ask, Export } from "../forms/actions.js";
 import { Count } from "../forms/fields.js";
 import { chosenColumn, chosenFile, FileChoice } from "../forms/file.js";
 import { count, number } from "../ui/format.js";
-import { Badge, Card, Link } from "../ui/parts.js";
+import { Badge, Card, Link, Notice } from "../ui/parts.js";
 import { List } from "../ui/table.js";
 import { notify } from "../ui/toast.js";
 import { isOver } from "./troubles.js";
@@ -49,6 +49,18 @@ export function Codes({ campaign }: { campaign: Campaign }) {
           needs="admin"
           label="Generate codes"
           title="Generate codes"
+          review={async (values) => {
+            const total = (pooled ?? 0) + values.neededCount("count");
+            return total > campaign.quantity ? (
+              <Notice tone="warn" title={`${count(total - campaign.quantity, "code")} could never be used`}>
+                It would have {count(total, "code")} for {count(campaign.quantity, "coupon")}.
+              </Notice>
+            ) : (
+              <p>
+                It will have {count(total, "code")} for {count(campaign.quantity, "coupon")}.
+              </p>
+            );
+          }}
           initial={{ count: String(Math.max(campaign.quantity - (pooled ?? 0), 0) || "") }}
           run={(values, key) =>
             call("post", ROUTE, { id }, { generate: values.neededCount("count") }, once(key)).then(tell)

@@ -3,7 +3,7 @@
 import type { Campaign, Discount, Source, Weekday } from "@firstcome/api";
 import { toMajorUnits } from "@firstcome/client";
 import type { Body } from "../api/call.js";
-import { changed, type Draft, FieldError, toText, Values } from "../forms/values.js";
+import { changed, type Draft, FieldError, fromList, toList, toText, Values } from "../forms/values.js";
 import { endOfDay, readersZone, toWallTime } from "../ui/time.js";
 import { currencyOf } from "./terms.js";
 
@@ -42,6 +42,7 @@ export function draftOf(campaign: Campaign): Draft {
     [`tier.${key}.name`]: toText(tier.name),
     [`tier.${key}.quantity`]: toText(tier.quantity),
   }));
+  const lastDay = until?.includes("T") ? toWallTime(Date.parse(until) - 1, zone).slice(0, 10) : toText(until);
   const way = rounds ? "rounds" : campaign.admission === "draw" ? "draw" : "first";
   return {
     ...offer("", campaign.discount, campaign.min_order),
@@ -61,20 +62,22 @@ export function draftOf(campaign: Campaign): Draft {
     awaits: toText(campaign.draw?.awaits),
     opens_at: toWallTime(campaign.opens_at, zone),
     closes_at: toWallTime(campaign.closes_at, zone),
-    valid_until: until?.includes("T") ? toWallTime(Date.parse(until) - 1, zone).slice(0, 10) : toText(until),
+    valid_until: lastDay,
+    // An exact time stays as long as its day is not changed.
+    [`end_of.${lastDay}`]: toText(until),
     valid_days: toText(campaign.valid_days),
     [limitField(way, codes.source)]: toText(campaign.per_user_limit),
     access: campaign.access === "users" ? "on" : "",
     queue: toText(campaign.queue),
     eligible: Object.entries(campaign.eligible ?? {})
-      .map(([name, values]) => `${name} = ${values.join(", ")}`)
+      .map(([name, values]) => `${name} = ${toList(values)}`)
       .join("\n"),
     source: codes.source,
     code: toText(codes.code),
     prefix: toText(codes.prefix),
     pattern: toText(codes.pattern),
-    tags: campaign.applies_to?.tags?.join(", ") ?? "",
-    except: campaign.applies_to?.except?.join(", ") ?? "",
+    tags: toList(campaign.applies_to?.tags),
+    except: toList(campaign.applies_to?.except),
     stack: campaign.stack,
     budget: amount(budget?.amount),
     budget_uses: toText(budget?.uses),
@@ -136,7 +139,7 @@ function eligibleOf(text: string): Definition["eligible"] | undefined {
     .split("\n")
     .filter((line) => line.trim())
     .map((line) => line.match(/^\s*([^=]+?)\s*=\s*(\S.*)$/));
-  const entries = rules.flatMap((rule) => (rule ? [[rule[1], rule[2]?.split(",").map((value) => value.trim())]] : []));
+  const entries = rules.flatMap((rule) => (rule ? [[rule[1], fromList(rule[2] ?? "")]] : []));
   const eligible = Object.fromEntries(entries);
   return Object.keys(eligible).length === rules.length ? eligible : undefined;
 }
@@ -165,7 +168,7 @@ export function definitionOf(values: Values): Definition {
     time_zone: zone,
     opens_at: values.time("opens_at", zone),
     closes_at: values.time("closes_at", zone),
-    valid_until: orNull("valid_until"),
+    valid_until: orNull(`end_of.${values.text("valid_until")}`) ?? orNull("valid_until"),
     valid_days: values.count("valid_days"),
     per_user_limit: way === "draw" ? 1 : values.count(limitField(way, source)),
     access: values.isOn("access") ? "users" : "server",

@@ -8,7 +8,7 @@ import { refresh, useRead } from "../api/read.js";
 import { Difference } from "../changes/changes.js";
 import { unlessMade } from "../forms/actions.js";
 import { Form } from "../forms/form.js";
-import { changed, type Draft, type Values } from "../forms/values.js";
+import { changed, type Draft, FieldError, type Values } from "../forms/values.js";
 import { count, sums } from "../ui/format.js";
 import { Loaded } from "../ui/loaded.js";
 import { go, to, useParameter } from "../ui/location.js";
@@ -25,18 +25,11 @@ const unfinished = saved<Draft | null>(sessionStorage, "new-campaign", null);
 export function NewCampaignPage() {
   const id = useParameter("like");
   const original = useRead("/v1/campaigns/{id}", { id }, { everyMs: false, enabled: id !== "" });
-  const copy = (campaign: Campaign) => ({
-    ...draftOf(campaign),
-    id: "",
-    name: `${campaign.name} (copy)`,
-    opens_at: "",
-    closes_at: "",
-  });
   return (
     <div class="stack narrow">
       <Heading title="New campaign" parent={["Campaigns", to(["campaigns"])]} />
       {id ? (
-        <Loaded of={original}>{(campaign) => <Creation initial={copy(campaign)} />}</Loaded>
+        <Loaded of={original}>{(campaign) => <Copy campaign={campaign} />}</Loaded>
       ) : (
         <Creation initial={unfinished.get() ?? blankDraft()} />
       )}
@@ -44,13 +37,29 @@ export function NewCampaignPage() {
   );
 }
 
-function Creation({ initial }: { initial: Draft }) {
+function Copy({ campaign }: { campaign: Campaign }) {
+  const times = { opens_at: campaign.opens_at, closes_at: campaign.closes_at, valid_until: campaign.valid_until };
+  const past = Object.entries(times).filter(([, time]) => Date.parse(time ?? "") < Date.now());
+  const blanks = Object.fromEntries(past.map(([field]) => [field, ""]));
+  return (
+    <Creation initial={{ ...draftOf(campaign), id: "", name: `${campaign.name} (copy)`, ...blanks }}>
+      {past.length > 0 && (
+        <Notice tone="warn" title="Dates that have passed are left blank">
+          Set them under When.
+        </Notice>
+      )}
+    </Creation>
+  );
+}
+
+function Creation({ initial, children }: Children & { initial: Draft }) {
   const define = (values: Values): Definition => ({
     ...definitionOf(values),
     id: values.text("id") || slugOf(values.text("name")),
   });
   async function review(values: Values) {
     const definition = define(values);
+    if (Date.parse(definition.closes_at ?? "") < Date.now()) throw new FieldError("closes_at", "This time has passed.");
     const campaign = await call("post", "/v1/campaigns", { dry_run: true }, definition);
     return <Review campaign={campaign} request={["POST /v1/campaigns", definition]} />;
   }
@@ -77,7 +86,8 @@ function Creation({ initial }: { initial: Draft }) {
       cancel={discard}
       onChange={(draft) => unfinished.set(draft)}
     >
-      <CampaignFields isNew isFixed={false} />
+      {children}
+      <CampaignFields />
     </Form>
   );
 }
@@ -138,7 +148,7 @@ function Editing({ campaign }: { campaign: Campaign }) {
           So what they are worth, and how they are won, can no longer change.
         </Notice>
       )}
-      <CampaignFields isNew={false} isFixed={isFixed} />
+      <CampaignFields edited={campaign} />
     </Form>
   );
 }

@@ -1,5 +1,6 @@
 // The fields of a campaign. `isFixed` is for those that cannot change after its first claim.
 
+import type { Campaign } from "@firstcome/api";
 import { randomId } from "../../common/store.js";
 import {
   Access,
@@ -45,7 +46,8 @@ const SOURCES: Option[] = [
 
 type Fixed = { isFixed: boolean };
 
-export function CampaignFields({ isNew, isFixed }: Fixed & { isNew: boolean }) {
+export function CampaignFields({ edited }: { edited?: Campaign }) {
+  const [isNew, isFixed] = [!edited, (edited?.admitted ?? 0) > 0];
   const { values } = useForm();
   const suggested = slugOf(values.text("name"));
   return (
@@ -68,7 +70,7 @@ export function CampaignFields({ isNew, isFixed }: Fixed & { isNew: boolean }) {
         )}
       </Card>
       <WorthFields isFixed={isFixed} />
-      <TimeFields isFixed={isFixed} />
+      <TimeFields isFixed={isFixed} hasLastDay={Boolean(edited?.valid_until)} />
       <UserFields isFixed={isFixed} />
       <CodeFields isFixed={isFixed} />
       <details class="card">
@@ -206,7 +208,7 @@ function OfferFields({ prefix }: { prefix: string }) {
   );
 }
 
-function TimeFields({ isFixed }: Fixed) {
+function TimeFields({ isFixed, hasLastDay }: Fixed & { hasLastDay: boolean }) {
   const { values } = useForm();
   const [zone, isDraw] = [values.text("zone"), values.text("way") === "draw"];
   return (
@@ -226,7 +228,8 @@ function TimeFields({ isFixed }: Fixed) {
           name="valid_until"
           label="Last day to spend a coupon"
           type="date"
-          hint="Optional. It is good to the end of that day."
+          hint={isFixed ? "It can only be moved later." : "Optional. It is good to the end of that day."}
+          disabled={isFixed && !hasLastDay}
         />
         <Count
           name="valid_days"

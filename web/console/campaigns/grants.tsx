@@ -5,12 +5,13 @@ import { Ask, Export } from "../forms/actions.js";
 import { Id } from "../forms/fields.js";
 import { chosenColumn, chosenFile, FileChoice } from "../forms/file.js";
 import { FieldError, type Values } from "../forms/values.js";
-import { count, number } from "../ui/format.js";
+import { count, money, number, worth } from "../ui/format.js";
 import { toHere, useParameter } from "../ui/location.js";
-import { Badge, Card, Facts, Link, Share } from "../ui/parts.js";
+import { Badge, Card, Facts, Link, Notice, Share } from "../ui/parts.js";
 import { List } from "../ui/table.js";
 import { Time } from "../ui/time.js";
 import { TierChoice } from "./actions.js";
+import { budgetOf } from "./terms.js";
 import { isOver } from "./troubles.js";
 
 const ROUTE = "/v1/campaigns/{id}/grants/{grant}";
@@ -114,6 +115,8 @@ function NewGrant({ campaign }: { campaign: Campaign }) {
     if (!("would_grant" in forecast) || forecast.would_grant === undefined)
       throw new FieldError("id", "A grant has this name already.");
     const { would_grant: granted, remaining = 0 } = forecast;
+    const discount = campaign.tiers?.find(({ id }) => id === values.text("tier"))?.discount ?? campaign.discount;
+    const each = discount?.amount ?? discount?.max_amount;
     if (!forecast.fits)
       throw new Error(
         `${count(granted, "user")} would get a coupon, and ${number(remaining)} are left; raise the quantity first`,
@@ -124,8 +127,15 @@ function NewGrant({ campaign }: { campaign: Campaign }) {
           <strong>{count(granted, "user")}</strong> will get a coupon. Afterwards they can only be revoked one by one,
           or with the whole campaign.
         </p>
+        {campaign.budget && (
+          <Notice tone="warn" title="This campaign has a budget">
+            {budgetOf(campaign.budget)} These coupons count against it too.
+          </Notice>
+        )}
         <Facts
           of={{
+            "Each is worth": worth(discount),
+            "They can cost": each && discount?.currency && `At most ${money(each * granted, discount.currency)}`,
             "Users in the file": number(forecast.total),
             "Repeated rows": number(forecast.repeated),
             "Have it already": number(forecast.already_holds ?? 0),

@@ -2,7 +2,7 @@ import type { Campaign, Import, ImportReason } from "@firstcome/api";
 import { upload } from "../api/files.js";
 import { Ask, Export } from "../forms/actions.js";
 import { Id } from "../forms/fields.js";
-import { chosenColumn, chosenFile, FileChoice, type WantedColumn } from "../forms/file.js";
+import { chosenColumns, chosenFile, FileChoice, type WantedColumn } from "../forms/file.js";
 import { FieldError, type Values } from "../forms/values.js";
 import { count, listOf, number } from "../ui/format.js";
 import { Card, Facts } from "../ui/parts.js";
@@ -64,8 +64,12 @@ export function Imports({ campaign }: { campaign: Campaign }) {
 
 function NewImport({ id }: { id: string }) {
   function send(values: Values, dry_run: boolean) {
-    const columns = Object.fromEntries(COLUMNS.map(({ name }) => [`${name}_column`, chosenColumn(values, name)]));
-    return upload("put", ROUTE, { id, job: values.text("id"), dry_run, ...columns }, chosenFile(values));
+    return upload(
+      "put",
+      ROUTE,
+      { id, job: values.text("id"), dry_run, ...chosenColumns(values, COLUMNS) },
+      chosenFile(values),
+    );
   }
   async function review(values: Values) {
     const report = await send(values, true);

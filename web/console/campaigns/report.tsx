@@ -1,6 +1,9 @@
-import type { Campaign, ReportDay } from "@firstcome/api";
+import type { Campaign, ReportDay, ReportDayPage } from "@firstcome/api";
+import { toMajorUnits } from "@firstcome/client";
+import { call, type Parameters } from "../api/call.js";
+import { save } from "../api/files.js";
 import { useRead } from "../api/read.js";
-import { Export } from "../forms/actions.js";
+import { Action } from "../forms/actions.js";
 import { Chart } from "../ui/chart.js";
 import { money, number } from "../ui/format.js";
 import { Loaded } from "../ui/loaded.js";
@@ -12,6 +15,24 @@ import { currencyOf } from "./terms.js";
 
 const MOST_DAYS = 1000;
 const LEAST_DAYS = 7;
+
+/** The API's own export is in minor units, which a spreadsheet's reader would take for a hundred times the cost. */
+async function exportReport(parameters: Parameters<"get", "/v1/campaigns/{id}/report">): Promise<void> {
+  const { id, currency = "" } = parameters;
+  const rows = ["day,issued,redeemed,refunded,discount,currency"];
+  for (let cursor: string | null = ""; cursor !== null;) {
+    const page: ReportDayPage = await call("get", "/v1/campaigns/{id}/report", {
+      ...parameters,
+      cursor,
+      limit: MOST_DAYS,
+    });
+    for (const { day, issued, redeemed, refunded, discount } of page.data) {
+      rows.push([day, issued, redeemed, refunded, toMajorUnits(discount, currency), currency].join());
+    }
+    cursor = page.next_cursor;
+  }
+  save(`${rows.join("\r\n")}\r\n`, `${id}-report`);
+}
 
 export function Report({ campaign }: { campaign: Campaign }) {
   const { id, given_away: spent } = campaign;
@@ -31,7 +52,7 @@ export function Report({ campaign }: { campaign: Campaign }) {
           <Filter name="zone" of={choices(zones)} />
           {currencies.length > 1 && <Filter name="currency" of={choices(currencies)} />}
         </div>
-        <Export route="/v1/campaigns/{id}/report" parameters={parameters} name={`${id}-report`} />
+        <Action needs="read" label="Export CSV" run={() => exportReport(parameters)} />
       </div>
       <Loaded of={useRead("/v1/campaigns/{id}/report", { ...parameters, limit: MOST_DAYS })}>
         {({ data, next_cursor }) => (

@@ -1,6 +1,6 @@
 // A campaign in plain words.
 
-import type { Campaign, Rounds } from "@firstcome/api";
+import type { Budget, Campaign, Rounds } from "@firstcome/api";
 import { linesOf } from "../coupons/coupon.js";
 import { capitalised, count, listOf, money, number, worth } from "../ui/format.js";
 import { Facts, Link } from "../ui/parts.js";
@@ -54,12 +54,16 @@ function codes({ codes: { source, code, prefix, pattern } }: Campaign): string {
   }[source];
 }
 
+export function budgetOf({ amount, currency, uses }: Budget): string {
+  const limits = [amount && currency && `${money(amount, currency)} of discounts`, uses && count(uses, "use")];
+  return `Checkout refuses its coupons after ${listOf(
+    limits.flatMap((limit) => limit || []),
+    "disjunction",
+  )}.`;
+}
+
 export function Terms({ campaign }: { campaign: Campaign }) {
   const { tiers, budget, stack, queue, metadata } = campaign;
-  const limits = [
-    budget?.amount && budget.currency && `${money(budget.amount, budget.currency)} of discounts`,
-    budget?.uses && count(budget.uses, "use"),
-  ];
   const ofTiers = tiers?.map((tier) => (
     <li key={tier.id}>
       <strong>{tier.name ?? tier.id}</strong>:{" "}
@@ -77,19 +81,14 @@ export function Terms({ campaign }: { campaign: Campaign }) {
         "Applies to": `${linesOf(campaign.applies_to)} An order takes one coupon of the group “${stack}”.`,
         When: when(campaign),
         Rounds: campaign.rounds && rounds(campaign.rounds, campaign.time_zone),
-        Who: who(campaign),
+        Who: campaign.codes.source !== "import" && who(campaign),
         Queue: queue && (
           <>
             Users first wait in <Link kind="queues" id={queue} />.
           </>
         ),
         "A coupon is good": validity(campaign),
-        Budget:
-          budget &&
-          `Checkout refuses these coupons after ${listOf(
-            limits.flatMap((limit) => limit || []),
-            "disjunction",
-          )}.`,
+        Budget: budget && budgetOf(budget),
         Codes: codes(campaign),
         Admission: campaign.admission === "leased" && "Each gateway admits from a block of places.",
         Metadata: Object.keys(metadata).length > 0 && <code>{JSON.stringify(metadata)}</code>,

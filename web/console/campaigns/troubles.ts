@@ -37,6 +37,13 @@ export function troublesOf(campaign: Campaign): Trouble[] {
       advice: "Nobody can get a coupon until you add some.",
       tab: "codes",
     },
+    campaign.codes.source === "bearer" &&
+      !isOver(campaign) &&
+      (campaign.pooled ?? 0) > campaign.quantity && {
+        tone: "warn",
+        title: "It has more printed codes than coupons",
+        advice: "The last to type theirs will be refused. Raise its coupons in all, unless that is meant.",
+      },
     isSpent &&
       state !== "cancelled" && {
         tone: "warn",

@@ -31,7 +31,12 @@ function shown(field: string, value: unknown, currency?: string | null): string 
     return currency ? money(value, currency) : `${number(value)} in minor units`;
   }
   if (typeof value === "string") return INSTANT.test(value) ? formatTime(value) : value;
-  return typeof value === "boolean" ? (value ? "yes" : "no") : JSON.stringify(value);
+  if (typeof value === "boolean") return value ? "yes" : "no";
+  if (field === "metadata") return JSON.stringify(value);
+  if (Array.isArray(value)) return value.map((item) => shown(field, item, currency)).join("; ");
+  const given = Object.entries(value).filter(([, part]) => part !== null);
+  const own = (value as { discount?: Discount | null }).discount?.currency ?? currency;
+  return given.map(([name, part]) => `${name.replaceAll("_", " ")} ${shown(name, part, own)}`).join(", ") || "none";
 }
 
 export function Difference({

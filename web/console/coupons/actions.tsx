@@ -2,6 +2,7 @@
 
 import type { Coupon } from "@firstcome/api";
 import { call } from "../api/call.js";
+import { useRead } from "../api/read.js";
 import { Ask } from "../forms/actions.js";
 import { Money, Reason, Row, Text, When } from "../forms/fields.js";
 import { useForm } from "../forms/form.js";
@@ -11,6 +12,7 @@ import { readersZone, Time } from "../ui/time.js";
 
 export function CouponActions({ coupon, hasLines }: { coupon: Coupon; hasLines: boolean }) {
   const { code, state, user_id: user, order_id: order } = coupon;
+  const campaign = useRead("/v1/campaigns/{id}", { id: coupon.campaign }, { enabled: state === "revoked" }).data;
   const reason = (values: Values) => values.text("reason") || null;
   const undo = (verb: "release" | "refund") => (values: Values) =>
     call("post", `/v1/coupons/{code}/${verb}`, { code }, { order_id: order ?? "", reason: reason(values) });
@@ -61,14 +63,14 @@ export function CouponActions({ coupon, hasLines }: { coupon: Coupon; hasLines: 
             required
             hint={
               <>
-                It is now good until <Time at={coupon.expires_at} />.
+                Its expiry is now <Time at={coupon.expires_at} />.
               </>
             }
           />
           <Reason />
         </Ask>
       )}
-      {state === "revoked" && (
+      {state === "revoked" && campaign && campaign.state !== "cancelled" && (
         <Ask
           needs="support"
           label="Reinstate"

@@ -2,7 +2,7 @@
 
 import type { Step, StepKind } from "@firstcome/api";
 import { useRead } from "../api/read.js";
-import { may } from "../api/session.js";
+import { may, session } from "../api/session.js";
 import { money } from "../ui/format.js";
 import { Link, type Tone } from "../ui/parts.js";
 import { formatTime } from "../ui/time.js";
@@ -25,7 +25,11 @@ const STEPS: Record<StepKind, [string, Tone]> = {
 function Actor({ id }: { id: string }) {
   const keys = useRead("/v1/keys", { limit: 1000 }, { everyMs: false, enabled: may("admin") }).data?.data;
   return (
-    <>{id === "admin" ? "the admin key" : (keys?.find((key) => key.id === id)?.name ?? `key ${id.slice(0, 8)}`)}</>
+    <>
+      {id === "admin"
+        ? "the admin key"
+        : ([session.get(), ...(keys ?? [])].find((key) => key?.id === id)?.name ?? `key ${id.slice(0, 8)}`)}
+    </>
   );
 }
 

@@ -1,3 +1,4 @@
+import type { Campaign } from "@firstcome/api";
 import { call } from "../api/call.js";
 import { useRead } from "../api/read.js";
 import { Ask, Export } from "../forms/actions.js";
@@ -9,6 +10,12 @@ import { List } from "../ui/table.js";
 import { Time } from "../ui/time.js";
 
 const STATES = { open: "Taking entries", awaiting: "Waiting for its public number", drawing: "Drawing", done: "Drawn" };
+
+/** How many have entered a campaign's draw, while that is still to be run. */
+export function useEntrants({ id, admission }: Campaign): number {
+  const draw = useRead("/v1/campaigns/{id}/draw", { id }, { everyMs: 2000, enabled: admission === "draw" }).data;
+  return draw && draw.state !== "done" ? draw.entries : 0;
+}
 
 export function Draw({ of, id, zone }: { of: "campaigns" | "inventories"; id: string; zone?: string | null }) {
   const route = `/v1/${of}/{id}/draw` as const;

@@ -61,11 +61,12 @@ export function Action({ needs, label, run, done }: ActionProps) {
 }
 
 /** Apart from its button, so that it stays open when a fresh reading takes that away. */
-const dialog = new Store<(Children & { title: string }) | undefined>(undefined);
+const dialog = new Store<(Children & { title: string; ignoresEscape?: boolean }) | undefined>(undefined);
 const close = () => dialog.set(undefined);
 here.listen(close);
 
-export const showDialog = (title: string, children: ComponentChildren) => dialog.set({ title, children });
+export const showDialog = (title: string, children: ComponentChildren, ignoresEscape = false) =>
+  dialog.set({ title, children, ignoresEscape });
 
 export function CloseButton({ label }: { label: string }) {
   return (
@@ -77,9 +78,22 @@ export function CloseButton({ label }: { label: string }) {
 
 export function Dialog() {
   const [shown, element, id] = [useStore(dialog), useRef<HTMLDialogElement>(null), useId()];
-  useLayoutEffect(() => (shown ? element.current?.showModal() : element.current?.close()), [shown]);
+  useLayoutEffect(() => {
+    if (shown) element.current?.showModal();
+    else element.current?.close();
+    // The button that had the focus may be gone.
+    if (document.activeElement === document.body)
+      (shown ? element.current?.querySelector("input") : document.querySelector("main"))?.focus({
+        preventScroll: true,
+      });
+  }, [shown]);
   return (
-    <dialog ref={element} aria-labelledby={id} onClose={(event) => event.currentTarget.open || close()}>
+    <dialog
+      ref={element}
+      onKeyDown={(event) => event.key === "Escape" && shown?.ignoresEscape && event.preventDefault()}
+      aria-labelledby={id}
+      onClose={(event) => event.currentTarget.open || close()}
+    >
       {shown && (
         <div key={shown.title} class="stack">
           <h2 id={id}>{shown.title}</h2>
@@ -133,7 +147,7 @@ export function Export<R extends Route<"get">>({
 }) {
   const [[isBusy, start], [bytes, setBytes]] = [useTask(), useState(0)];
   const work = () =>
-    download(urlOf(route, parameters), `${name}.csv`, setBytes)
+    download(urlOf(route, parameters), name, setBytes)
       .catch((error) =>
         notify(
           <>

@@ -188,6 +188,11 @@ export function Checks({ name, label, options, disabled }: FieldProps & { option
           {label}
         </label>
       ))}
+      {options.length > 10 && (
+        <button type="button" class="button" onClick={() => set({ [name]: options.map(([value]) => value).join() })}>
+          Choose all
+        </button>
+      )}
       {isWrong && <p class="hint problem">{error?.message}</p>}
     </fieldset>
   );

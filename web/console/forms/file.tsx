@@ -35,6 +35,10 @@ export function chosenFile(values: Values): CsvFile {
 
 export const chosenColumn = (values: Values, name: string) => values.text(`column.${name}`);
 
+/** As the query of a route that takes `code_column` and the like. */
+export const chosenColumns = (values: Values, columns: WantedColumn[]) =>
+  Object.fromEntries(columns.map(({ name }) => [`${name}_column`, chosenColumn(values, name)]));
+
 export function FileChoice({ columns, hint }: { columns: WantedColumn[]; hint: string }) {
   const { values, set } = useForm();
   const [preview, setPreview] = useState<FilePreview | Error>();

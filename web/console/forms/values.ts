@@ -29,12 +29,8 @@ export class Values {
     return this.text(name) !== "";
   }
 
-  /** With commas between them. */
   list(name: string): string[] {
-    return this.text(name)
-      .split(",")
-      .map((item) => item.trim())
-      .filter(Boolean);
+    return fromList(this.text(name));
   }
 
   count(name: string): number | null {
@@ -74,6 +70,17 @@ export class Values {
     }
     throw new FieldError(name, problem);
   }
+}
+
+/** With commas between them. One that has a comma of its own stands in quotes. */
+export const toList = (items: string[] | null | undefined) =>
+  (items ?? []).map((item) => (/[,"]/.test(item) ? JSON.stringify(item) : item)).join(", ");
+
+export function fromList(text: string): string[] {
+  const items = text.match(/\s*"(?:[^"\\]|\\["\\])*"\s*(?=,|$)|[^,]+/g) ?? [];
+  return items
+    .map((item) => item.trim().replace(/^"(.*)"$/, (_, quoted) => quoted.replaceAll(/\\(["\\])/g, "$1")))
+    .filter(Boolean);
 }
 
 export const toText = (value: number | string | null | undefined) => String(value ?? "");

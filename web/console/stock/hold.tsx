@@ -44,7 +44,7 @@ export function momentsOfHold(hold: Hold): Moment[] {
   const { id, state, order_id: order, expires_at: deadline, refunded_items: returned } = hold;
   const items = (
     <Link kind="holds" id={id}>
-      {itemsIn(hold.items) || id}
+      {itemsIn(state === "refunded" ? hold.items : [...hold.items, ...(returned ?? [])]) || id}
     </Link>
   );
   const taken: Moment = {

@@ -16,6 +16,7 @@ import { holdColumns, itemsIn } from "./hold.js";
 import { Items } from "./items.js";
 import { SeatMap } from "./seat-map.js";
 import { EditInventory, Rules } from "./settings.js";
+import { Take } from "./take.js";
 
 export const INVENTORY_COLUMNS: Column<Inventory>[] = [
   { heading: "Inventory", cell: ({ id }) => <Link kind="inventories" id={id} /> },
@@ -75,6 +76,7 @@ function InventoryView({ inventory }: { inventory: InventoryWithTotals }) {
         about={count(inventory.item_count, "item")}
       >
         {state !== "closed" && <Pause of="inventories" id={id} state={state} />}
+        {state === "open" && <Take id={id} />}
         <EditInventory inventory={inventory} />
       </Heading>
       <Figures>

@@ -1,5 +1,5 @@
 import type { Item } from "@firstcome/api";
-import { call, ifFound, once } from "../api/call.js";
+import { call, ifFound } from "../api/call.js";
 import { useRead } from "../api/read.js";
 import { Ask, Export } from "../forms/actions.js";
 import { Count, Row, Text } from "../forms/fields.js";
@@ -7,9 +7,10 @@ import { QueryBox } from "../forms/query-box.js";
 import { FieldError, type Values } from "../forms/values.js";
 import { count, number } from "../ui/format.js";
 import { Loaded } from "../ui/loaded.js";
-import { go, to, toHere, useParameter } from "../ui/location.js";
+import { go, toHere, useParameter } from "../ui/location.js";
 import { Card, Facts } from "../ui/parts.js";
 import { List } from "../ui/table.js";
+import { Take } from "./take.js";
 
 const ROUTE = "/v1/inventories/{id}/items/{item}";
 
@@ -56,7 +57,7 @@ export function ChosenItem({ id }: { id: string }) {
           title={item.id}
           actions={
             <>
-              {item.available > 0 && <Sell id={id} item={item} />}
+              {item.available > 0 && <Take id={id} item={item.id} />}
               <Restock id={id} item={item} />
             </>
           }
@@ -125,33 +126,6 @@ function AddItem({ id }: { id: string }) {
         <Text name="item" label="Its id" required />
         <Count name="quantity" label="Units" required />
       </Row>
-    </Ask>
-  );
-}
-
-/** As at a box office. */
-function Sell({ id, item }: { id: string; item: Item }) {
-  async function take(values: Values, key: string) {
-    const wish = { user_id: values.text("user"), items: [{ id: item.id, quantity: values.neededCount("quantity") }] };
-    const hold = await (values.isOn("order")
-      ? call("post", "/v1/inventories/{id}/sales", { id }, { ...wish, order_id: values.text("order") })
-      : call("post", "/v1/inventories/{id}/holds", { id }, wish, once(key)));
-    go(to(["holds", hold.id]));
-  }
-  return (
-    <Ask
-      needs="server"
-      label="Hold or sell"
-      title={`Hold or sell ${item.id}`}
-      submit="Take it"
-      initial={{ quantity: "1" }}
-      run={take}
-    >
-      <Row>
-        <Text name="user" label="For the user" required />
-        {item.available > 1 && <Count name="quantity" label="Units" required />}
-      </Row>
-      <Text name="order" label="Order number" hint="With one, it is sold. Without, it is only held." />
     </Ask>
   );
 }

@@ -5,10 +5,10 @@ import { call } from "../api/call.js";
 import { upload } from "../api/files.js";
 import { Ask } from "../forms/actions.js";
 import { Access, Choice, Count, Id, Minutes, QueueChoice, Row, Text, When } from "../forms/fields.js";
-import { chosenColumn, chosenFile, FileChoice } from "../forms/file.js";
+import { chosenColumn, chosenColumns, chosenFile, FileChoice, type WantedColumn } from "../forms/file.js";
 import { Form, useForm } from "../forms/form.js";
 import { changed, toMinutes, toText, Values } from "../forms/values.js";
-import { count, duration, listOf, number } from "../ui/format.js";
+import { capitalised, count, duration, listOf, number } from "../ui/format.js";
 import { go, to } from "../ui/location.js";
 import { Card, Facts, Heading, Link, Notice } from "../ui/parts.js";
 import { formatTime, readersZone, toWallTime } from "../ui/time.js";
@@ -88,15 +88,19 @@ function RuleFields({ hasDraw }: { hasDraw: boolean }) {
   );
 }
 
+const COLUMNS: WantedColumn[] = [
+  { name: "id", label: "Column of items" },
+  { name: "quantity", label: "Quantity", otherwise: "One of each, as seats" },
+  ...["section", "row", "number", "category", "rank"].map((name) => ({
+    name,
+    label: capitalised(name),
+    otherwise: "None",
+  })),
+];
+
 function ItemFields() {
   return useForm().values.text("from") === "file" ? (
-    <FileChoice
-      columns={[
-        { name: "id", label: "Column of items" },
-        { name: "quantity", label: "Column of quantities", otherwise: "One of each, as seats" },
-      ]}
-      hint="A seating plan also has the columns section, row and number, and may have category and rank."
-    />
+    <FileChoice columns={COLUMNS} hint="For a seating plan, choose each seat's section, row and number too." />
   ) : (
     <Row>
       <Text name="item" label="Product" required hint="Its id in your shop. You can add more later." />
@@ -107,15 +111,9 @@ function ItemFields() {
 
 async function itemsOf(values: Values) {
   if (values.text("from") !== "file") return [{ id: values.text("item"), quantity: values.neededCount("quantity") }];
-  const [id_column, quantity_column] = [chosenColumn(values, "id"), chosenColumn(values, "quantity")];
-  return (
-    await upload(
-      "post",
-      "/v1/previews/items",
-      { id_column, quantity_column, each: quantity_column ? undefined : 1 },
-      chosenFile(values),
-    )
-  ).items;
+  const each = chosenColumn(values, "quantity") ? undefined : 1;
+  return (await upload("post", "/v1/previews/items", { ...chosenColumns(values, COLUMNS), each }, chosenFile(values)))
+    .items;
 }
 
 export function NewInventoryPage() {

@@ -14,7 +14,7 @@ const KINDS: Record<MatchKind, [label: string, page: string]> = {
   campaign: ["Campaign", "campaigns"],
   inventory: ["Inventory", "inventories"],
   queue: ["Queue", "queues"],
-  unclaimed_code: ["A printed code that nobody has typed yet, of this campaign", "campaigns"],
+  unclaimed_code: ["A code of this campaign that is nobody's yet", "campaigns"],
 };
 
 const pageOf = ({ kind, id }: Match) => to([KINDS[kind][1], id]);

@@ -13,6 +13,7 @@ export interface Series {
 
 interface Props {
   title: string;
+  note?: string;
   kind: "lines" | "bars";
   xs: number[];
   series: Series[];
@@ -95,7 +96,9 @@ export function Chart(props: Props) {
   useEffect(() => plot.current?.setData(data()));
   return (
     <figure class="card chart">
-      <figcaption>{props.title}</figcaption>
+      <figcaption class="toolbar">
+        {props.title} <span class="hint">{props.note}</span>
+      </figcaption>
       <div ref={frame} class="plot" />
     </figure>
   );

@@ -2,7 +2,7 @@
 
 import { useRef } from "preact/hooks";
 import { Chart } from "./chart.js";
-import { formatClock } from "./time.js";
+import { formatClock, readersZone } from "./time.js";
 
 const KEPT_SECONDS = 120;
 const LEAST_SPAN_SECONDS = 20;
@@ -47,6 +47,7 @@ export function LiveChart<T>({ title, samples, of, isRate }: Props<T>) {
   return (
     <Chart
       title={title}
+      note={`Times in ${readersZone.get()}`}
       kind="lines"
       xs={xs}
       range={[first, Math.max(last, first + LEAST_SPAN_SECONDS)]}

@@ -5,6 +5,7 @@ import { useEffect } from "preact/hooks";
 import { Icon } from "../../common/icon.js";
 import { capitalised, inWords, number } from "./format.js";
 import { to, toHere, useParameter } from "./location.js";
+import { formatTime } from "./time.js";
 
 export type Tone = "good" | "warn" | "bad" | "info" | "plain";
 export type Children = { children?: ComponentChildren };
@@ -83,9 +84,22 @@ export function Notice({
   );
 }
 
+const FIELDS: Record<string, string> = {
+  opens_at: "the opening",
+  closes_at: "the closing",
+  valid_until: "the last day",
+  valid_days: "the days to spend it in",
+  per_user_limit: "the limit for one user",
+  min_order: "the minimum order",
+};
+
+const asOnScreen = (word: string) => (/^\d/.test(word) && Date.parse(word) ? formatTime(word) : (FIELDS[word] ?? word));
+
 /** One of the gateway's messages, which quote in backticks. */
 export function Said({ text }: { text: string }) {
-  const sentence = capitalised(text).replace(/[^.?]$/, "$&.");
+  const sentence = capitalised(
+    text.replaceAll(/`[^`]*`|\b[a-z]+(?:_[a-z]+)+\b|\d{4}-\d\d-\d\dT[\d:.]+Z/g, asOnScreen),
+  ).replace(/[^.?]$/, "$&.");
   return <>{sentence.split("`").map((part, at) => (at % 2 === 1 ? <code key={at}>{part}</code> : part))}</>;
 }
 

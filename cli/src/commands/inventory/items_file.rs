@@ -17,5 +17,5 @@ pub fn read(file: &Path, named: &[String], csv: &CsvOptions, each: Option<i64>) 
         _ => [named.first(), named.get(1)],
     }
     .map(|heading| heading.map(String::as_str));
-    Ok(items::read(sheet, Columns { header: csv.header(), ids, quantities, each })?)
+    Ok(items::read(sheet, Columns { header: csv.header(), ids, quantities, each, seats: None })?)
 }
