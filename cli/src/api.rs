@@ -71,9 +71,10 @@ impl Settings {
 
 impl Api {
     pub fn new(url: Url, key: Option<String>) -> Result<Self> {
-        let client =
-            reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).read_timeout(SILENCE_TIMEOUT).build()?;
-        Ok(Self { client, url, key })
+        let client = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).read_timeout(SILENCE_TIMEOUT);
+        // Setting OpenSSL up takes 60 ms, which is longer than most commands do. Plain HTTP needs TLS only after a redirect.
+        let client = if url.scheme() == "http" { client.tls_backend_rustls() } else { client };
+        Ok(Self { client: client.build()?, url, key })
     }
 
     /// `path` is the segments after `/v1`. Each is escaped.

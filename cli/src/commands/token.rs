@@ -62,8 +62,7 @@ impl Signer {
 
     /// Of a token that it has signed, and that is still good.
     pub fn user_of(&self, token: &str) -> Option<String> {
-        let mut validation = Validation::default();
-        validation.validate_aud = false;
+        let validation = Validation { validate_aud: false, ..Validation::default() };
         let key = DecodingKey::from_secret(self.jwt_secret.as_bytes()).ok()?;
         Some(jsonwebtoken::decode::<Value>(token, &key, &validation).ok()?.claims["sub"].as_str()?.into())
     }

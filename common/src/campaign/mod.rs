@@ -77,7 +77,7 @@ pub struct Cancellation {
 impl Cancellation {
     /// For a campaign that has none on record. A revision is the time of a change, and its last is the nearest.
     pub(crate) fn at_revision(revision: i64) -> Self {
-        Self { at: Time::from_timestamp_millis(revision / 1000).unwrap_or_default(), by: "firstcome".into() }
+        Self { at: Time::from_timestamp_millis(revision / 1000).unwrap_or_default(), by: crate::changes::ITSELF.into() }
     }
 }
 

@@ -44,7 +44,7 @@ impl CouponHistory {
     }
 
     pub fn history(self, for_user: bool) -> Vec<Step> {
-        let mut history = vec![Step::new(StepKind::Issued, self.row.issued_at, "firstcome")];
+        let mut history = vec![Step::new(StepKind::Issued, self.row.issued_at, crate::changes::ITSELF)];
         let cancelled = self.cancelled();
         history.extend(self.steps.into_iter().map(|step| if for_user { step.for_user() } else { step }));
         if let Some(step) = cancelled {

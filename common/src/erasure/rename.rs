@@ -10,12 +10,12 @@ use sqlx::PgConnection;
 use sqlx::types::Json;
 
 use super::{Erasure, dead_letters, ids_and_aliases, unfinished};
-use crate::Result;
 use crate::connect::postgres::sql;
 use crate::coupon::histories::Histories;
 use crate::coupon::{self, order_ids};
 use crate::ids::{InventoryId, OrderId, QueueId, UserId};
 use crate::ledger::{Change, Fact, Ledger};
+use crate::{Result, inventory, queue};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -103,21 +103,18 @@ impl Fact for Renamed {
 
 impl Part {
     async fn lock(&self, change: &mut Change, users: &[Erasure]) -> Result<()> {
-        let lock = match self {
+        match self {
             Self::Claims => {
                 let codes = coupon::read::codes_of(change, &ids_and_aliases(users).0).await?;
-                return Histories::lock_without_balances(change, &Vec::from_iter(codes.iter().map(|code| &**code)))
+                Histories::lock_without_balances(change, &Vec::from_iter(codes.iter().map(|code| &**code)))
                     .await
-                    .map(drop);
+                    .map(drop)
             }
-            Self::Orders(ids) => return order_ids::lock(change, &Vec::from_iter(ids)).await,
-            Self::Inventory(id) => {
-                sqlx::query(sql!("SELECT FROM inventories WHERE id = $1 FOR NO KEY UPDATE")).bind(id)
-            }
-            Self::Queue(id) => sqlx::query(sql!("SELECT FROM queues WHERE id = $1 FOR NO KEY UPDATE")).bind(id),
-            Self::Draw(_) | Self::Audience(..) => return Ok(()),
-        };
-        Ok(lock.execute(&mut **change).await.map(drop)?)
+            Self::Orders(ids) => order_ids::lock(change, &Vec::from_iter(ids)).await,
+            Self::Inventory(id) => inventory::store::lock(change, id).await.map(drop),
+            Self::Queue(id) => queue::store::lock(change, id).await.map(drop),
+            Self::Draw(_) | Self::Audience(..) => Ok(()),
+        }
     }
 }
 

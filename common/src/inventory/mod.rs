@@ -14,7 +14,7 @@ pub mod mirror;
 pub mod plan;
 pub mod read;
 mod rules;
-mod store;
+pub(crate) mod store;
 pub mod trade;
 pub(crate) mod traded;
 pub mod waiting;

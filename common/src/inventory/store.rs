@@ -42,7 +42,7 @@ pub struct Moment {
     pub now: Time,
 }
 
-pub(super) async fn lock(change: &mut Change, id: &InventoryId) -> Result<Moment> {
+pub(crate) async fn lock(change: &mut Change, id: &InventoryId) -> Result<Moment> {
     let locked = sqlx::query_as(sql!(
         "SELECT *, date_trunc('milliseconds', clock_timestamp()) AS now
          FROM (SELECT * FROM inventories WHERE id = $1 FOR NO KEY UPDATE) locked"

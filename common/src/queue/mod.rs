@@ -4,7 +4,7 @@ mod cursor;
 mod entries;
 mod settings;
 mod shuffle;
-mod store;
+pub(crate) mod store;
 
 use serde::{Deserialize, Serialize};
 

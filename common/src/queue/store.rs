@@ -30,13 +30,13 @@ pub(super) async fn find(executor: impl PgExecutor<'_>, id: &QueueId) -> Result<
 }
 
 #[derive(sqlx::FromRow)]
-pub(super) struct Locked {
+pub(crate) struct Locked {
     #[sqlx(flatten)]
     pub queue: Queue,
     pub now: Time,
 }
 
-pub(super) async fn lock(change: &mut Change, id: &QueueId) -> Result<Locked> {
+pub(crate) async fn lock(change: &mut Change, id: &QueueId) -> Result<Locked> {
     let locked = sqlx::query_as(sql!(
         "SELECT *, date_trunc('milliseconds', clock_timestamp()) AS now
          FROM (SELECT * FROM queues WHERE id = $1 FOR NO KEY UPDATE) locked"

@@ -203,9 +203,8 @@ pub async fn of_user(
     Query(HoldsQuery { inventory, cursor, limit }): Query<HoldsQuery>,
 ) -> Result<Json<Page<HoldOut>>> {
     let (user, paging) = (caller.reading(named)?, Paging::new(cursor, limit)?);
-    let Page { data, next_cursor } =
-        read::holds_of(&app.stores.ledger, &user, inventory.as_ref(), caller.is_user(), &paging).await?;
-    Ok(Json(Page { data: data.into_iter().map(Into::into).collect(), next_cursor }))
+    let holds = read::holds_of(&app.stores.ledger, &user, inventory.as_ref(), caller.is_user(), &paging).await?;
+    Ok(Json(holds.map(Into::into)))
 }
 
 list_query!(StateQuery { state: HoldState });
