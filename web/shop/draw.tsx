@@ -1,13 +1,21 @@
+import { FirstcomeError } from "@firstcome/client";
 import { useStore } from "../common/store.js";
 import { backEnd, firstcome, guests } from "./back-end.js";
 import { useLive } from "./hooks.js";
 import { Button, Countdown, isWin, Note, Offer, Won } from "./parts.js";
 
 async function read(campaign: string) {
-  // The draw first: once that is done, the claims have its winners.
-  const draw = campaign ? await firstcome.draw(campaign) : undefined;
-  const [claim] = campaign ? await firstcome.claims(campaign) : [];
-  return { draw, claim };
+  if (!campaign) return {};
+  try {
+    // The draw first: once that is done, the claims have its winners.
+    const draw = await firstcome.draw(campaign);
+    const [claim] = await firstcome.claims(campaign);
+    return { draw, claim };
+  } catch (error) {
+    // The browser remembers a draw for longer than a trial's database does.
+    if (error instanceof FirstcomeError && error.problem.code === "not_found") return {};
+    throw error;
+  }
 }
 
 export function Draw() {

@@ -1,5 +1,8 @@
+use std::time::Duration;
+
 use axum::Json;
 use axum::extract::State;
+use firstcome_common::Server;
 use firstcome_common::access::key::{self, ApiKey, Role};
 use firstcome_common::page::Page;
 use firstcome_common::time::Time;
@@ -12,6 +15,8 @@ use crate::auth::{Admin, Caller, Reader};
 use crate::extract::{Body, Paged, Path};
 use crate::problem::Result;
 use crate::reply::{Created, Gone};
+
+const NAME_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -64,7 +69,9 @@ pub struct OwnKey {
 /// It does without the name while PostgreSQL is away, so that staff can sign in to see that.
 pub async fn own(State(app): State<App>, Reader(caller): Reader) -> Result<Json<OwnKey>> {
     let (role, name) = match caller {
-        Caller::Key(role, Some(id)) => (role, key::name(&app.stores.ledger, id).await.ok().flatten()),
+        Caller::Key(role, Some(id)) => {
+            (role, Server::Postgres.within(NAME_WAIT, key::name(&app.stores.ledger, id)).await.ok().flatten())
+        }
         Caller::Key(role, None) => (role, None),
         Caller::User(..) => unreachable!("a reader has a key"),
     };

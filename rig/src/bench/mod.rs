@@ -134,17 +134,13 @@ impl Bench {
 
     /// Waits for the events of what came before.
     async fn quiet(&self) {
-        self.announced().await;
-        self.servers.as_superuser("CHECKPOINT").await;
-    }
-
-    async fn announced(&self) {
         let api = self.deployment.api(0);
         wait::within(Duration::from_secs(600), "the events", async || {
             let vitals = api.get("/v1/vitals").await.body;
             (vitals["unrelayed_entries"] == 0 && vitals["unannounced_records"] == 0).then_some(())
         })
         .await;
+        self.servers.as_superuser("CHECKPOINT").await;
     }
 
     async fn time_psql(&self, command: &str) -> Duration {

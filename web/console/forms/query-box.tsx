@@ -20,6 +20,7 @@ export function QueryBox({ label, value, onSubmit }: Props) {
       <input
         name="text"
         type="search"
+        class="query"
         aria-label={label}
         placeholder={label}
         autoComplete="off"

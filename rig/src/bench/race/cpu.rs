@@ -9,15 +9,19 @@ const QUIET_WINDOW: Duration = Duration::from_millis(300);
 const QUIET_BELOW: f64 = 0.15;
 const MOST_WINDOWS: usize = 100;
 
-/// All the machine's busy time, less that of this process, which makes the load.
+/// That of all processes but this one, which makes the load. The machine's own total is sampled, and misses short bursts.
 pub fn used() -> Duration {
-    let ticks = |file: &str, columns: &[usize]| -> u32 {
-        let text = std::fs::read_to_string(file).unwrap();
-        let words = Vec::from_iter(text.split_whitespace());
-        columns.iter().map(|column| words[*column].parse::<u32>().unwrap()).sum()
+    let ticks = |process: std::fs::DirEntry| {
+        let id: u32 = process.file_name().to_str()?.parse().ok()?;
+        let status = std::fs::read_to_string(process.path().join("stat")).ok()?;
+        // User and system time, and then the same of its children that have ended.
+        let times = status.rsplit_once(')')?.1.split_whitespace().skip(11).take(4);
+        times
+            .skip(if id == std::process::id() { 2 } else { 0 })
+            .map(|time| time.parse::<u32>().ok())
+            .sum::<Option<u32>>()
     };
-    // User, nice, system, irq and softirq; and this process's user and system.
-    TICK * ticks("/proc/stat", &[1, 2, 3, 6, 7]).saturating_sub(ticks("/proc/self/stat", &[13, 14]))
+    TICK * std::fs::read_dir("/proc").unwrap().flatten().filter_map(ticks).sum()
 }
 
 /// So that work which is put off still counts, and does not run into the next contender's turn.

@@ -6,9 +6,11 @@ mod peers;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use firstcome_common::connect::kafka::Topic;
 use firstcome_rig::api::{Api, token};
 use firstcome_rig::deployment::peak_megabytes;
 use firstcome_rig::load::Load;
+use firstcome_rig::wait;
 use firstcome_stack::Process;
 use serde_json::json;
 
@@ -95,6 +97,11 @@ impl Race {
     async fn turn(&self, column: usize, crowd: Crowd<'_>) -> Turn {
         self.bench.quiet().await;
         cpu::until_quiet().await;
+        let kafka = self.bench.deployment.kafka();
+        let events =
+            async || kafka.extent(Topic::Events).await.unwrap().partitions.iter().map(|held| held.end).sum::<i64>();
+        // The campaign's own, and one for each coupon.
+        let all_events = events().await + if column == FIRSTCOME { 1 + crowd.quantity as i64 } else { 0 };
         let (users, cpu_before) = (crowd.users, cpu::used());
         let outcome = match self.targets.get(column) {
             Some(target) => target.drop(&format!("race-{:x}", rand::random::<u32>()), crowd).await,
@@ -105,7 +112,7 @@ impl Race {
             }
         };
         let stored_at = Instant::now();
-        self.bench.announced().await;
+        wait::until("the last event", async || events().await >= all_events).await;
         let last_event = stored_at.elapsed();
         cpu::until_quiet().await;
         let cpu_micros_each = cpu::used().saturating_sub(cpu_before).as_micros() as f64 / users as f64;
