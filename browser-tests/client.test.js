@@ -189,6 +189,13 @@ test("a claim whose answer is lost until the next round takes nothing more", asy
   assert.equal(await admitted("rounds"), 2);
 });
 
+test("a round that was refused is not named again", async (t) => {
+  await campaign("roundless");
+  const { page } = await visit(t);
+  await assert.rejects(page.evaluate(() => firstcome.claim("roundless", { round: "2030-01-01T00:00:01Z" })));
+  assert.equal((await page.evaluate(() => firstcome.claim("roundless"))).outcome, "won");
+});
+
 test("a typed code wins, and a wrong one is a loss", async (t) => {
   await campaign("shared", { codes: { source: "shared", code: "SUMMER24" } });
   const { page } = await visit(t);

@@ -109,6 +109,19 @@ test("an edit sends only what was touched, a double tap pauses once, and an end 
     .waitFor({ state: "detached" });
 });
 
+test("a percentage that has had claims can be given a budget", async (t) => {
+  await campaign("unbounded", { discount: { percent: 10 } });
+  await claim("unbounded", "kim");
+  const page = await stage.signIn(t, "campaigns/unbounded/edit");
+  await page.getByLabel("Currency").selectOption("USD");
+  await fill(page, { Budget: "50" });
+  await press(page, "Review");
+  await press(page, "Save the changes");
+  await see(page, "The campaign is changed.");
+  const { budget, discount } = await read("unbounded");
+  assert.deepEqual([budget.amount, budget.currency, discount], [5000, "USD", { percent: 10 }]);
+});
+
 test("a copy keeps every term, also those that the form cannot type", async (t) => {
   const odd = {
     eligible: { city: ["Seoul, KR", 'the "Bay"'] },

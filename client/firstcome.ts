@@ -302,14 +302,22 @@ export class Firstcome {
     const deadline = performance.now() + (options.timeoutMs ?? PATIENCE_MS);
     const patience = () => ({ ...options, timeoutMs: deadline - performance.now() });
     for (let isFirst = true; ; isFirst = false) {
-      const named = options.round ?? this.#roundsInDoubt.get(campaign);
+      const inDoubt = this.#roundsInDoubt.get(campaign);
+      const named = options.round ?? inDoubt;
       const round = named ?? (await this.#roundOf(campaign, patience()));
       if (round === undefined) return { outcome: "unknown" };
       if (round) this.#roundsInDoubt.set(campaign, round);
       const fields = { tier: options.tier, round: round ?? undefined };
       const pass = this.#passes.get(this.#statuses.get(campaign)?.queue ?? "");
       const headers = { ...claimHeaders(nth, options), ...(pass && { "firstcome-pass": pass }) };
-      const result = await this.#take<Claim | Entry>(claimsOf(campaign), fields, headers, patience());
+      const result = await this.#take<Claim | Entry>(claimsOf(campaign), fields, headers, patience()).catch((error) => {
+        // A round that was refused must not be named again.
+        if (error instanceof FirstcomeError && !inDoubt) {
+          this.#roundsInDoubt.delete(campaign);
+          this.#statuses.delete(campaign);
+        }
+        throw error;
+      });
       if (result.outcome !== "unknown") this.#roundsInDoubt.delete(campaign);
       if (result.outcome === "won") return told(result.body);
       // An ended round that was not won can no longer be, so it is safe to go on to the one that is on.

@@ -1,12 +1,14 @@
 //! The `firstcome` program.
 
 mod api;
+mod body;
 mod commands;
 mod output;
 mod probes;
 mod process;
 mod servers;
 mod shop;
+mod signer;
 mod spans;
 mod transfer;
 

@@ -14,7 +14,7 @@ use firstcome_common::{Error, Fence};
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
-use crate::commands::listen;
+use crate::process::listen;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 

@@ -1,9 +1,11 @@
-//! What every command needs from the process: logs, a runtime, signals and an exit code.
+//! What every command needs from the process: logs, a runtime, signals, sockets and an exit code.
 
 use std::io::IsTerminal;
+use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use tokio::net::TcpListener;
 use tokio::runtime::Builder;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -79,4 +81,8 @@ pub fn stop_signal() -> Result<CancellationToken> {
         });
     }
     Ok(stopping)
+}
+
+pub fn listen(address: SocketAddr, setting: &str) -> Result<TcpListener> {
+    firstcome_gateway::listen(address).with_context(|| format!("cannot listen on {address} (check {setting})"))
 }

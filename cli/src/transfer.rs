@@ -77,12 +77,19 @@ impl Destination {
     /// A file gets its name only when it is whole.
     pub async fn export_where(self, api: &Api, path: &[&str], filters: &Filters<'_>) -> Result<Exit> {
         let request = api.request(Method::GET, path).query(filters);
-        let Some(output) = self.output else { return download(api, request, tokio::io::stdout()).await };
-        let folder = output.parent().context("--output needs a file name")?;
-        let partial =
-            tempfile::NamedTempFile::new_in(folder).with_context(|| format!("cannot write {}", output.display()))?;
+        let Some(output) = self.output.filter(|output| output != Path::new("-")) else {
+            return download(api, request, tokio::io::stdout()).await;
+        };
+        let cannot_write = || format!("cannot write {}", output.display());
+        // Renaming would replace a device or a pipe.
+        if output.metadata().is_ok_and(|found| !found.is_file()) {
+            return download(api, request, tokio::fs::File::create(&output).await.with_context(cannot_write)?).await;
+        }
+        let target = output.canonicalize().unwrap_or_else(|_| output.clone());
+        let folder = target.parent().context("--output needs a file name")?;
+        let partial = tempfile::NamedTempFile::new_in(folder).with_context(cannot_write)?;
         download(api, request, tokio::fs::File::from_std(partial.reopen()?)).await?;
-        partial.persist(&output)?;
+        partial.persist(&target)?;
         Ok(Exit::Success)
     }
 }

@@ -1,5 +1,7 @@
 //! Who changed what. An entry is a fact of the transaction that made its change, so neither exists without the other.
 
+use std::collections::HashMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -88,13 +90,21 @@ impl Fact for Logged {
 /// In the name of whoever the transaction is for. If that is nobody, it is not logged.
 pub(crate) async fn log(change: &mut Change, action: &str, subject: &str, before: Value, after: Value) -> Result<()> {
     let Some(actor) = change.actor.clone() else { return Ok(()) };
-    log_all(change, &actor, Vec::from_iter(Difference::between(action, subject, &before, &after))).await
+    let Some(difference) = Difference::between(action, subject, &before, &after) else { return Ok(()) };
+    log_for(change, &actor, vec![difference]).await
 }
 
-pub(crate) async fn log_all(change: &mut Change, actor: &str, differences: Vec<Difference>) -> Result<()> {
-    if differences.is_empty() {
-        return Ok(());
+/// Each comes with its actor.
+pub(crate) async fn log_all(change: &mut Change, differences: Vec<(String, Difference)>) -> Result<()> {
+    let mut by_actor = HashMap::<_, Vec<_>>::new();
+    differences.into_iter().for_each(|(actor, difference)| by_actor.entry(actor).or_default().push(difference));
+    for (actor, differences) in by_actor {
+        log_for(change, &actor, differences).await?;
     }
+    Ok(())
+}
+
+async fn log_for(change: &mut Change, actor: &str, differences: Vec<Difference>) -> Result<()> {
     let name = match actor.parse::<Uuid>() {
         Ok(key) => {
             let name = sqlx::query_scalar(sql!("SELECT (SELECT name FROM api_keys WHERE id = $1)")).bind(key);

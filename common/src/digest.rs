@@ -15,3 +15,8 @@ pub fn random_secret() -> String {
 pub(crate) fn fingerprint(request: &impl serde::Serialize) -> String {
     hex::encode(sha256(crate::text::json(request)))
 }
+
+/// The same id for the same bytes.
+pub(crate) fn uuid_of(bytes: impl AsRef<[u8]>) -> uuid::Uuid {
+    uuid::Uuid::from_bytes(*sha256(bytes).first_chunk().expect("it has 32 bytes"))
+}

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::text::{check_range, json};
 use crate::{Error, Result};
 
-pub const DEFAULT_PAGE_ROWS: i64 = 100;
+const DEFAULT_PAGE_ROWS: i64 = 100;
 pub const MAX_PAGE_ROWS: i64 = 1000;
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

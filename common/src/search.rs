@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use crate::access::Scope;
 use crate::connect::postgres::sql;
+use crate::coupon::order_ids::from_single_steps;
 use crate::coupon::{read, typed};
 use crate::ids::{Code, UserId};
 use crate::ledger::Ledger;
@@ -47,8 +48,9 @@ impl Match {
 pub async fn find(ledger: &Ledger, text: &UserId) -> Result<Vec<Match>> {
     let found = sqlx::query_as(sql!(
         r#"(SELECT 'order' AS kind, id, NULL AS name FROM orders WHERE id = $1)
-           UNION (SELECT 'coupon', code, NULL FROM coupon_steps
-                  WHERE (step ->> 'order_id' COLLATE "C") = $1 AND step ? 'order_id' AND NOT step ? 'version' LIMIT $2)
+           UNION (SELECT 'coupon', code, NULL"#,
+        from_single_steps!("$1"),
+        r#" LIMIT $2)
            UNION (SELECT 'hold', id, NULL FROM holds WHERE id = $1 OR order_id = $1 LIMIT $2)
            UNION (SELECT 'user', $1, NULL WHERE EXISTS (SELECT FROM holds WHERE user_id = $1)
                       OR EXISTS (SELECT FROM orders WHERE user_id = $1)

@@ -168,3 +168,11 @@ impl Describe for IdempotencyKey {
         operation.header("Idempotency-Key", "The same for every repeat of one request; at most 128 bytes");
     }
 }
+
+#[derive(serde::Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DryRun {
+    /// Only answer what the request would do.
+    #[serde(default)]
+    pub dry_run: bool,
+}

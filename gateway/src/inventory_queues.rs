@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 
 use firstcome_common::ids::{InventoryId, ItemId, Label};
 use firstcome_common::inventory::book::{Denial, Outcome};
-use firstcome_common::inventory::hold::{Request, Take};
 use firstcome_common::inventory::mirror::Mirror;
 use firstcome_common::inventory::plan::{self, PlannedItem};
+use firstcome_common::inventory::request::{Request, Take};
 use firstcome_common::inventory::{InventoryState, trade, waiting};
 use firstcome_common::ledger::Ledger;
 use firstcome_common::sha256;
@@ -77,7 +77,7 @@ impl InventoryQueue {
             trades: Batcher::on(inventory.clone(), Inventory::trade),
             screen: Batcher::on(inventory.clone(), Inventory::screen),
             waiting: Batcher::on(inventory.clone(), Inventory::wait),
-            maps: Batcher::on(inventory.clone(), Inventory::draw),
+            maps: Batcher::on(inventory.clone(), Inventory::render),
             inventory,
             short_at: Mutex::default(),
         })
@@ -142,7 +142,7 @@ impl Inventory {
         Ok(takes.into_iter().zip(denials).map(|(take, denial)| denial.map_or(Ok(take), Err)).collect())
     }
 
-    async fn draw(self: Arc<Self>, asked: Vec<Option<Label>>) -> firstcome_common::Result<Vec<Option<SeatMap>>> {
+    async fn render(self: Arc<Self>, asked: Vec<Option<Label>>) -> firstcome_common::Result<Vec<Option<SeatMap>>> {
         let ((mirror, maps), mut refreshed) = (&mut *self.mirror.lock().await, None);
         for section in HashSet::<_>::from_iter(&asked) {
             let only = match section {
@@ -159,9 +159,9 @@ impl Inventory {
             let map = maps.entry(section.clone()).or_default();
             match only.flatten() {
                 Some(ids) => {
-                    map.draw(&self.id, state, version, ids.iter().filter_map(|id| mirror.available.get_key_value(id)))
+                    map.render(&self.id, state, version, ids.iter().filter_map(|id| mirror.available.get_key_value(id)))
                 }
-                None => map.draw(&self.id, state, version, &mirror.available),
+                None => map.render(&self.id, state, version, &mirror.available),
             }
         }
         Ok(asked.iter().map(|section| maps.get(section).cloned()).collect())

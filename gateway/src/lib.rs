@@ -16,6 +16,7 @@ mod outcomes;
 pub mod pages;
 mod parse_errors;
 mod problem;
+mod rendered;
 mod reply;
 mod route_kind;
 mod seat_map;
@@ -79,6 +80,7 @@ struct Gateway {
     idle_timeout: Duration,
     /// It still serves, but tells balancers and clients to go elsewhere.
     leaving: CancellationToken,
+    /// `stop_delay` later: it accepts no connection, and finishes the requests that it has.
     stopping: CancellationToken,
 }
 

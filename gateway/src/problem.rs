@@ -12,7 +12,7 @@ use firstcome_common::ids::ItemId;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::reply::Rendered;
+use crate::rendered::Rendered;
 
 pub type Result<T, E = Problem> = std::result::Result<T, E>;
 
@@ -58,7 +58,6 @@ impl Problem {
         invalid = BAD_REQUEST "invalid_request",
         unauthorized = UNAUTHORIZED "unauthorized",
         forbidden = FORBIDDEN "forbidden",
-        blocked = FORBIDDEN "blocked",
         not_eligible = FORBIDDEN "not_eligible",
         no_pass = FORBIDDEN "no_pass",
         not_found = NOT_FOUND "not_found",
@@ -68,6 +67,10 @@ impl Problem {
         too_large = PAYLOAD_TOO_LARGE "too_large",
         rate_limited = TOO_MANY_REQUESTS "rate_limited",
         unavailable = SERVICE_UNAVAILABLE "unavailable",
+    }
+
+    pub fn blocked() -> Self {
+        Self { code: "blocked", ..Self::forbidden("this user is blocked") }
     }
 
     pub fn retry_after(self, wait: std::time::Duration) -> Self {
@@ -87,7 +90,7 @@ impl Problem {
     }
 
     /// A sound request that the state of things does not allow.
-    pub fn refusal(code: &'static str, detail: impl Into<Cow<'static, str>>) -> Self {
+    pub fn conflict_with(code: &'static str, detail: impl Into<Cow<'static, str>>) -> Self {
         Self { code, ..Self::conflict(detail) }
     }
 }
@@ -105,7 +108,7 @@ impl From<Denial> for Problem {
             Denial::SoldOut => "no coupons are left",
             Denial::LeasedOut => return Self::unavailable("other gateways hold the last places; repeat the request"),
         };
-        Self::refusal(denial.as_str(), detail)
+        Self::conflict_with(denial.as_str(), detail)
     }
 }
 

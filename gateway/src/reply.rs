@@ -1,44 +1,13 @@
 //! Answers that are more than JSON with a 200.
 
 use axum::Json;
-use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
-use axum::http::{HeaderName, HeaderValue, StatusCode};
+use axum::http::StatusCode;
+use axum::http::header::CACHE_CONTROL;
 use axum::response::{IntoResponse, Response};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::openapi::{Describe, Operation};
-
-/// A JSON answer that can be sent with or without hyper.
-pub struct Rendered {
-    pub status: StatusCode,
-    pub content_type: &'static str,
-    pub header: Option<(HeaderName, HeaderValue)>,
-    pub body: Vec<u8>,
-}
-
-impl Rendered {
-    pub fn new(
-        status: StatusCode,
-        content_type: &'static str,
-        header: Option<(HeaderName, HeaderValue)>,
-        value: &impl Serialize,
-    ) -> Self {
-        let mut body = Vec::with_capacity(256);
-        serde_json::to_writer(&mut body, value).expect("our types serialize");
-        Self { status, content_type, header, body }
-    }
-}
-
-impl IntoResponse for Rendered {
-    fn into_response(self) -> Response {
-        let mut response = Response::new(self.body.into());
-        *response.status_mut() = self.status;
-        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(self.content_type));
-        response.headers_mut().extend(self.header);
-        response
-    }
-}
 
 pub struct Created<T>(pub T);
 

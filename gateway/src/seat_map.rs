@@ -1,4 +1,4 @@
-//! An inventory's availability in JSON, drawn once for all who poll it.
+//! An inventory's availability in JSON, rendered once for all who poll it.
 //!
 //! A large one is kept in pages, and a reader takes each as it stands when its turn comes. So a slow reader holds
 //! no old copy, and what it gets is never older than its ETag.
@@ -19,7 +19,7 @@ use serde::Serialize;
 
 use crate::compressed::Gzipped;
 
-/// Keeps drawing to a small share of the gateway's time, however large the map and the crowd that polls it.
+/// Keeps rendering to a small share of the gateway's time, however large the map and the crowd that polls it.
 const REUSE_PER_ITEM: Duration = Duration::from_micros(1);
 const ITEMS_PER_PAGE: usize = 2000;
 const END: &str = "]}";
@@ -59,7 +59,7 @@ impl SeatMap {
         self.good_until.is_some_and(|good_until| Instant::now() < good_until)
     }
 
-    pub fn draw<'a>(
+    pub fn render<'a>(
         &mut self,
         id: &InventoryId,
         state: InventoryState,
@@ -126,12 +126,12 @@ mod tests {
                 .map(|seat| (seat.to_string().parse().unwrap(), left))
                 .collect::<std::collections::BTreeMap<ItemId, i64>>()
         };
-        map.draw(&id, InventoryState::Open, 1, &seats(1..5001, 1));
+        map.render(&id, InventoryState::Open, 1, &seats(1..5001, 1));
         let mut body = map.body().into_data_stream();
         let first = body.next().await.unwrap().unwrap();
 
-        map.draw(&id, InventoryState::Open, 2, &seats(1..5001, 0));
-        map.draw(&id, InventoryState::Open, 3, &seats(0..5001, 0));
+        map.render(&id, InventoryState::Open, 2, &seats(1..5001, 0));
+        map.render(&id, InventoryState::Open, 3, &seats(0..5001, 0));
 
         let text = [vec![first], body.try_collect().await.unwrap()].concat().concat();
         let read: serde_json::Value = serde_json::from_slice(&text).unwrap();

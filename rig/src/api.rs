@@ -72,7 +72,7 @@ impl Api {
     }
 
     pub fn as_user(&self, user: &str) -> Self {
-        self.as_bearer(&token(&json!({ "sub": user, "exp": 4_000_000_000_u64 })))
+        self.as_bearer(&user_token(user))
     }
 
     pub fn as_nobody(&self) -> Self {
@@ -157,6 +157,10 @@ pub async fn send(request: RequestBuilder) -> Answer {
 pub fn token(claims: &Value) -> String {
     let key = jsonwebtoken::EncodingKey::from_secret(JWT_SECRET.as_bytes()).unwrap();
     jsonwebtoken::encode(&jsonwebtoken::Header::default(), claims, &key).unwrap()
+}
+
+pub fn user_token(user: &str) -> String {
+    token(&json!({ "sub": user, "exp": 4_000_000_000_u64 }))
 }
 
 pub fn merged(mut base: Value, extra: Value) -> Value {

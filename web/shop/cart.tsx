@@ -3,7 +3,7 @@ import { useEffect, useState } from "preact/hooks";
 import { randomId, useStore } from "../common/store.js";
 import { backEnd, type Catalog, firstcome, guests, price } from "./back-end.js";
 import { useLive } from "./hooks.js";
-import { Button, Note, Offer, Stepper, Ticket } from "./parts.js";
+import { Button, DiscountCard, Note, Offer, Stepper } from "./parts.js";
 
 type Quantities = Record<string, number>;
 
@@ -129,9 +129,16 @@ function Totals({ ranking: { data, best }, shipping }: { ranking: Ranking; shipp
       const isUsed = best.codes.includes(code);
       const about = isUsed ? "" : refusal ? explain(refusal) : "Another coupon saves you as much or more.";
       return (
-        <Ticket key={code} discount={offer} minOrder={min_order} title={campaign_name} about={about} isOver={!isUsed}>
+        <DiscountCard
+          key={code}
+          discount={offer}
+          minOrder={min_order}
+          title={campaign_name}
+          about={about}
+          isOver={!isUsed}
+        >
           {isUsed && <span class="tag good">Applied</span>}
-        </Ticket>
+        </DiscountCard>
       );
     });
   return (

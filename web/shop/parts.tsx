@@ -106,7 +106,7 @@ interface TicketProps extends Children {
   isOver?: boolean;
 }
 
-export function Ticket({ discount, minOrder, title, about, isOver, children }: TicketProps) {
+export function DiscountCard({ discount, minOrder, title, about, isOver, children }: TicketProps) {
   const conditions = describeConditions(discount, minOrder, LOCALE).join(", ");
   return (
     <div class={isOver ? "ticket over" : "ticket"}>
@@ -123,13 +123,13 @@ export function Ticket({ discount, minOrder, title, about, isOver, children }: T
 
 const STATES = { locked: "In a checkout", redeemed: "Used", expired: "Expired", revoked: "Withdrawn" };
 
-export function CouponTicket({ coupon }: { coupon: Coupon }) {
+export function CouponCard({ coupon }: { coupon: Coupon }) {
   const { state, expires_at: expiry } = coupon;
   const until = expiry
     ? `Good until ${new Date(expiry).toLocaleString(LOCALE, { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" })}`
     : "";
   return (
-    <Ticket
+    <DiscountCard
       discount={coupon.offer}
       minOrder={coupon.min_order}
       title={coupon.campaign_name}
@@ -137,7 +137,7 @@ export function CouponTicket({ coupon }: { coupon: Coupon }) {
       isOver={state !== "issued"}
     >
       {state !== "issued" && <span class="tag">{STATES[state]}</span>}
-    </Ticket>
+    </DiscountCard>
   );
 }
 
@@ -151,7 +151,7 @@ export function Won({ coupon }: { coupon: Coupon | undefined }) {
           You won! <a href="#cart">Use it in your cart.</a>
         </Note>
       )}
-      <CouponTicket coupon={coupon} />
+      <CouponCard coupon={coupon} />
     </>
   );
 }

@@ -3,7 +3,7 @@ import { useEffect, useState } from "preact/hooks";
 import { useStore } from "../common/store.js";
 import { backEnd, type Catalog, firstcome, guests } from "./back-end.js";
 import { inWords, useCampaign, useSecondsUntil } from "./hooks.js";
-import { Button, Countdown, isWin, Note, Offer, Ticket, Won } from "./parts.js";
+import { Button, Countdown, DiscountCard, isWin, Note, Offer, Won } from "./parts.js";
 
 export function Queue({ queue, queued: campaign }: Catalog) {
   const live = useCampaign(campaign);
@@ -86,7 +86,7 @@ export function Queue({ queue, queued: campaign }: Catalog) {
         const isOn = status.state === "open" || status.state === "scheduled";
         return (
           <>
-            <Ticket
+            <DiscountCard
               discount={status.discount}
               minOrder={status.min_order}
               title="The pour-over kettle"

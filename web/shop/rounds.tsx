@@ -1,13 +1,13 @@
 import { describeDiscount, explain, type Status } from "@firstcome/client";
 import { type Catalog, firstcome, LOCALE } from "./back-end.js";
 import { useCampaign } from "./hooks.js";
-import { Button, Countdown, isWin, Note, Offer, Ticket, Won } from "./parts.js";
+import { Button, Countdown, DiscountCard, isWin, Note, Offer, Won } from "./parts.js";
 
 export function Rounds({ rounds: campaign }: Catalog) {
   const live = useCampaign(campaign);
   const tiers = ({ tiers = [], state }: Status) =>
     tiers.map(({ id, discount, min_order, left }) => (
-      <Ticket key={id} discount={discount} minOrder={min_order} isOver={!left || state !== "open"}>
+      <DiscountCard key={id} discount={discount} minOrder={min_order} isOver={!left || state !== "open"}>
         {left ? (
           state === "open" && (
             <Button
@@ -21,7 +21,7 @@ export function Rounds({ rounds: campaign }: Catalog) {
         ) : (
           <span class="tag">Gone</span>
         )}
-      </Ticket>
+      </DiscountCard>
     ));
   return (
     <Offer way="Rounds and tiers" title="Happy hour" live={live}>

@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { type Catalog, firstcome } from "./back-end.js";
 import { useLive } from "./hooks.js";
-import { CouponTicket, Note, Offer } from "./parts.js";
+import { CouponCard, Note, Offer } from "./parts.js";
 
 export function Wallet({ sharedCode }: Catalog) {
   const live = useLive(() => firstcome.wallet(), { mine: (coupons) => coupons });
@@ -25,7 +25,7 @@ export function Wallet({ sharedCode }: Catalog) {
           {coupons
             .toSorted((one, other) => Number(other.state === "issued") - Number(one.state === "issued"))
             .map((coupon) => (
-              <CouponTicket key={coupon.code} coupon={coupon} />
+              <CouponCard key={coupon.code} coupon={coupon} />
             ))}
           <form
             class="typed"

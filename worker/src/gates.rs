@@ -74,7 +74,7 @@ impl GateWatch {
             let found_any = self.see_to_all(page.data).await;
             if page.next_cursor.is_none() {
                 let Round { began, busy, .. } = std::mem::take(&mut *self.round.lock());
-                return gates.note_round(began.unwrap_or_default(), &busy).await;
+                return gates.note_scan(began.unwrap_or_default(), &busy).await;
             }
             self.round.lock().cursor = page.next_cursor;
             if !found_any {
@@ -145,7 +145,7 @@ impl GateWatch {
     /// The gate as it was at least [`GRACE`] ago, if it has been ahead of the ledger since.
     fn ahead_since_grace(&self, campaign: &Campaign, gate: OpenGate) -> Option<OpenGate> {
         let mut ahead = self.ahead.lock();
-        if gate.is_drained() && gate.admitted == campaign.progress.issued {
+        if gate.is_level_with(campaign.progress.issued) {
             ahead.remove(&campaign.id);
             return None;
         }

@@ -45,13 +45,14 @@ const DRAW_EVERY: Duration = Duration::from_millis(500);
 const TAKE_GRANTS_EVERY: Duration = Duration::from_millis(250);
 const ERASE_EVERY: Duration = Duration::from_secs(2);
 const MEASURE_EVERY: Duration = Duration::from_secs(5);
+const CHECK_COMPACTION_EVERY: Duration = Duration::from_secs(10);
 const PRUNE_EVERY: Duration = Duration::from_secs(10);
 /// Inside the 10 s that Docker allows between SIGTERM and SIGKILL.
 const DRAIN_LIMIT: Duration = Duration::from_secs(8);
 
 /// Runs until `stopping` is cancelled, then finishes its batch and leaves the consumer group.
 pub async fn run(stores: Stores, destinations: Destinations, stopping: CancellationToken) -> anyhow::Result<()> {
-    let dispatcher = Dispatcher::new(stores.ledger.clone(), destinations)?;
+    let dispatcher = Dispatcher::new(stores.ledger.clone(), destinations);
     let backlog = Arc::<Backlog>::default();
     let granter = Granter::new(stores.clone(), backlog.clone());
     let consuming = consumer::spawn(stores.clone(), stopping.clone());
@@ -74,8 +75,8 @@ pub async fn run(stores: Stores, destinations: Destinations, stopping: Cancellat
             every(MOVE_QUEUES_EVERY, "moving queues", || queue::advance_all(&stores.ledger)),
             every(DRAW_EVERY, "drawing", || draws.run_once(&stores.ledger)),
             every(TAKE_GRANTS_EVERY, "taking grants", || granter.run_once()),
-            every(ERASE_EVERY, "finishing erasures", || erasure::finish_left_ones(&stores)),
-            every_within(compact::TIME_TO_COMPACT, PRUNE_EVERY, "compacting", || compact::if_due(
+            every(ERASE_EVERY, "finishing erasures", || erasure::finish_abandoned(&stores)),
+            every_within(compact::TIME_TO_COMPACT, CHECK_COMPACTION_EVERY, "compacting", || compact::if_due(
                 &stores.ledger,
                 &stores.kafka
             )),

@@ -66,10 +66,10 @@ pub fn exit(reports: &Findings) -> Exit {
 pub fn print(reports: &Findings) -> Result<()> {
     let Findings { campaigns, checkout, inventories, wrong_lines } = reports;
     if !campaigns.is_empty() {
-        Format { json: false }.print(campaigns, &["campaign", "quantity", "admitted", "issued", "verdict"])?;
+        Format::TEXT.print(campaigns, &["campaign", "quantity", "admitted", "issued", "verdict"])?;
     }
     if !inventories.is_empty() {
-        Format { json: false }.print(inventories, &["inventory", "quantity", "held", "sold", "verdict"])?;
+        Format::TEXT.print(inventories, &["inventory", "quantity", "held", "sold", "verdict"])?;
     }
     for report in inventories.iter().filter(|report| !report.wrong_items.is_empty()) {
         say!(

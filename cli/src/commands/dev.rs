@@ -11,14 +11,15 @@ use firstcome_common::ids::Namespace;
 use firstcome_common::ledger::{Takeover, schema};
 use firstcome_common::{ServerSettings, Stores, random_secret};
 use firstcome_stack::{Broker, KafkaOptions, Process, Signal, Stack};
+use futures_util::FutureExt;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use super::Signer;
-use super::gateway::{Gateway, listen};
+use super::gateway::Gateway;
 use crate::api::Api;
 use crate::output::{Exit, say};
-use crate::process::stop_signal;
+use crate::process::{listen, stop_signal};
+use crate::signer::Signer;
 use crate::{probes, shop};
 
 pub const EXAMPLES: &str = "Example:
@@ -74,7 +75,7 @@ pub async fn run(mut arguments: Arguments) -> Result<Exit> {
         (&mut settings.jwt_secret, "jwt-secret"),
         (&mut settings.pass_secret, "pass-secret"),
     ] {
-        if secret.is_none() {
+        if secret.as_deref().is_none_or(str::is_empty) {
             *secret = Some(lasting_secret(&dir.join(file))?);
         }
     }
@@ -136,8 +137,10 @@ async fn serve(
     }
     say!("  Console:         {url}/console (sign in with FIRSTCOME_ADMIN_KEY from {})", env_file.display());
     say!("  Other commands:  set -a; . {}; set +a", env_file.display());
+    // Without a worker, claims would be accepted and never issued.
+    let worker = worker.inspect(|_| stopping.cancel());
     tokio::select! {
-        ((), worked) = async { tokio::join!(gateway.until(stopping, listener), worker) } => worked,
+        ((), worked) = async { tokio::join!(gateway.until(stopping.clone(), listener), worker) } => worked,
         log = first_to_stop(stack) => bail!("a server stopped; see {}", log.display()),
     }
 }
@@ -153,7 +156,13 @@ fn env_lines(servers: &ServerSettings, url: &str, gateway: &firstcome_gateway::S
         ("FIRSTCOME_PASS_SECRET", gateway.pass_secret.as_deref().unwrap_or_default()),
         ("FIRSTCOME_JWT_SECRET", gateway.jwt_secret.as_deref().unwrap_or_default()),
     ];
-    settings.map(|(name, value)| format!("{name}={value}\n")).concat()
+    settings.map(|(name, value)| format!("{name}={}\n", quoted(value))).concat()
+}
+
+/// For a shell. Quoting libraries also quote URLs, which the other readers of such files would not undo.
+fn quoted(value: &str) -> String {
+    let is_plain = value.chars().all(|sign| sign.is_ascii_alphanumeric() || "_-.,:/@+=".contains(sign));
+    if is_plain { value.into() } else { format!("'{}'", value.replace('\'', r"'\''")) }
 }
 
 /// Each with the signal that stops it cleanly.

@@ -1,11 +1,10 @@
 use std::net::SocketAddr;
 
-use anyhow::{Context, Result};
-use tokio::net::TcpListener;
+use anyhow::Result;
 
 use crate::output::Exit;
 use crate::probes::{self, Probes};
-use crate::process::stop_signal;
+use crate::process::{listen, stop_signal};
 use crate::servers::{Servers, WebhookRanges};
 
 pub const EXAMPLES: &str = "Example:
@@ -34,10 +33,6 @@ pub struct Gateway {
 
     #[command(flatten)]
     pub webhooks: WebhookRanges,
-}
-
-pub fn listen(address: SocketAddr, setting: &str) -> Result<TcpListener> {
-    firstcome_gateway::listen(address).with_context(|| format!("cannot listen on {address} (check {setting})"))
 }
 
 pub async fn run(Arguments { gateway, servers }: Arguments) -> Result<Exit> {

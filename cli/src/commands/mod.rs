@@ -27,8 +27,6 @@ mod user;
 mod webhook;
 mod worker;
 
-pub use self::gateway::listen;
-pub use self::token::Signer;
 use crate::output::Exit;
 
 macro_rules! commands {

@@ -87,8 +87,11 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
             let (path, body) = (["orders", &id, "refunds"], json!({ "id": refund, "lines": line }));
             let order = api.get(&path[..2]).await?;
             let mut made = api.json(api.request(Method::POST, &path).query(&[("dry_run", true)]).json(&body)).await?;
-            let plan =
-                format!("refund {} {} of the order `{id}`", made["amount"], order["currency"].as_str().unwrap_or(""));
+            let plan = format!(
+                "refund {} (in minor units of {}) of the order `{id}`",
+                made["amount"],
+                order["currency"].as_str().unwrap_or("")
+            );
             if order["refunds"].as_array().into_iter().flatten().any(|earlier| earlier["id"] == made["id"]) {
                 format.remark("This refund was made before. Do not pay it again.");
             } else if consent.to(&plan, format)? {

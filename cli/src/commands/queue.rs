@@ -5,6 +5,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::api;
+use crate::body;
 use crate::output::{Consent, Exit};
 
 pub const EXAMPLES: &str = "Examples:
@@ -62,7 +63,7 @@ pub struct Settings {
     #[arg(long)]
     opens_at: Option<GivenTime>,
     /// The most live passes, or `none` [default: none]
-    #[arg(long, value_parser = api::limit)]
+    #[arg(long, value_parser = body::limit)]
     #[serde(skip_serializing_if = "Option::is_none")]
     max_active: Option<Value>,
     /// [default: 600]
@@ -76,7 +77,7 @@ pub struct Settings {
 
 impl Settings {
     fn body(&self, more: Value) -> Value {
-        api::with_nulls(api::fields([json!(self), more]), [("max_active", &self.max_active)])
+        body::with_nulls(body::fields([json!(self), more]), [("max_active", &self.max_active)])
     }
 }
 

@@ -38,7 +38,9 @@ pub async fn run(Arguments { campaign, consent, servers }: Arguments) -> Result<
         None => page::walk(MAX_PAGE_ROWS, async |paging| store::list_live(ledger, &paging).await).try_concat().await?,
     };
     if let Some(gateless) = campaigns.iter().find(|campaign| !campaign.has_gate()) {
-        anyhow::bail!("`{}` has {} codes, and so no gate", gateless.id, gateless.codes.source);
+        let why =
+            if gateless.rules.policy.is_draw() { "a draw".into() } else { format!("{} codes", gateless.codes.source) };
+        anyhow::bail!("`{}` has {why}, and so no gate", gateless.id);
     }
     let which = campaign.map_or_else(|| format!("{} campaigns", campaigns.len()), |id| format!("`{id}`"));
     if consent.to(&format!("rebuild the gate of {which}, answering claims 503 for a few seconds"), Format::TEXT)? {

@@ -3,6 +3,7 @@ use reqwest::Method;
 use serde_json::json;
 
 use crate::api;
+use crate::body;
 use crate::output::{Consent, Exit};
 
 pub const EXAMPLES: &str = "Example:
@@ -63,7 +64,7 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
         }
         Action::List => format.print(&api.list(&["webhooks"]).await?, &COLUMNS),
         Action::Edit { id, receiver, events, enabled } => {
-            let edit = api::fields([json!({ "url": receiver, "events": events, "enabled": enabled })]);
+            let edit = body::fields([json!({ "url": receiver, "events": events, "enabled": enabled })]);
             format.print(&api.send(Method::PATCH, &["webhooks", &id], edit).await?, &COLUMNS)
         }
         Action::Rotate { id } => {

@@ -20,7 +20,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::api::Api;
-use crate::commands::Signer;
+use crate::signer::Signer;
 
 const TOKEN_SECONDS: u32 = 24 * 3600;
 

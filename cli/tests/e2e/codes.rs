@@ -153,3 +153,17 @@ async fn a_code_is_found_however_it_is_typed_and_like_codes_stay_apart() {
         Held(api.clone(), unsure.into()).order("redeem", "o1").await.expect("404 not_found");
     }
 }
+
+#[tokio::test]
+async fn a_draw_that_is_closed_early_keeps_its_codes() {
+    let shop = Shop::with(1, 0).await;
+    let (api, pool) = (shop.api(0), json!({ "source": "pool" }));
+    api.campaign("drawn", 1, json!({ "codes": pool, "admission": "draw", "closes_at": "2099-01-01T00:00:00Z" })).await;
+    api.campaign("other", 1, json!({ "codes": pool })).await;
+    import(&api, "drawn", "code\nA1").await.expect("200");
+    api.post("/v1/campaigns/drawn/close", json!({})).await.expect("200");
+    assert_eq!(import(&api, "other", "code\nA1").await.expect("200")["existing"], 1);
+
+    api.post("/v1/campaigns/drawn/cancel", json!({})).await.expect("200");
+    assert_eq!(import(&api, "other", "code\nA1").await.expect("200")["added"], 1);
+}

@@ -116,3 +116,10 @@ async fn a_definition_goes_from_staging_to_production_with_a_diff() {
     }
     production.api(0).get("/v1/campaigns/new").await.expect("404 not_found");
 }
+
+#[tokio::test]
+async fn a_campaign_with_a_coming_round_has_a_definition() {
+    let shop = Shop::with(1, 0).await;
+    shop.api(0).campaign("daily", 9, json!({ "time_zone": "UTC", "rounds": { "at": ["10:00"], "quantity": 3 } })).await;
+    assert_eq!(shop.run(&["campaign", "show", "daily", "--definition"]).await.json(0)["rounds"]["quantity"], 3);
+}

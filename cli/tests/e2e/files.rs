@@ -108,3 +108,23 @@ async fn a_column_of_any_name_can_be_chosen() {
         assert_eq!(api.get(&format!("/v1/inventories/{id}/items/shoe")).await.body["quantity"], 7, "{file}");
     }
 }
+
+#[tokio::test]
+async fn json_with_a_byte_order_mark_is_still_json() {
+    let (_shop, api) = shop().await;
+    send(&api, "marked", "\u{feff}{\"user_ids\":[\"u1\"]}").await.expect("202");
+    assert_eq!(audience(&api, "marked").await, ["u1"]);
+}
+
+#[tokio::test]
+async fn an_export_goes_through_a_link_and_to_a_dash() {
+    let ((shop, _), folder) = (shop().await, tempfile::tempdir().unwrap());
+    let [link, file] = ["link", "file"].map(|name| folder.path().join(name));
+    std::fs::write(&file, "old").unwrap();
+    std::os::unix::fs::symlink(&file, &link).unwrap();
+
+    shop.run(&["coupon", "export", "sorry", "--output", link.to_str().unwrap()]).await.expect(0);
+
+    assert!(link.is_symlink() && std::fs::read_to_string(file).unwrap().starts_with("code,"));
+    assert!(shop.run(&["coupon", "export", "sorry", "--output", "-"]).await.expect(0).starts_with("code,"));
+}

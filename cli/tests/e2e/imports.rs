@@ -92,3 +92,12 @@ async fn a_bad_row_is_refused_by_its_line_and_nothing_is_stored() {
     assert_eq!(send(&api, "one", &file("")).await.expect("202")["imported"], 12_000);
     assert_eq!(api.all("/v1/campaigns/legacy/imports/one/results", 1000).await.len(), 12_000);
 }
+
+#[tokio::test]
+async fn a_column_that_is_chosen_for_one_thing_is_not_taken_for_another() {
+    let shop = Shop::with(1, 0).await;
+    open_legacy(&shop.api(0), 9).await;
+    let job = "one?code_column=redeem_code&issued_at_column=valid_from";
+    let done = send(&shop.api(0), job, "redeem_code,user_id,valid_from\nA1,kim,2020-01-01\n").await;
+    assert_eq!(done.expect("202")["imported"], 1);
+}

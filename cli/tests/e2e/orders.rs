@@ -199,3 +199,13 @@ async fn a_bad_cart_names_its_cause() {
     order.refund("r1", &[("shirt", -1)]).await.expect_problem("400 invalid_request", "quantity");
     order.post("redeem", 1).await.expect("404 not_found");
 }
+
+#[tokio::test]
+async fn a_locked_order_can_change_its_currency() {
+    let shop = Shop::with(1, 1).await;
+    let ten = Held::new(&shop, "ten", json!({ "discount": { "percent": 10 } })).await;
+    let order = Order::new(&shop.api(0), "o");
+    order.lock(1, &[&ten.1]).await.expect("201");
+    assert_eq!(order.put(2, &[&ten.1], json!({ "currency": "EUR" })).await.expect("200")["currency"], "EUR");
+    assert_eq!(ten.read().await.body["currency"], "EUR");
+}

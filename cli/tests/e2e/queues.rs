@@ -33,6 +33,8 @@ async fn positions(shop: &Shop, users: std::ops::Range<usize>) -> Vec<Option<i64
 async fn those_who_come_early_are_shuffled_and_nothing_moves_anybody() {
     let shop = Shop::with(2, 0).await;
     let api = shop.api(0);
+    open(&api, "plain", json!({})).await;
+    api.patch("/v1/queues/plain", json!({ "shuffle": true })).await.expect_problem("400 invalid_request", "opens_at");
     open(&api, "concert", json!({ "shuffle": true, "opens_at": time::now() + TimeDelta::hours(1) })).await;
     for nth in 0..30 {
         assert_eq!(positions(&shop, nth..nth + 1).await, [None]);

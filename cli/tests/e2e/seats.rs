@@ -116,3 +116,13 @@ async fn one_of_three_seats_comes_back_once() {
     api.patch("/v1/inventories/hall", json!({ "hold_seconds": 0 })).await.expect("400 invalid_request");
     shop.at_rest().await;
 }
+
+#[tokio::test]
+async fn a_seat_with_a_number_cannot_be_restocked_for_two() {
+    let shop = Shop::with(1, 0).await;
+    open_hall(&shop.api(0), 1, 2, json!({})).await;
+    let restock =
+        async |quantity| shop.api(0).put("/v1/inventories/hall/items/1-1", json!({ "quantity": quantity })).await;
+    restock(2).await.expect_problem("400 invalid_request", "a seat with a number");
+    restock(0).await.expect("200");
+}

@@ -89,3 +89,24 @@ async fn after_ten_wrong_guesses_even_a_right_one_wins_nothing_new() {
     type_code(&api, "OWN1", "kim").await.expect("200 issued");
     type_code(&api, "FREE1", "lee").await.expect("201 issued");
 }
+
+#[tokio::test]
+async fn a_printed_code_is_not_lost_to_a_shared_one_that_is_typed_alike() {
+    let shop = Shop::with(1, 1).await;
+    let api = shop.api(0);
+    api.campaign("summer", 9, json!({ "codes": { "source": "shared", "code": "SUMMER24" } })).await;
+    api.campaign("flyers", 9, json!({ "codes": { "source": "bearer", "pattern": "XXXXXX" } })).await;
+    assert_eq!(import(&api, "flyers", "code\nSUMMER-24\nSUMMER24").await.expect("200")["added"], 1);
+
+    assert_eq!(type_code(&api, "summer-24", "kim").await.body["campaign"], "flyers");
+    assert_eq!(type_code(&api, "summer 24", "lee").await.body["campaign"], "summer");
+
+    api.post("/v1/campaigns/summer/close", json!({})).await.expect("200");
+    assert_eq!(import(&api, "flyers", "code\nSUMMER24").await.expect("200")["added"], 1);
+    // Twice as many would be too easy to guess.
+    for added in [1000, 0] {
+        let generate =
+            api.with("idempotency-key", "k").post("/v1/campaigns/flyers/codes", json!({ "generate": 1000 })).await;
+        assert_eq!(generate.expect("200")["added"], added);
+    }
+}

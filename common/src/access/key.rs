@@ -90,11 +90,11 @@ pub async fn revoke(ledger: &Ledger, id: Uuid) -> Result<()> {
     change.commit().await
 }
 
-/// The keys that still work.
 pub async fn name(ledger: &Ledger, id: Uuid) -> Result<Option<String>> {
     Ok(sqlx::query_scalar(sql!("SELECT name FROM api_keys WHERE id = $1")).bind(id).fetch_one(ledger.pool()?).await?)
 }
 
+/// The keys that still work.
 pub async fn list(ledger: &Ledger, paging: &Paging) -> Result<Page<ApiKey>> {
     let keys = sqlx::query_as(sql!("SELECT * FROM api_keys WHERE revoked_at IS NULL AND id > $1 ORDER BY id LIMIT $2"))
         .bind(paging.after::<Uuid>()?.unwrap_or_default())

@@ -76,7 +76,7 @@ impl Codes {
         } else if prefix.len().max(pattern.len()) > MAX_PART_BYTES {
             format!("codes.prefix and codes.pattern may each have at most {MAX_PART_BYTES} characters")
         } else if !prefix.chars().all(plain) || [prefix, pattern].concat().starts_with('-') {
-            "codes.prefix may have only A-Z, 0-9, `-` and `_`, and a code may not start with `-`".into()
+            "codes.prefix may have only A-Z, a-z, 0-9, `-` and `_`, and a code may not start with `-`".into()
         } else if !pattern.chars().all(|character| PLACEHOLDERS.contains(&character) || character == '-') {
             "codes.pattern may have only `X` or `#`, for a random character, and `-`".into()
         } else if places < needed {

@@ -10,7 +10,7 @@ use crate::text::{LINE_PATTERN, MAX_NAME_BYTES, check_line, check_range};
 use crate::time::Time;
 use crate::{Error, Result};
 
-pub const MAX_TIERS: usize = 20;
+const MAX_TIERS: usize = 20;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -14,6 +14,7 @@ use super::record::{ClaimRecord, Decoded};
 use crate::campaign::store;
 use crate::connect::kafka::{Record, Topic};
 use crate::connect::postgres::sql;
+use crate::digest::uuid_of;
 use crate::ledger::{Fact, Ledger};
 use crate::page::{Page, Paging};
 use crate::text::{json, words};
@@ -62,10 +63,9 @@ impl Fact for DeadLetter {
 impl DeadLetter {
     pub(crate) fn new((topic, partition): (Uuid, i32), record: &Record, reason: &str) -> Self {
         let kept = &record.payload[..record.payload.len().min(MAX_PAYLOAD_BYTES)];
-        let digest = crate::sha256([crate::text::json(&(topic, partition, record.offset)).as_bytes(), kept].concat());
         Self {
             // The same if the record is read again after a replay.
-            id: Uuid::from_bytes(*digest.first_chunk().expect("it has 32 bytes")),
+            id: uuid_of([crate::text::json(&(topic, partition, record.offset)).as_bytes(), kept].concat()),
             partition,
             offset: record.offset,
             reason: reason.chars().filter(|character| !character.is_control()).take(MAX_REASON_CHARS).collect(),

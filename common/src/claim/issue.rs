@@ -5,18 +5,18 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 
+use crate::Result;
 use crate::campaign::codes::{Codes, Source};
 use crate::campaign::{Campaign, store};
 use crate::claim::columns;
 use crate::claim::refusal::{Reason, Refusal};
 use crate::connect::postgres::sql;
-use crate::coupon::by_user::from_coupons_of;
-use crate::coupon::pool;
+use crate::coupon::by_user::{from_coupons_of, generation};
+use crate::coupon::{check_all_inserted, pool};
 use crate::gate::Ticket;
 use crate::ids::{CampaignId, UserId};
 use crate::ledger::{Change, Fact, Groups};
 use crate::time::{self, Time};
-use crate::{Error, Result};
 
 /// Keeps the largest such fact well inside a Kafka record.
 const COUPONS_PER_FACT: usize = 2000;
@@ -49,8 +49,8 @@ impl Fact for Issued {
             "INSERT INTO coupons (campaign, epoch, issued_at, sequence, user_id, request_key, slot, code, round, tier,
                                   generation)
              SELECT $1, $2, $3, unnest($4::bigint[]), unnest($5::text[]), unnest($6::text[]), unnest($7::int[]),
-                    unnest($8::text[]), unnest($9::timestamptz[]), unnest($10::text[]),
-                    (SELECT coalesce((SELECT generation FROM campaigns WHERE id = $1), open_generation()))"
+                    unnest($8::text[]), unnest($9::timestamptz[]), unnest($10::text[]), ",
+            generation!()
         ))
         .bind(&self.campaign)
         .bind(self.epoch)
@@ -64,10 +64,7 @@ impl Fact for Issued {
         .bind(tiers)
         .execute(connection)
         .await?;
-        if inserted.rows_affected() != self.coupons.len() as u64 {
-            return Err(Error::Conflict("a trigger on `coupons` skipped the row".into()));
-        }
-        Ok(())
+        check_all_inserted(inserted, self.coupons.len())
     }
 }
 

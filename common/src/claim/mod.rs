@@ -7,6 +7,7 @@ pub(crate) mod issue;
 pub mod offsets;
 pub mod outcome;
 pub mod record;
+pub(crate) mod redelivery;
 pub mod refusal;
 mod repeats;
 pub mod settle;

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use sqlx::{PgConnection, PgExecutor};
 use uuid::Uuid;
 
-use crate::connect::kafka::{Extent, Topic};
+use crate::connect::kafka::{Extent, Kafka, Topic};
 use crate::connect::postgres::sql;
 use crate::ledger::{Change, Fact, Ledger};
-use crate::{Result, Stores};
+use crate::{Error, Result, Stores};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Settled {
@@ -99,4 +99,10 @@ pub async fn rewind_truncated(ledger: &Ledger, before: &Offsets, extent: &Extent
         change.commit().await?;
     }
     Ok(())
+}
+
+/// Asked after a fetch, so that a recreated topic's records never count under the old one's offsets.
+pub async fn require_same_topic(kafka: &Kafka, topic: Uuid) -> Result<()> {
+    let is_same = kafka.describe(Topic::Claims).await?.id == topic;
+    is_same.then_some(()).ok_or_else(|| Error::NotReady("the claims topic was recreated".into()))
 }

@@ -1,9 +1,7 @@
 //! What the ledger has decided about claims.
 
-use std::collections::HashSet;
-
 use sqlx::postgres::PgRow;
-use sqlx::{FromRow, PgConnection, Row};
+use sqlx::{FromRow, Row};
 
 use super::refusal::Reason;
 use crate::Result;
@@ -11,7 +9,7 @@ use crate::access::{Scope, within_scope};
 use crate::connect::postgres::sql;
 use crate::coupon::by_user::{from_coupons_of, select_within_scope};
 use crate::coupon::{self, Coupon, row_columns};
-use crate::gate::{Holder, Ticket};
+use crate::gate::Holder;
 use crate::ids::{CampaignId, RequestKey, UserId};
 use crate::ledger::Ledger;
 
@@ -20,44 +18,6 @@ pub enum Outcome {
     Issued(Box<Coupon>),
     /// The holder's latest refusal. The holder may have won a new place since.
     Refused(Reason),
-}
-
-/// The tickets that are new to the ledger, each once and in order. The others are redeliveries.
-pub(crate) async fn without_one(
-    connection: &mut PgConnection,
-    epoch: i64,
-    mut tickets: Vec<Ticket>,
-) -> Result<Vec<Ticket>> {
-    tickets.sort_unstable_by(|a, b| (a.sequence, &a.holder.user_id).cmp(&(b.sequence, &b.holder.user_id)));
-    tickets.dedup_by(|a, b| (a.sequence, &a.holder.user_id) == (b.sequence, &b.holder.user_id));
-
-    // A batch is a few unbroken runs of sequences, so this is a few index probes and not one a claim.
-    let runs = tickets.chunk_by(|a, b| b.sequence.abs_diff(a.sequence) <= 1);
-    let (firsts, lasts): (Vec<_>, Vec<_>) = runs.map(|run| (run[0].sequence, run[run.len() - 1].sequence)).collect();
-    let known: Vec<(i64, UserId)> = sqlx::query_as(sql!(
-        "SELECT known.* FROM unnest($2::bigint[], $3::bigint[]) AS run(first, last), LATERAL (
-             (SELECT sequence, user_id FROM coupons WHERE epoch = $1 AND sequence BETWEEN first AND last
-              ORDER BY sequence LIMIT last - first + 1)
-             UNION ALL
-             (SELECT sequence, user_id FROM refusals WHERE epoch = $1 AND sequence BETWEEN first AND last
-              ORDER BY sequence)
-         ) known"
-    ))
-    .bind(epoch)
-    .bind(firsts)
-    .bind(lasts)
-    .fetch_all(connection)
-    .await?;
-
-    if !known.is_empty() {
-        // A late copy of a claim must not bring back a user who was erased.
-        let known: HashSet<_> =
-            known.iter().map(|(sequence, user)| (*sequence, Some(user).filter(|user| !user.is_alias()))).collect();
-        tickets.retain(|ticket| {
-            [Some(&ticket.holder.user_id), None].iter().all(|user| !known.contains(&(ticket.sequence, *user)))
-        });
-    }
-    Ok(tickets)
 }
 
 /// One answer for each claim, in order.

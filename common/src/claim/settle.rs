@@ -10,7 +10,7 @@ use super::offsets::{self, Settled};
 use super::record::{ClaimRecord, Decoded};
 use super::refusal::{self, Reason, Refusal};
 use super::trace::Trace;
-use super::{issue, outcome, repeats};
+use super::{issue, redelivery, repeats};
 use crate::access::block;
 use crate::campaign::{AdmissionMode, Campaign, Switch, store};
 use crate::connect::kafka::Record;
@@ -116,7 +116,7 @@ async fn settle_batches(change: &mut Change, batches: Vec<ClaimRecord>) -> Resul
 }
 
 async fn settle_tickets(change: &mut Change, campaign: &Campaign, epoch: i64, tickets: Vec<Ticket>) -> Result<Tally> {
-    let mut tickets = outcome::without_one(change, epoch, tickets).await?;
+    let mut tickets = redelivery::new_to_ledger(change, epoch, tickets).await?;
     let is_superseded = !(campaign.oldest_open_epoch..=campaign.rules.epoch).contains(&epoch);
     // A ticket that a rebuild issued under a spare sequence comes by once more, when its epoch is closed.
     let twins = match is_superseded || campaign.rules.policy.admission == AdmissionMode::Leased {

@@ -83,7 +83,7 @@ impl Balances {
 /// Comes after the locks on coupons. Read the clock after it, or a lock could be redeemed whose part of the budget
 /// another transaction has seen lapse.
 pub(super) async fn lock(change: &mut Change, campaigns: &[&str]) -> Result<()> {
-    change.take_turn("balances", campaigns).await
+    change.lock_names("balances", campaigns).await
 }
 
 /// Refuses a budget below what is used, and keeps checkout from using more until the commit.

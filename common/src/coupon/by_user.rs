@@ -31,3 +31,11 @@ macro_rules! select_within_scope {
     };
 }
 pub(crate) use select_within_scope;
+
+/// For a new coupon of the campaign $1.
+macro_rules! generation {
+    () => {
+        "(SELECT coalesce((SELECT generation FROM campaigns WHERE id = $1), open_generation()))"
+    };
+}
+pub(crate) use generation;

@@ -84,12 +84,12 @@ impl Campaigns {
             self.0[&row.campaign];
         let of_tier = terms_of_tiers.iter().find(|(id, _)| Some(id) == row.bucket.tier.as_ref());
         let terms = of_tier.map_or(terms, |(_, terms)| terms);
-        // An import says when a coupon expires. An extension never takes away what the campaign gives later.
+        // An imported coupon's own expiry, from its file or an extension, outranks the terms. For others the later counts.
         let expires_at = match row.expires_at {
             Some(own) if is_imported => Some(own),
             own => terms.expiry(row.issued_at).map(|usual| own.map_or(usual, |own| own.max(usual))),
         };
-        Life { holder: &row.user_id, terms, expires_at, cancelled, used, steps, now }
+        Life { user: &row.user_id, terms, expires_at, cancelled, used, steps, now }
     }
 
     pub fn coupon(&self, row: &Row, steps: &[Step]) -> Coupon {

@@ -1,8 +1,6 @@
 //! Requests about single coupons, many in one transaction. Money follows these answers, so PostgreSQL alone
 //! decides them.
 
-use std::collections::HashMap;
-
 use serde_json::json;
 
 use super::histories::{Histories, Signature};
@@ -72,7 +70,7 @@ async fn act_together(ledger: &Ledger, requests: &[(&str, &Request)]) -> Result<
     let with_lines = order_ids::with_lines(&mut change, &orders).await?;
     let mut coupons = Histories::lock(&mut change, &Vec::from_iter(requests.iter().map(|(code, _)| *code))).await?;
 
-    let mut corrections = HashMap::<_, Vec<_>>::new();
+    let mut corrections = Vec::new();
     let decide = |&(code, request @ Request { action, by, reason, .. }): &(&str, &Request)| {
         if request.order().is_some_and(|order| with_lines.contains(order)) {
             return Some(Err(Denial::WholeOrder));
@@ -83,12 +81,8 @@ async fn act_together(ledger: &Ledger, requests: &[(&str, &Request)]) -> Result<
         let correction = request.correction().map(|kind| (kind, standing(&coupons)));
         let outcome = coupons.act(code, action, Signature { by, reason: reason.as_deref(), version: None });
         if let (Some((kind, before)), Some(Ok(coupon))) = (correction, &outcome) {
-            corrections.entry(by.clone()).or_default().extend(Difference::between(
-                kind.as_str(),
-                &coupon.code,
-                &before,
-                &standing(&coupons),
-            ));
+            let difference = Difference::between(kind.as_str(), &coupon.code, &before, &standing(&coupons));
+            corrections.extend(difference.map(|difference| (by.clone(), difference)));
         }
         outcome
     };
@@ -96,8 +90,6 @@ async fn act_together(ledger: &Ledger, requests: &[(&str, &Request)]) -> Result<
     for steps in coupons.new_steps().chunks(STEPS_PER_FACT) {
         change.record(&Steps(steps.to_vec())).await?;
     }
-    for (actor, differences) in corrections {
-        changes::log_all(&mut change, &actor, differences).await?;
-    }
+    changes::log_all(&mut change, corrections).await?;
     change.commit().await.map(|()| answers)
 }

@@ -78,7 +78,7 @@ pub enum Action {
 }
 
 pub struct Life<'a> {
-    pub holder: &'a UserId,
+    pub user: &'a UserId,
     pub terms: &'a Terms,
     pub expires_at: Option<Time>,
     /// Whether its campaign was cancelled.
@@ -100,7 +100,7 @@ impl<'a> Life<'a> {
             Some(Step { action: StepKind::Redeemed, .. }) => CouponState::Redeemed,
             Some(Step { action: StepKind::Revoked, .. }) => CouponState::Revoked,
             // Its user was erased while it was redeemed.
-            Some(Step { action: StepKind::Refunded, .. }) if self.holder.is_alias() => CouponState::Revoked,
+            Some(Step { action: StepKind::Refunded, .. }) if self.user.is_alias() => CouponState::Revoked,
             _ if self.cancelled => CouponState::Revoked,
             Some(Step { locked_until: Some(until), .. }) if self.now < *until => CouponState::Locked,
             _ if self.is_past_expiry() => CouponState::Expired,
@@ -128,7 +128,7 @@ impl<'a> Life<'a> {
     /// What redeeming it for this cart would come to. An order's own redemption stands, and its own lock is a
     /// ceiling: the shop may have charged the rest already.
     pub fn quote(&self, cart: &Cart, order: Option<&OrderId>) -> Result<Price, Denial> {
-        if cart.user != *self.holder {
+        if cart.user != *self.user {
             return Err(Denial::WrongUser);
         }
         if self.was_refunded(order) {
@@ -228,7 +228,7 @@ impl<'a> Life<'a> {
             },
             Action::Reinstate => match self.state() {
                 CouponState::Redeemed => Err(Denial::AlreadyRedeemed),
-                CouponState::Revoked if self.cancelled || self.holder.is_alias() => Err(Denial::Revoked),
+                CouponState::Revoked if self.cancelled || self.user.is_alias() => Err(Denial::Revoked),
                 state => Ok((state == CouponState::Revoked).then(|| Step::new(StepKind::Reinstated, self.now, by))),
             },
             Action::Extend(until) => self.extend(*until, by),
@@ -256,17 +256,18 @@ impl<'a> Life<'a> {
 
     /// What a lock for this cart would come to. An order may lock again, but after the expiry only for the same.
     pub fn lock_price(&self, cart: &Cart, order: Option<&OrderId>) -> Result<Price, Denial> {
-        let standing = self.quote(cart, order)?;
-        match self.state() {
-            CouponState::Locked if !self.is_past_expiry() => self.price(cart, None),
-            CouponState::Locked if !self.is_locked_for(cart) => Err(Denial::Expired),
-            _ => Ok(standing),
+        let is_locked = self.state() == CouponState::Locked;
+        match self.quote(cart, order) {
+            Ok(_) | Err(Denial::WrongCurrency) if is_locked && !self.is_past_expiry() => self.price(cart, None),
+            Ok(_) if is_locked && !self.is_locked_for(cart) => Err(Denial::Expired),
+            standing => standing,
         }
     }
 
     fn is_locked_for(&self, cart: &Cart) -> bool {
         let price = self.last().and_then(|lock| lock.price.as_ref());
-        self.state() == CouponState::Locked && price.is_some_and(|price| price.amount == cart.amount)
+        self.state() == CouponState::Locked
+            && price.is_some_and(|price| (price.amount, &price.currency) == (cart.amount, &cart.currency))
     }
 
     fn lock(&self, cart: &Cart, order: &OrderId, time: TimeDelta) -> Result<Option<Price>, Denial> {

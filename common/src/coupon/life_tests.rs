@@ -106,7 +106,7 @@ proptest! {
         let (mut model, mut steps) = (Model::default(), Vec::new());
         for next in moves {
             let allowed = model.make(next);
-            let fresh = Life { holder: &holder, terms: &terms, expires_at: Some(at(EXPIRES_AT)), cancelled: false, used: Used::default(), steps: &[], now: at(model.now) };
+            let fresh = Life { user: &holder, terms: &terms, expires_at: Some(at(EXPIRES_AT)), cancelled: false, used: Used::default(), steps: &[], now: at(model.now) };
             if let Some(action) = action(next, &holder, 1000) {
                 let outcome = Life { steps: &steps, ..fresh }.act(&action, "test");
                 prop_assert_eq!(outcome.is_ok(), allowed, "{:?}", next);
@@ -125,7 +125,7 @@ fn a_coupon_is_good_to_the_last_second_of_its_day() {
     let expires_at = terms.expiry(Time::default());
     let state = |now: &str| {
         Life {
-            holder,
+            user: holder,
             terms: &terms,
             expires_at,
             cancelled: false,
@@ -166,7 +166,7 @@ proptest! {
         for (next, cart) in moves {
             now += TimeDelta::seconds(if let Move::Wait(seconds) = next { seconds / 10 } else { 0 });
             let Some(action) = action(next, &holder, amounts[cart]) else { continue };
-            let life = Life { holder: &holder, terms: &terms, expires_at, cancelled: false, used: Used::default(), steps: &steps, now };
+            let life = Life { user: &holder, terms: &terms, expires_at, cancelled: false, used: Used::default(), steps: &steps, now };
             let step = life.act(&action, "test").ok().flatten();
             if let (Action::Redeem(cart, order), Some(Step { price: Some(paid), .. })) = (&action, &step) {
                 prop_assert_eq!(&life.quote(cart, Some(order)).unwrap(), paid);

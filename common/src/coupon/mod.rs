@@ -20,17 +20,18 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Serialize;
 use sqlx::PgConnection;
+use sqlx::postgres::PgQueryResult;
 use sqlx::types::Json;
 
 use self::campaigns::Campaigns;
 use self::life::CouponState;
 use self::step::{Price, Step};
-use crate::Result;
 use crate::campaign::Bucket;
 use crate::campaign::applies_to::AppliesTo;
 use crate::campaign::terms::Discount;
 use crate::ids::{CampaignId, OrderId, Stack, UserId};
 use crate::time::Time;
+use crate::{Error, Result};
 
 /// A coupon as it stands now.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -97,4 +98,9 @@ impl Row {
 pub(crate) async fn present(connection: &mut PgConnection, rows: Vec<Row>) -> Result<Vec<Coupon>> {
     let campaigns = Campaigns::of(connection, rows.iter()).await?;
     Ok(rows.iter().map(|row| campaigns.coupon(row, row.last_steps())).collect())
+}
+
+pub(crate) fn check_all_inserted(inserted: PgQueryResult, wanted: usize) -> Result<()> {
+    let skipped = || Error::Conflict("a trigger on `coupons` skipped a row".into());
+    (inserted.rows_affected() == wanted as u64).then_some(()).ok_or_else(skipped)
 }

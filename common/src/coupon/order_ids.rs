@@ -7,9 +7,21 @@ use crate::connect::postgres::sql;
 use crate::ids::OrderId;
 use crate::ledger::Change;
 
+/// `FROM` and `WHERE` for the steps that single coupons took for an order, which is an SQL expression.
+macro_rules! from_single_steps {
+    ($order:literal) => {
+        concat!(
+            r#" FROM coupon_steps WHERE (step ->> 'order_id' COLLATE "C") = "#,
+            $order,
+            " AND step ? 'order_id' AND NOT step ? 'version'"
+        )
+    };
+}
+pub(crate) use from_single_steps;
+
 /// Comes before the locks on coupons.
 pub async fn lock(change: &mut Change, ids: &[&OrderId]) -> Result<()> {
-    change.take_turn("orders", &Vec::from_iter(ids.iter().map(|id| &***id))).await
+    change.lock_names("orders", &Vec::from_iter(ids.iter().map(|id| &***id))).await
 }
 
 pub(super) async fn with_lines(change: &mut Change, ids: &[&OrderId]) -> Result<HashSet<OrderId>> {
@@ -17,11 +29,7 @@ pub(super) async fn with_lines(change: &mut Change, ids: &[&OrderId]) -> Result<
 }
 
 pub async fn of_single_coupons(change: &mut Change, ids: &[&OrderId]) -> Result<HashSet<OrderId>> {
-    let query = sql!(
-        r#"SELECT step ->> 'order_id' FROM coupon_steps
-           WHERE (step ->> 'order_id' COLLATE "C") = ANY($1) AND step ? 'order_id' AND NOT step ? 'version'"#
-    );
-    among(change, query, ids).await
+    among(change, sql!("SELECT step ->> 'order_id'", from_single_steps!("ANY($1)")), ids).await
 }
 
 async fn among(change: &mut Change, query: &'static str, ids: &[&OrderId]) -> Result<HashSet<OrderId>> {

@@ -21,6 +21,14 @@ macro_rules! is_issued {
 }
 pub(crate) use is_issued;
 
+/// Those that are taken, in upper case.
+macro_rules! shared_codes {
+    () => {
+        r#"(SELECT upper((codes ->> 'code') COLLATE "C") FROM campaigns WHERE codes ? 'code' AND switch IN ('running', 'paused'))"#
+    };
+}
+pub(crate) use shared_codes;
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Pooled {
     pub campaign: CampaignId,

@@ -33,6 +33,13 @@ pub async fn of_campaign(ledger: &Ledger, campaign: &CampaignId, paging: &Paging
     presented(ledger, by_ticket(in_ticket_order!(row_columns!()), ledger, campaign, paging).await?).await
 }
 
+pub(crate) async fn count(ledger: &Ledger, campaign: &CampaignId) -> Result<i64> {
+    let count = sqlx::query_scalar(sql!(
+        "SELECT count(*) FROM coupons WHERE epoch = ANY(ARRAY(SELECT id FROM epochs WHERE campaign = $1))"
+    ));
+    Ok(count.bind(campaign).fetch_one(ledger.pool()?).await?)
+}
+
 /// Each `T` is read from `user_id`, `request_key`, `round` and `tier`.
 pub(crate) async fn holders<T: for<'row> FromRow<'row, PgRow>>(
     ledger: &Ledger,

@@ -13,11 +13,12 @@ use uuid::Uuid;
 pub(crate) use self::ranking::{Awarded, RANKS_PER_PAGE, Ranked};
 use crate::changes;
 use crate::connect::postgres::sql;
+use crate::digest::uuid_of;
 use crate::event::{self, EventType};
 use crate::ids::{CampaignId, InventoryId, UserId};
 use crate::ledger::{Change, Fact};
 use crate::text::{MAX_NAME_BYTES, check_line, words};
-use crate::{Error, Result, random_secret, sha256};
+use crate::{Error, Result, random_secret};
 
 pub const MAX_ENTRIES: i64 = 10_000_000;
 
@@ -95,7 +96,7 @@ pub(crate) fn check_awaited(awaits: Option<&String>) -> Result<()> {
 }
 
 impl Draw {
-    /// Draws a revision.
+    /// Its id is the next revision, so call it after taking any other lock.
     pub(crate) async fn open(change: &mut Change, subject: &Subject) -> Result<()> {
         let draw = Self {
             id: change.next_revision().await?,
@@ -128,7 +129,7 @@ impl Draw {
 
     /// It tells nothing of the user, and a repeat gets the same without a second index.
     pub(crate) fn entry_id(&self, user: &UserId) -> Uuid {
-        Uuid::from_bytes(*sha256([&self.entry_key, &**user].concat()).first_chunk().expect("it has 32 bytes"))
+        uuid_of([&self.entry_key, &**user].concat())
     }
 
     pub(crate) async fn known(&self, connection: &mut PgConnection, ids: &[Uuid]) -> Result<HashSet<Uuid>> {

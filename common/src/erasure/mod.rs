@@ -13,7 +13,6 @@ mod places;
 mod rename;
 mod unspent;
 
-use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -23,16 +22,17 @@ pub(crate) use self::facts::{Erased, Erasing};
 pub(crate) use self::rename::Renamed;
 use crate::changes::{self, Difference};
 use crate::connect::postgres::sql;
+use crate::gate::Holder;
 use crate::ids::UserId;
 use crate::ledger::{Change, relay};
 use crate::time::{self, Time};
-use crate::{Error, Result, Stores, random_secret};
+use crate::{Error, Result, Stores, random_secret, sha256};
 
 /// For claims to settle, and gates to reopen.
 const PATIENCE: Duration = Duration::from_secs(8);
 const POLL: Duration = Duration::from_millis(100);
 /// A gateway has given up by then.
-const LEFT_AFTER: Duration = Duration::from_secs(13);
+const ABANDONED_AFTER: Duration = Duration::from_secs(13);
 /// Keeps the largest fact inside a Kafka record.
 const USERS_AT_ONCE: usize = 500;
 
@@ -44,6 +44,14 @@ struct Erasure {
     salt: String,
     actor: String,
     begun_at: Time,
+}
+
+impl Erasure {
+    /// What one of its user's holders becomes. The key is as from `erased_key` in SQL.
+    fn renamed(&self, Holder { request_key: key, .. }: &Holder) -> Result<Holder> {
+        let key = if key.is_empty() { String::new() } else { hex::encode(sha256([&*self.salt, key].concat())) };
+        Ok(Holder { user_id: self.alias.clone(), request_key: key.parse()? })
+    }
 }
 
 /// Each user comes with the actor who asks.
@@ -67,10 +75,10 @@ pub async fn erase(stores: &Stores, requests: &[(UserId, String)]) -> Result<()>
     relay::flush(&stores.ledger).await.map(drop)
 }
 
-pub async fn finish_left_ones(stores: &Stores) -> Result<()> {
+pub async fn finish_abandoned(stores: &Stores) -> Result<()> {
     let left =
         sqlx::query_as(sql!("SELECT * FROM erasures WHERE begun_at < now() - $1::interval ORDER BY begun_at LIMIT $2"));
-    let left = left.bind(LEFT_AFTER).bind(USERS_AT_ONCE as i64).fetch_all(stores.ledger.pool()?).await?;
+    let left = left.bind(ABANDONED_AFTER).bind(USERS_AT_ONCE as i64).fetch_all(stores.ledger.pool()?).await?;
     if left.is_empty() { Ok(()) } else { finish(stores, &left).await }
 }
 
@@ -91,18 +99,10 @@ async fn finish(stores: &Stores, users: &[Erasure]) -> Result<()> {
 
     let mut change = ledger.change().await?;
     let users = unfinished(&mut change, &Vec::from_iter(users)).await?;
-    let mut by_actor = HashMap::<_, Vec<_>>::new();
-    for Erasure { alias, actor, .. } in &users {
-        by_actor.entry(actor).or_default().extend(Difference::between(
-            "user.erased",
-            alias,
-            &Value::Null,
-            &json!({ "erased": true }),
-        ));
-    }
-    for (actor, differences) in by_actor {
-        changes::log_all(&mut change, actor, differences).await?;
-    }
+    let erased = |Erasure { alias, actor, .. }: &Erasure| {
+        Some((actor.clone(), Difference::between("user.erased", alias, &Value::Null, &json!({ "erased": true }))?))
+    };
+    changes::log_all(&mut change, users.iter().filter_map(erased).collect()).await?;
     let revision = change.next_revision().await?;
     change.record(&Erased { users, revision }).await?;
     change.commit().await

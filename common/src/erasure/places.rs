@@ -9,7 +9,7 @@ use crate::claim::outcome;
 use crate::connect::postgres::sql;
 use crate::gate::{ABANDONED_AFTER, Holder};
 use crate::ids::CampaignId;
-use crate::{Error, Result, Stores, sha256};
+use crate::{Error, Result, Stores};
 
 const GATES_AT_ONCE: usize = 16;
 
@@ -44,12 +44,7 @@ async fn settled_in(stores: &Stores, id: CampaignId, users: &[Erasure]) -> Resul
         return Ok((id, Vec::new()));
     }
     let by_id = HashMap::<_, _>::from_iter(users.iter().map(|user| (&user.user_id, user)));
-    let renamed = |holder: &Holder| {
-        let (Erasure { alias, salt, .. }, key) = (by_id[&holder.user_id], &*holder.request_key);
-        // As `erased_key` in SQL.
-        let key = if key.is_empty() { String::new() } else { hex::encode(sha256([salt, key].concat())) };
-        Ok::<_, Error>(Holder { user_id: alias.clone(), request_key: key.parse()? })
-    };
+    let renamed = |holder: &Holder| by_id[&holder.user_id].renamed(holder);
     // An earlier try may have renamed the coupon, and not the place.
     let open = outcome::without_coupon(&stores.ledger, &id, holders.clone()).await?;
     let open = open.iter().map(|(holder, _)| renamed(holder)).collect::<Result<_>>()?;

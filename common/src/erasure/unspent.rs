@@ -7,7 +7,7 @@ use crate::coupon::life::Action;
 use crate::coupon::steps::STEPS_PER_FACT;
 use crate::coupon::{self, checkout};
 use crate::ids::{HoldId, InventoryId, UserId};
-use crate::inventory::hold::{Request, Step};
+use crate::inventory::request::{Request, Step};
 use crate::inventory::{trade, waiting};
 use crate::ledger::Ledger;
 

@@ -24,12 +24,12 @@ local call, first_claim = cjson.decode(ARGV[1]), 2
 
 local gate, why = enter_gate(call)
 if not gate then return why end
-local refusal, round, buckets = refusal_for_all(gate), call.round, call.buckets
+local all_denied, round, buckets = denial_for_all(gate), call.round, call.buckets
 local turned_away, verdicts, sequences, held_buckets = call.turned_away, {}, {}, {}
-if round and refusal ~= 'cancelled' and refusal ~= 'closed' then
-  refusal = gate.now >= round.ends_at and 'round_over' or refusal or gate.now < round.opens_at and 'not_open'
+if round and all_denied ~= 'cancelled' and all_denied ~= 'closed' then
+  all_denied = gate.now >= round.ends_at and 'round_over' or all_denied or gate.now < round.opens_at and 'not_open'
 end
-local denial = gate.leased > 0 and 'leased_out' or refusal or 'sold_out'
+local denial = gate.leased > 0 and 'leased_out' or all_denied or 'sold_out'
 for _, bucket in ipairs(buckets) do
   bucket.room = bucket.quantity - (redis.call('HGET', meta_key, 'taken:' .. bucket.name) or 0)
 end
@@ -50,9 +50,9 @@ local function decide()
       if bucket then
         held_buckets[#held_buckets + 1] = their_buckets[won[holder]] or redis.call('HGET', buckets_key, holder)
       end
-    elseif user and not refusal and user_counts[user] >= gate.limit then
+    elseif user and not all_denied and user_counts[user] >= gate.limit then
       verdict, turned_away = 'user_limit', turned_away + 1
-    elseif refusal or #winners >= room or (bucket and bucket.room <= 0) then
+    elseif all_denied or #winners >= room or (bucket and bucket.room <= 0) then
       verdict, turned_away = denial, turned_away + 1
     else
       local place = #winners + 1
@@ -93,7 +93,7 @@ if turned_away > 0 then redis.call('HINCRBY', meta_key, 'turned_away', turned_aw
 
 -- A sell-out ends with its round.
 local period = math.min(call.sold_out_period, round and round.ends_at - gate.now - 1 or LONGEST_SOLD_OUT)
-if refusal or is_outdated or not is_sold_out() then period = 0 end
+if all_denied or is_outdated or not is_sold_out() then period = 0 end
 if period > 0 then
   gate.promised_until = math.max(gate.promised_until, gate.now + period)
   redis.call('HSET', meta_key, 'promised_until', digits(gate.promised_until))

@@ -139,7 +139,7 @@ impl Gates {
     /// After an error the call may have run. Its winners are then in the outbox, for the sweeper.
     pub async fn admit(&self, campaign: &CampaignId, call: Call<'_>) -> Result<Result<Admission, Closed>> {
         #[derive(Serialize)]
-        struct Wishes<'a> {
+        struct Arguments<'a> {
             sold_out_period: u64,
             turned_away: u64,
             published: &'a [i64],
@@ -154,7 +154,7 @@ impl Gates {
         let tiers = if buckets.is_empty() { &[] } else { tiers };
         let times = |round: &Round| [round.opens_at, round.ends_at].map(|time| time.timestamp_millis());
         let offer = |(bucket, quantity): &(Bucket, i64)| json!({ "name": bucket_name(bucket), "quantity": quantity });
-        let wishes = Wishes {
+        let arguments = Arguments {
             sold_out_period: sold_out_period.as_millis() as u64,
             turned_away,
             published: if seen.0 >= rules.epoch { published } else { &[] },
@@ -162,7 +162,7 @@ impl Gates {
             buckets: buckets.iter().map(offer).collect(),
             wanted: tiers.iter().map(|tier| tier + 1).collect(),
         };
-        let call = fields::call(rules, seen, wishes);
+        let call = fields::call(rules, seen, arguments);
         match self.run(script!("admit.lua"), campaign, |command| _ = command.arg(&call).arg(claims)).await? {
             Ok(reply) => {
                 let admission = Admission::read(reply, tiers.iter().map(|tier| buckets[*tier].0.clone()))?;
@@ -172,8 +172,7 @@ impl Gates {
                 Ok(Ok(admission))
             }
             Err(closed) => {
-                self.redis.look_again();
-                self.note_asked(campaign).await;
+                self.note_closed(campaign).await;
                 Ok(Err(closed))
             }
         }

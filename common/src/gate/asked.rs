@@ -5,8 +5,9 @@ use crate::Result;
 use crate::ids::CampaignId;
 
 impl Gates {
-    /// Only speed depends on it.
-    pub(super) async fn note_asked(&self, campaign: &CampaignId) {
+    /// A claim has met a closed gate. Only speed depends on it.
+    pub(super) async fn note_closed(&self, campaign: &CampaignId) {
+        self.redis.look_again();
         let _ = self.redis.query::<()>(redis::cmd("SADD").arg(self.asked_key()).arg(&**campaign)).await;
     }
 

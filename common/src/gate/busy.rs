@@ -23,7 +23,7 @@ const COMPLETE: &str = "";
 pub(super) type Noted = Mutex<HashMap<CampaignId, Instant>>;
 
 impl Gates {
-    /// After an admission, and before its answer. If it fails, the workers' next round makes up for it.
+    /// After an admission, and before its answer. If it fails, the workers' next scan makes up for it.
     pub(super) async fn note_busy(&self, campaign: &CampaignId) {
         let began = Instant::now();
         if self.noted.lock().get(campaign).is_some_and(|at| at.elapsed() < NOTE_EVERY) {
@@ -39,7 +39,7 @@ impl Gates {
     }
 
     /// After a look at every gate since `began`, which found these ahead of the ledger or closed.
-    pub async fn note_round(&self, began: Time, busy: &[CampaignId]) -> Result<()> {
+    pub async fn note_scan(&self, began: Time, busy: &[CampaignId]) -> Result<()> {
         let mut add = redis::cmd("ZADD");
         add.arg(self.busy_key()).arg("GT").arg("+inf").arg(COMPLETE);
         busy.iter().for_each(|campaign| _ = add.arg(time::now().timestamp_millis()).arg(&**campaign));

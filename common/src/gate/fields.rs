@@ -40,19 +40,19 @@ impl From<&Rules> for GateRules {
     }
 }
 
-/// A script's first argument: what its caller knows, and `wishes`, which are the script's own.
-pub(super) fn call(rules: &Rules, seen: (i64, i64), wishes: impl Serialize) -> String {
+/// A script's first argument: what its caller knows, and `arguments`, which are the script's own.
+pub(super) fn call(rules: &Rules, seen: (i64, i64), arguments: impl Serialize) -> String {
     #[derive(Serialize)]
-    struct Call<W> {
+    struct Call<A> {
         epoch: i64,
         floor: i64,
         rules_epoch: i64,
         rules: GateRules,
         #[serde(flatten)]
-        wishes: W,
+        arguments: A,
     }
     let (epoch, floor) = seen.max((rules.epoch, 0));
-    json(&Call { epoch, floor, rules_epoch: rules.epoch, rules: rules.into(), wishes })
+    json(&Call { epoch, floor, rules_epoch: rules.epoch, rules: rules.into(), arguments })
 }
 
 /// What `reply` in `prelude.lua` returns.

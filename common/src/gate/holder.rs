@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use crate::campaign::{Bucket, State};
+use crate::digest::uuid_of;
 use crate::ids::{CampaignId, RequestKey, UserId};
-use crate::sha256;
 use crate::text::words;
 use crate::time::Time;
 
@@ -24,8 +24,7 @@ impl Holder {
     /// The claim's public id. It is derived, so every repeat gets the same one without a look-up,
     /// through any gateway and after any rebuild.
     pub fn claim_id(&self, campaign: &CampaignId) -> uuid::fmt::Simple {
-        let digest = sha256([&**campaign, &self.user_id, &self.request_key].join("\x1f"));
-        uuid::Uuid::from_bytes(*digest.first_chunk().expect("it has 32 bytes")).simple()
+        uuid_of([&**campaign, &self.user_id, &self.request_key].join("\x1f")).simple()
     }
 
     /// As the gate spells it.

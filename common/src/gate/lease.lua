@@ -38,7 +38,7 @@ if gate.epoch == call.epoch and gate.blocks[returned] then
 end
 
 local size = math.min(call.wanted, math.floor(room_in(gate) / SHARE))
-if size < SMALLEST or refusal_for_all(gate) or call.rules_epoch < gate.epoch then
+if size < SMALLEST or denial_for_all(gate) or call.rules_epoch < gate.epoch then
   size = 0
 else
   gate.blocks[digits(gate.sequence + 1)] = { size = size, deadline = gate.now + ABANDONED_AFTER }

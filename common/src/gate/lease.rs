@@ -89,10 +89,10 @@ impl Gates {
         wanted: bool,
     ) -> Result<Result<Option<Block>, Closed>> {
         let (asked_at, old) = (Instant::now(), old.filter(|old| old.epoch == seen.0.max(rules.epoch)));
-        let wishes =
+        let arguments =
             json!({ "returned": old.map_or(0, |old| old.first), "wanted": if wanted { MOST_PLACES } else { 0 } });
         let reply = self.run::<Reply>(script!("lease.lua"), campaign, |command| {
-            command.arg(fields::call(rules, seen, &wishes));
+            command.arg(fields::call(rules, seen, &arguments));
             if let Some(Block { winners, published, .. }) = old {
                 for (holder, sequence) in winners {
                     command.arg(holder).arg(sequence).arg(published.contains(sequence));
@@ -101,7 +101,10 @@ impl Gates {
         });
         let mut reply = match reply.await? {
             Ok(reply) => reply,
-            Err(closed) => return Ok(Err(closed)),
+            Err(closed) => {
+                self.note_closed(campaign).await;
+                return Ok(Err(closed));
+            }
         };
         let (last, size): (i64, i64) = (reply.take("sequence")?, reply.take("size")?);
         if size == 0 {

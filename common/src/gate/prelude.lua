@@ -112,7 +112,7 @@ local function enter_gate(call)
   return read_gate('open')
 end
 
-local function refusal_for_all(gate)
+local function denial_for_all(gate)
   if gate.switch == 'cancelled' or gate.switch == 'closed' then return gate.switch end
   if gate.closes_at > 0 and gate.now >= gate.closes_at then return 'closed' end
   if gate.switch == 'paused' then return 'paused' end

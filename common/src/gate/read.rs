@@ -33,6 +33,11 @@ pub struct OpenGate {
 }
 
 impl OpenGate {
+    /// Nothing is on its way to the ledger.
+    pub fn is_level_with(&self, issued: i64) -> bool {
+        self.is_drained() && self.admitted == issued
+    }
+
     /// Kafka has every claim that it admitted.
     pub fn is_drained(&self) -> bool {
         self.unpublished == 0 && self.leased == 0
@@ -126,7 +131,7 @@ impl Gates {
     }
 
     /// Whether each is in the keys, even those of a gate that is closed.
-    pub(crate) async fn holds(&self, campaign: &CampaignId, holders: &[Holder]) -> Result<Vec<bool>> {
+    pub(crate) async fn are_holders(&self, campaign: &CampaignId, holders: &[Holder]) -> Result<Vec<bool>> {
         if holders.is_empty() {
             return Ok(Vec::new());
         }

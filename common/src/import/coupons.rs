@@ -4,12 +4,14 @@
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 
+use crate::Result;
 use crate::connect::postgres::sql;
+use crate::coupon::by_user::generation;
+use crate::coupon::check_all_inserted;
 use crate::coupon::steps::Steps;
 use crate::ids::{CampaignId, Code, UserId};
 use crate::ledger::Fact;
 use crate::time::Time;
-use crate::{Error, Result};
 
 #[derive(Serialize, Deserialize)]
 pub struct ImportedCoupons {
@@ -39,16 +41,15 @@ impl Fact for ImportedCoupons {
             .collect();
         let insert = sqlx::query(sql!(
             "INSERT INTO coupons (campaign, epoch, sequence, request_key, code, user_id, slot, issued_at, expires_at, generation)
-             SELECT $1, $2, $3 + place, CASE WHEN $4 THEN code ELSE '' END, code, user_id, slot, issued_at, expires_at,
-                    (SELECT coalesce((SELECT generation FROM campaigns WHERE id = $1), open_generation()))
-             FROM unnest($5::text[], $6::text[], $7::int[], $8::timestamptz[], $9::timestamptz[])
+             SELECT $1, $2, $3 + place, CASE WHEN $4 THEN code ELSE '' END, code, user_id, slot, issued_at, expires_at, ",
+            generation!(),
+            " FROM unnest($5::text[], $6::text[], $7::int[], $8::timestamptz[], $9::timestamptz[])
                  WITH ORDINALITY AS new(code, user_id, slot, issued_at, expires_at, place)"
         ));
         let insert = insert.bind(&self.campaign).bind(self.epoch).bind(self.before).bind(self.is_keyed);
         let inserted =
             insert.bind(codes).bind(users).bind(slots).bind(issued).bind(expiries).execute(connection).await?;
-        let skipped = || Error::Conflict("a trigger on `coupons` skipped a row".into());
-        (inserted.rows_affected() == self.coupons.len() as u64).then_some(()).ok_or_else(skipped)
+        check_all_inserted(inserted, self.coupons.len())
     }
 }
 

@@ -4,6 +4,7 @@ pub(crate) mod coupons;
 pub mod results;
 mod row;
 mod run;
+mod stage;
 
 use std::collections::BTreeMap;
 

@@ -1,11 +1,10 @@
 //! Takes a file into the ledger. PostgreSQL sorts and compares it, so memory stays flat.
 
-use aws_lc_rs::digest::{Context, SHA256};
-use futures_util::{Stream, TryStreamExt};
-use sqlx::Executor;
+use futures_util::Stream;
 
 use super::coupons::{ImportedCoupon, ImportedCoupons, ImportedSteps};
 use super::results::{CodesByReason, ImportReason, ResultPage};
+use super::stage::{refuse_contradictions, stage};
 use super::{Import, Row};
 use crate::campaign::codes::Source;
 use crate::campaign::{Campaign, Switch, store};
@@ -20,7 +19,6 @@ use crate::coupon::steps::{STEPS_PER_FACT, Stepped, Steps};
 use crate::event::{self, EventType};
 use crate::ids::{CampaignId, Code, ImportId, UserId};
 use crate::ledger::{Change, Ledger, Rejection, upload};
-use crate::text::json;
 use crate::time::{self, Time};
 use crate::{Error, Result};
 
@@ -117,44 +115,6 @@ fn check_takes_imports(Campaign { id, codes, .. }: &Campaign) -> Result<()> {
     (codes.source == Source::Import).then_some(()).ok_or_else(other)
 }
 
-/// Returns a digest of the rows.
-async fn stage(change: &mut Change, batches: impl Stream<Item = Result<Vec<Row>>>) -> Result<String> {
-    upload::prepare(change).await?;
-    let (mut batches, mut digest) = (std::pin::pin!(batches), Context::new(&SHA256));
-    while let Some(rows) = batches.try_next().await? {
-        let (codes, users, issued, expiries, states): (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) = rows
-            .iter()
-            .map(|row| (&row.code, &row.user_id, row.issued_at, row.expires_at, row.state.as_str()))
-            .collect();
-        digest.update(json(&(&codes, &users, &issued, &expiries, &states)).as_bytes());
-        let insert = sqlx::query(sql!(
-            "INSERT INTO upload SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::text[]),
-                 unnest($4::timestamptz[]), unnest($5::timestamptz[]), unnest($6::text[])"
-        ));
-        let insert = insert.bind(codes).bind(Vec::from_iter(rows.iter().map(|row| row.line))).bind(users);
-        insert.bind(issued).bind(expiries).bind(states).execute(&mut **change).await?;
-    }
-    change.execute("ANALYZE upload").await?;
-    Ok(hex::encode(digest.finish()))
-}
-
-async fn refuse_contradictions(change: &mut Change) -> Result<()> {
-    let first = sqlx::query_as(sql!(
-        "SELECT line, value, earlier FROM (
-             SELECT line, value, lag(line) OVER same AS earlier,
-                    ROW(user_id, issued_at, expires_at, state) AS own, lag(ROW(user_id, issued_at, expires_at, state)) OVER same AS other
-             FROM upload WHERE upper(value) IN (SELECT upper(value) FROM upload GROUP BY 1 HAVING count(*) > 1)
-             WINDOW same AS (PARTITION BY upper(value) ORDER BY line)
-         ) twins WHERE earlier IS NOT NULL AND own::text <> other::text ORDER BY line LIMIT 1"
-    ));
-    match first.persistent(false).fetch_optional(&mut **change).await? {
-        Some::<(i64, String, i64)>((line, code, earlier)) => {
-            Err(Error::Invalid(format!("line {line}: the code `{code}` is also on line {earlier}, with other values")))
-        }
-        None => Ok(()),
-    }
-}
-
 impl Run {
     /// New coupons come by user, which gives their slots. Those to end come last and by code, as checkout locks them.
     async fn go_through(&mut self, room: i64) -> Result<()> {
@@ -169,9 +129,9 @@ impl Run {
                        WHEN is_repeat THEN 'repeated'
                        WHEN issued.campaign = $1 AND issued.user_id <> file.user_id THEN 'other_owner'
                        WHEN issued.campaign = $1 THEN CASE WHEN state = 'issued' THEN 'exists' ELSE 'ended' END
-                       WHEN issued.code IS NOT NULL OR pooled.code IS NOT NULL OR folded IN (
-                           SELECT upper((codes ->> 'code') COLLATE "C") FROM campaigns WHERE codes ? 'code'
-                       ) THEN 'code_taken'
+                       WHEN issued.code IS NOT NULL OR pooled.code IS NOT NULL OR folded IN "#,
+            pool::shared_codes!(),
+            r#" THEN 'code_taken'
                        ELSE 'added' END AS reason
                    FROM (
                        SELECT *, upper(value) AS folded, row_number() OVER (PARTITION BY upper(value) ORDER BY line) > 1 AS is_repeat

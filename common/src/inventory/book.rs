@@ -5,7 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use chrono::TimeDelta;
 
 use super::hall::Hall;
-use super::hold::{Bar, Hold, HoldState, Line, Request, Returned, Step, Take, Wish, units};
+use super::hold::{Hold, HoldState, Line, Returned, units};
+use super::request::{Bar, Request, Step, Take, Wish};
 use super::traded::{Move, Traded};
 use super::{Inventory, InventoryState, Item, MAX_ITEMS};
 use crate::Error;

@@ -93,10 +93,7 @@ pub async fn create(ledger: &Ledger, mut new: NewInventory) -> Result<(Inventory
     new.items.sort_unstable_by(|a, b| a.id.cmp(&b.id));
     let fingerprint = fingerprint(&new);
     let mut change = ledger.change().await?;
-    sqlx::query(sql!("SELECT pg_advisory_xact_lock('inventories'::regclass::oid::int, hashtext($1))"))
-        .bind(&new.id)
-        .execute(&mut *change)
-        .await?;
+    change.lock_names("inventories", &[&*new.id]).await?;
     match find(&mut change, &new.id).await? {
         Some(existing) if existing.fingerprint == fingerprint => return Ok((existing, false)),
         Some(_) => {

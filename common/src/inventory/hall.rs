@@ -30,16 +30,16 @@ pub struct Best {
     split: bool,
 }
 
-struct Place {
+struct HallSeat {
     item: Item,
     rank: i64,
     category: Option<Label>,
-    block: usize,
+    run: usize,
 }
 
 /// Seats of one row whose numbers follow each other.
-struct Block {
-    places: Range<usize>,
+struct Run {
+    ordered: Range<usize>,
     section: Option<Label>,
     categories: Vec<Option<Label>>,
     best_rank: i64,
@@ -47,9 +47,9 @@ struct Block {
 }
 
 pub(super) struct Hall {
-    places: Vec<Place>,
+    ordered: Vec<HallSeat>,
     /// By their best ranks, and then as the plan lists them.
-    blocks: Vec<Block>,
+    runs: Vec<Run>,
     by_id: HashMap<ItemId, usize>,
     /// What did not fit, since a seat last came free.
     hopeless: HashSet<Best>,
@@ -63,36 +63,36 @@ impl Hall {
         let rank = |(_, item): &(usize, PlannedItem)| item.seat.rank.unwrap_or(NO_RANK);
         seats.sort_by_cached_key(|(_, item)| (row(&item.seat), item.seat.number));
         let follows = |a: &Seat, b: &Seat| row(a) == row(b) && a.number.map(|number| number + 1) == b.number;
-        let mut runs = Vec::from_iter(seats.chunk_by(|(_, a), (_, b)| follows(&a.seat, &b.seat)));
-        runs.sort_by_cached_key(|run| (run.iter().map(rank).min(), run.iter().map(|(listed, _)| *listed).min()));
+        let mut row_parts = Vec::from_iter(seats.chunk_by(|(_, a), (_, b)| follows(&a.seat, &b.seat)));
+        row_parts.sort_by_cached_key(|row_part| {
+            (row_part.iter().map(rank).min(), row_part.iter().map(|(listed, _)| *listed).min())
+        });
 
-        let (mut places, mut blocks) = (Vec::new(), Vec::new());
-        for (block, run) in runs.into_iter().enumerate() {
-            let start = places.len();
-            places.extend(run.iter().map(|seat @ (_, PlannedItem { id, seat: Seat { category, .. } })| Place {
-                item: Item::new(id.clone(), 0),
-                rank: rank(seat),
-                category: category.clone(),
-                block,
+        let (mut ordered, mut runs) = (Vec::new(), Vec::new());
+        for (run, row_part) in row_parts.into_iter().enumerate() {
+            let start = ordered.len();
+            ordered.extend(row_part.iter().map(|seat @ (_, PlannedItem { id, seat: Seat { category, .. } })| {
+                HallSeat { item: Item::new(id.clone(), 0), rank: rank(seat), category: category.clone(), run }
             }));
-            let categories = HashSet::<_>::from_iter(places[start..].iter().map(|place| place.category.clone()));
-            let (section, best_rank) = (run[0].1.seat.section.clone(), run.iter().map(rank).fold(NO_RANK, i64::min));
-            blocks.push(Block {
-                places: start..places.len(),
+            let categories = HashSet::<_>::from_iter(ordered[start..].iter().map(|place| place.category.clone()));
+            let (section, best_rank) =
+                (row_part[0].1.seat.section.clone(), row_part.iter().map(rank).fold(NO_RANK, i64::min));
+            runs.push(Run {
+                ordered: start..ordered.len(),
                 section,
                 categories: Vec::from_iter(categories),
                 best_rank,
                 free: 0,
             });
         }
-        let by_id = places.iter().enumerate().map(|(nth, place)| (place.item.id.clone(), nth)).collect();
-        Self { places, blocks, by_id, hopeless: HashSet::new() }
+        let by_id = ordered.iter().enumerate().map(|(nth, place)| (place.item.id.clone(), nth)).collect();
+        Self { ordered, runs, by_id, hopeless: HashSet::new() }
     }
 
     pub fn update(&mut self, item: &Item) {
-        let Some(place) = self.by_id.get(&item.id).map(|nth| &mut self.places[*nth]) else { return };
+        let Some(place) = self.by_id.get(&item.id).map(|nth| &mut self.ordered[*nth]) else { return };
         let [was_free, is_free] = [&place.item, item].map(|item| item.available() > 0);
-        self.blocks[place.block].free = self.blocks[place.block].free + usize::from(is_free) - usize::from(was_free);
+        self.runs[place.run].free = self.runs[place.run].free + usize::from(is_free) - usize::from(was_free);
         place.item.clone_from(item);
         if is_free && !was_free {
             self.hopeless.clear();
@@ -100,12 +100,12 @@ impl Hall {
     }
 
     pub fn item(&self, id: &ItemId) -> &Item {
-        &self.places[self.by_id[id]].item
+        &self.ordered[self.by_id[id]].item
     }
 
     /// Whether the plan has seats of that kind at all.
     pub fn has(&self, best: &Best) -> bool {
-        self.blocks.iter().any(|block| block.has(best))
+        self.runs.iter().any(|run| run.has(best))
     }
 
     /// Sorted by their ids. It takes nothing.
@@ -124,11 +124,14 @@ impl Hall {
             size = size.min(count - chosen.len());
         }
         if chosen.len() < count {
-            self.hopeless.insert(best.clone());
+            // Only kinds that the plan has, or callers' own labels would fill the memory.
+            if self.has(best) {
+                self.hopeless.insert(best.clone());
+            }
             return None;
         }
         let mut lines =
-            Vec::from_iter(chosen.iter().map(|nth| Line { id: self.places[*nth].item.id.clone(), quantity: 1 }));
+            Vec::from_iter(chosen.iter().map(|nth| Line { id: self.ordered[*nth].item.id.clone(), quantity: 1 }));
         lines.sort_unstable_by(|a, b| a.id.cmp(&b.id));
         Some(lines)
     }
@@ -136,27 +139,27 @@ impl Hall {
     /// Where the best `size` start: those that leave no single seat beside them, and then by the sum of their ranks.
     fn side_by_side(&self, best: &Best, size: usize, chosen: &[usize]) -> Option<usize> {
         let mut top: Option<((bool, i64), usize)> = None;
-        for block in self.blocks.iter().filter(|block| block.free >= size && block.has(best)) {
-            if top.is_some_and(|(score, _)| score <= (false, block.best_rank * size as i64)) {
+        for run in self.runs.iter().filter(|run| run.free >= size && run.has(best)) {
+            if top.is_some_and(|(score, _)| score <= (false, run.best_rank * size as i64)) {
                 break;
             }
             let is_free = |nth: usize| {
-                block.places.contains(&nth) && self.places[nth].item.available() > 0 && !chosen.contains(&nth)
+                run.ordered.contains(&nth) && self.ordered[nth].item.available() > 0 && !chosen.contains(&nth)
             };
             let is_single = |nth: usize, beyond: usize| is_free(nth) && !is_free(beyond);
             let (mut length, mut ranks) = (0, 0);
-            for last in block.places.clone() {
-                if !is_free(last) || (best.category.is_some() && self.places[last].category != best.category) {
+            for last in run.ordered.clone() {
+                if !is_free(last) || (best.category.is_some() && self.ordered[last].category != best.category) {
                     (length, ranks) = (0, 0);
                     continue;
                 }
-                (length, ranks) = (length + 1, ranks + self.places[last].rank);
+                (length, ranks) = (length + 1, ranks + self.ordered[last].rank);
                 if length >= size {
                     let start = last + 1 - size;
                     let leaves_single =
                         is_single(start.wrapping_sub(1), start.wrapping_sub(2)) || is_single(last + 1, last + 2);
                     top = top.into_iter().chain([((leaves_single, ranks), start)]).min();
-                    ranks -= self.places[start].rank;
+                    ranks -= self.ordered[start].rank;
                 }
             }
         }
@@ -164,7 +167,7 @@ impl Hall {
     }
 }
 
-impl Block {
+impl Run {
     fn has(&self, Best { section, category, .. }: &Best) -> bool {
         (section.is_none() || *section == self.section) && (category.is_none() || self.categories.contains(category))
     }

@@ -5,10 +5,12 @@ use std::collections::HashSet;
 
 use super::book::Book;
 use super::halls::KnownHall;
-use super::hold::{Hold, MAX_LINES, Request};
+use super::hold::{Hold, MAX_LINES};
+use super::request::Request;
 use super::store::{self, Moment};
 use super::traded::Traded;
 use crate::Result;
+use crate::draw::{Draw, Subject};
 use crate::ids::{InventoryId, ItemId, UserId};
 use crate::ledger::{Change, Ledger};
 
@@ -23,16 +25,20 @@ pub(super) struct LockedInventory {
     /// The version at which the waiting list was last served.
     pub served_at: i64,
     /// Users whose own entries may have come to fit since then.
-    pub stirred: Vec<UserId>,
+    pub users_to_recheck: Vec<UserId>,
 }
 
 impl LockedInventory {
+    pub async fn draw(&mut self) -> Result<Draw> {
+        Draw::of(&mut *self.change, &Subject::Inventory(self.moment.inventory.id.clone())).await
+    }
+
     pub async fn open(ledger: &Ledger, id: &InventoryId) -> Result<Self> {
         loop {
             let mut change = ledger.change().await?;
             let moment = store::lock(&mut change, id).await?;
             let mut locked =
-                Self { served_at: moment.inventory.version, change, moment, hall: None, stirred: Vec::new() };
+                Self { served_at: moment.inventory.version, change, moment, hall: None, users_to_recheck: Vec::new() };
             let overdue = store::overdue(&mut locked.change, &locked.moment, EXPIRE_AT_ONCE).await?;
             let most_lines = overdue.iter().map(|hold| hold.items.len()).max().unwrap_or(MAX_LINES);
             for holds in overdue.chunks(LINES_PER_FACT / most_lines) {
@@ -124,7 +130,7 @@ impl LockedInventory {
     async fn record(&mut self, traded: Option<Traded>) -> Result<()> {
         let Some(traded) = traded else { return Ok(()) };
         let ended = traded.moves.iter().filter(|(to, _)| !to.makes_hold());
-        self.stirred.extend(ended.map(|(_, hold)| hold.user_id.clone()));
+        self.users_to_recheck.extend(ended.map(|(_, hold)| hold.user_id.clone()));
         (self.moment.inventory.version, self.moment.inventory.item_count) = (traded.version, traded.item_count);
         self.change.record(&traded).await
     }

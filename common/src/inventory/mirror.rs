@@ -8,7 +8,7 @@ use sqlx::Postgres;
 use sqlx::pool::PoolConnection;
 
 use super::book::{Denial, check_stock};
-use super::hold::Take;
+use super::request::Take;
 use super::store::Moment;
 use super::{InventoryState, read};
 use crate::Result;

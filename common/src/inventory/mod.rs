@@ -13,6 +13,7 @@ mod locked;
 pub mod mirror;
 pub mod plan;
 pub mod read;
+pub mod request;
 mod rules;
 pub(crate) mod store;
 pub mod trade;

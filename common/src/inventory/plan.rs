@@ -75,11 +75,10 @@ pub(super) fn of(items: &[NewItem]) -> Result<Vec<PlannedItem>> {
         let about = |problem| Error::Invalid(format!("the item `{id}`: {problem}"));
         check_range("number", number.unwrap_or(0), 0..=MAX_NUMBER).map_err(about)?;
         check_range("rank", rank.unwrap_or(0), -MAX_NUMBER..=MAX_NUMBER).map_err(about)?;
-        if let Some(number) = number {
-            check_range("the quantity of a seat with a number", quantity, 0..=1).map_err(about)?;
-            if let Some(other) = taken.insert((section.clone(), row.clone(), number), id.clone()) {
-                return Err(Error::Invalid(format!("`{other}` and `{id}` have the same section, row and number")));
-            }
+        check_quantity(number, quantity).map_err(about)?;
+        if let Some(other) = number.and_then(|number| taken.insert((section.clone(), row.clone(), number), id.clone()))
+        {
+            return Err(Error::Invalid(format!("`{other}` and `{id}` have the same section, row and number")));
         }
         let seat = Seat { section, row, number, category, rank };
         plan.extend((seat != Seat::default()).then_some(PlannedItem { id, seat }));
@@ -130,4 +129,14 @@ pub async fn read(ledger: &Ledger, inventory: &InventoryId) -> Result<Vec<Planne
 pub(super) async fn load(executor: impl PgExecutor<'_>, inventory: &InventoryId) -> Result<Vec<PlannedItem>> {
     let plan = sqlx::query_as(sql!("SELECT * FROM seats WHERE inventory = $1 ORDER BY place"));
     Ok(plan.bind(inventory).fetch_all(executor).await?)
+}
+
+pub(super) async fn check_restock(connection: &mut PgConnection, inventory: &InventoryId, line: &Line) -> Result<()> {
+    let number = sqlx::query_scalar(sql!("SELECT (SELECT number FROM seats WHERE (inventory, id) = ($1, $2))"));
+    check_quantity(number.bind(inventory).bind(&line.id).fetch_one(connection).await?, line.quantity)
+}
+
+/// A seat with a number is for one person.
+fn check_quantity(number: Option<i64>, quantity: i64) -> Result<()> {
+    number.map_or(Ok(()), |_| check_range("the quantity of a seat with a number", quantity, 0..=1))
 }

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use sqlx::PgConnection;
 
-use super::hold::{Hold, HoldState, Request};
+use super::hold::{Hold, HoldState};
+use super::request::Request;
 use super::{Inventory, Item};
 use crate::connect::postgres::sql;
 use crate::ids::{InventoryId, ItemId};

@@ -3,14 +3,15 @@
 use std::collections::HashSet;
 
 use super::book::Outcome;
-use super::hold::{Line, Request, check_lines};
+use super::hold::{Line, check_lines};
 use super::locked::LockedInventory;
+use super::request::Request;
 use super::store::{self, Moment};
-use super::{Edit, Inventory, Item};
+use super::{Edit, Inventory, Item, plan};
 use crate::Result;
 use crate::changes;
 use crate::connect::postgres::sql;
-use crate::draw::{Draw, DrawState, Subject};
+use crate::draw::DrawState;
 use crate::event::{self, EventType};
 use crate::ids::InventoryId;
 use crate::ledger::Ledger;
@@ -36,6 +37,7 @@ pub async fn decide(ledger: &Ledger, id: &InventoryId, requests: &[Request]) -> 
 pub async fn restock(ledger: &Ledger, id: &InventoryId, mut line: Line) -> Result<(Item, bool)> {
     check_lines(std::slice::from_mut(&mut line), 1, 0)?;
     let (mut locked, item) = (LockedInventory::open(ledger, id).await?, line.id.clone());
+    plan::check_restock(&mut locked.change, id, &line).await?;
     let stock = |item: &Item| serde_json::json!({ format!("items/{}/quantity", item.id): item.quantity });
     let before = store::items(&mut locked.change, id, HashSet::from([&item])).await?.first().map(stock);
     let (item, is_new) = locked.with_book(Vec::new(), HashSet::from([&item]), |book| book.restock(line)).await??;
@@ -65,7 +67,7 @@ pub async fn pause(ledger: &Ledger, id: &InventoryId, paused: bool) -> Result<In
 pub async fn edit(ledger: &Ledger, id: &InventoryId, edit: &Edit) -> Result<Inventory> {
     let mut locked = LockedInventory::open(ledger, id).await?;
     let may_redraw = locked.moment.inventory.is_undrawn() && {
-        let draw = Draw::of(&mut *locked.change, &Subject::Inventory(id.clone())).await?;
+        let draw = locked.draw().await?;
         draw.state == DrawState::Open && draw.entries == 0
     };
     // Under other limits, any entry may fit.
@@ -90,8 +92,10 @@ pub async fn catch_up_everywhere(ledger: &Ledger) -> Result<()> {
          UNION SELECT id FROM inventories WHERE (list -> 'is_unserved')::boolean AND NOT paused
              AND tstzrange((rules ->> 'opens_at')::timestamptz, (rules ->> 'closes_at')::timestamptz) @> now()"
     ));
+    // One that fails must not hold up the rest.
+    let mut outcome = Ok(());
     for id in due.fetch_all(ledger.pool()?).await? {
-        catch_up(ledger, &id).await?;
+        outcome = outcome.and(catch_up(ledger, &id).await);
     }
-    Ok(())
+    outcome
 }

@@ -58,7 +58,7 @@ impl Change {
 
     /// Until the commit, keeps out others who name any of the same `names` in `table`, which need have no rows yet.
     /// Names share 256 locks, which bounds PostgreSQL's lock table.
-    pub(crate) async fn take_turn(&mut self, table: &str, names: &[&str]) -> Result<()> {
+    pub(crate) async fn lock_names(&mut self, table: &str, names: &[&str]) -> Result<()> {
         if !names.is_empty() {
             let lock = sqlx::query(sql!(
                 "SELECT count(pg_advisory_xact_lock($1::text::regclass::oid::int, turn))

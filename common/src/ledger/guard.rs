@@ -26,7 +26,7 @@ macro_rules! identity {
 pub struct Incarnation(Arc<str>);
 
 #[derive(Clone)]
-struct Verdict {
+struct LastCheck {
     database: Database,
     incarnation: Incarnation,
     position: i64,
@@ -41,10 +41,10 @@ struct Verdict {
 pub(super) struct Guard {
     pub kafka: Kafka,
     pool: PgPool,
-    verdict: Mutex<Option<Verdict>>,
+    last_check: Mutex<Option<LastCheck>>,
     /// Of a writer that has been told to stop, with the start of the lease that it had then.
     last_term: Mutex<Option<(i64, Instant)>>,
-    /// Whoever changes the verdict holds this.
+    /// Whoever changes the last check holds this.
     election: tokio::sync::Mutex<Election>,
 }
 
@@ -54,19 +54,25 @@ impl Guard {
             election: Election::new(kafka.clone()).into(),
             kafka,
             pool,
-            verdict: Mutex::default(),
+            last_check: Mutex::default(),
             last_term: Mutex::default(),
         }
     }
 
     pub fn fence(&self) -> Option<Fence> {
-        self.verdict.lock().as_ref()?.outcome.as_ref().err().cloned()
+        self.last_check.lock().as_ref()?.outcome.as_ref().err().cloned()
     }
 
     /// The writer's term, while its lease lasts.
     pub fn leased_term(&self) -> Option<i64> {
-        let verdict = self.verdict.lock();
-        verdict.as_ref().filter(|verdict| verdict.confirmed_at.elapsed() < LEASE)?.outcome.as_ref().ok().copied()
+        let last_check = self.last_check.lock();
+        last_check
+            .as_ref()
+            .filter(|last_check| last_check.confirmed_at.elapsed() < LEASE)?
+            .outcome
+            .as_ref()
+            .ok()
+            .copied()
     }
 
     /// Its term, if it has been told to stop and nobody can have taken over yet.
@@ -96,8 +102,9 @@ impl Guard {
                         let confirmed_at = Instant::now();
                         let outcome = self.judge(&mut election, connection, &database).await?;
                         let (incarnation, looked_at) = (incarnation.clone(), Some(Instant::now()));
-                        let verdict = Verdict { database, incarnation, position, outcome, confirmed_at, looked_at };
-                        self.verdict.lock().insert(verdict).outcome.clone()
+                        let last_check =
+                            LastCheck { database, incarnation, position, outcome, confirmed_at, looked_at };
+                        self.last_check.lock().insert(last_check).outcome.clone()
                     }
                 }
             }
@@ -114,7 +121,7 @@ impl Guard {
             let (database, ..) = self.identify(&mut *self.pool.acquire().await?).await?;
             match election.take_over(&database, how, 0).await? {
                 Ok(term) => {
-                    *self.verdict.lock() = None;
+                    *self.last_check.lock() = None;
                     return record::mark_term(&self.kafka, term).await.map(drop);
                 }
                 Err(Fence::TakingOver) => tokio::time::sleep(POLL).await,
@@ -149,13 +156,15 @@ impl Guard {
     }
 
     fn recall(&self, incarnation: &Incarnation, position: i64) -> Option<Result<i64, Fence>> {
-        let verdict = self.verdict.lock();
-        let verdict = verdict.as_ref().filter(|verdict| verdict.incarnation == *incarnation)?;
-        let holds = match verdict.outcome {
-            Ok(_) => position >= verdict.position,
-            Err(_) => position == verdict.position && verdict.looked_at.is_some_and(|at| at.elapsed() < LOOK_EVERY),
+        let last_check = self.last_check.lock();
+        let last_check = last_check.as_ref().filter(|last_check| last_check.incarnation == *incarnation)?;
+        let holds = match last_check.outcome {
+            Ok(_) => position >= last_check.position,
+            Err(_) => {
+                position == last_check.position && last_check.looked_at.is_some_and(|at| at.elapsed() < LOOK_EVERY)
+            }
         };
-        holds.then(|| verdict.outcome.clone())
+        holds.then(|| last_check.outcome.clone())
     }
 
     async fn judge(
@@ -196,26 +205,32 @@ impl Guard {
 
     /// Apart from the caller, because checkout and holds go on while Kafka is down.
     fn renew_lease_if_due(self: &Arc<Self>) {
-        let mut verdict = self.verdict.lock();
-        if verdict.as_mut().and_then(|verdict| verdict.looked_at.take_if(|at| at.elapsed() >= LOOK_EVERY)).is_some() {
+        let mut last_check = self.last_check.lock();
+        if last_check
+            .as_mut()
+            .and_then(|last_check| last_check.looked_at.take_if(|at| at.elapsed() >= LOOK_EVERY))
+            .is_some()
+        {
             let guard = self.clone();
             tokio::spawn(async move {
                 let _ = guard.renew_lease().await;
-                guard.verdict.lock().iter_mut().for_each(|verdict| verdict.looked_at = Some(Instant::now()));
+                guard.last_check.lock().iter_mut().for_each(|last_check| last_check.looked_at = Some(Instant::now()));
             });
         }
     }
 
     async fn renew_lease(&self) -> Result<()> {
         let mut election = self.election.lock().await;
-        let Some(mut verdict @ Verdict { outcome: Ok(term), .. }) = self.verdict.lock().clone() else { return Ok(()) };
-        let earlier = std::mem::replace(&mut verdict.confirmed_at, Instant::now());
-        if election.confirm(&verdict.database, 0).await? != Some(term) {
+        let Some(mut last_check @ LastCheck { outcome: Ok(term), .. }) = self.last_check.lock().clone() else {
+            return Ok(());
+        };
+        let earlier = std::mem::replace(&mut last_check.confirmed_at, Instant::now());
+        if election.confirm(&last_check.database, 0).await? != Some(term) {
             *self.last_term.lock() = Some((term, earlier));
-            verdict.outcome = Err(election.writer().await?.map_or(Fence::TakingOver, |(_, fence)| fence));
+            last_check.outcome = Err(election.writer().await?.map_or(Fence::TakingOver, |(_, fence)| fence));
         }
-        let mut known = self.verdict.lock();
-        known.iter_mut().for_each(|known| *known = Verdict { looked_at: known.looked_at, ..verdict.clone() });
+        let mut known = self.last_check.lock();
+        known.iter_mut().for_each(|known| *known = LastCheck { looked_at: known.looked_at, ..last_check.clone() });
         Ok(())
     }
 }

@@ -168,12 +168,12 @@ impl Ledger {
         Ok((connection, incarnation))
     }
 
-    /// The newest revision of any campaign, inventory, key or block.
+    /// The newest revision of any campaign, inventory, queue, key or blocked user.
     pub async fn revision(&self) -> Result<i64> {
         Ok(sqlx::query_scalar(sql!("SELECT latest FROM revision")).fetch_one(self.pool()?).await?)
     }
 
-    /// Only replay may write to a database that is fenced.
+    /// Skips the fence: for replay, fork, and the relay of a writer that is being stopped.
     pub(crate) async fn begin_unguarded(&self) -> Result<Transaction<'static, Postgres>> {
         Ok(self.changes.begin_with(BEGIN).await?)
     }

@@ -22,9 +22,9 @@ use crate::{Error, Result};
 
 const NEWEST_VERSION: u64 = 2;
 /// Below Kafka's default limit of 1 MiB.
-const MAX_RECORD_BYTES: usize = 900 << 10;
+const MAX_UNSPLIT_BYTES: usize = 900 << 10;
 /// Escaping can double it.
-const PART_BYTES: usize = MAX_RECORD_BYTES / 2;
+const PART_BYTES: usize = MAX_UNSPLIT_BYTES / 2;
 
 #[derive(Deserialize)]
 pub(crate) struct Entry {
@@ -84,7 +84,7 @@ pub(super) fn encode(term: i64, entries: &[(i64, Uuid, String)]) -> Vec<String> 
         |(position, id, facts): &(_, _, _)| format!(r#"{{"position":{position},"id":"{id}","facts":[{facts}]}}"#);
     let whole =
         format!(r#"{{"v":1,"term":{term},"entries":[{}]}}"#, Vec::from_iter(entries.iter().map(spell)).join(","));
-    if whole.len() <= MAX_RECORD_BYTES {
+    if whole.len() <= MAX_UNSPLIT_BYTES {
         return vec![whole];
     }
     let (of, mut rest, mut parts) = (Uuid::new_v4(), whole.as_str(), Vec::new());

@@ -5,7 +5,7 @@ use crate::{Error, Result};
 
 const MAX_MESSAGE_CHARS: usize = 200;
 
-/// A refusal that the same row would meet again.
+/// PostgreSQL's "no" to a row, which the same row would meet again.
 #[derive(Debug)]
 pub struct Rejection {
     pub constraint: Option<String>,

@@ -9,7 +9,7 @@ use futures_util::future::try_join_all;
 use uuid::Uuid;
 
 use super::outbox::{self, Bookmark, ENTRY_BYTES};
-use super::record::{self};
+use super::record;
 use super::{Change, Ledger};
 use crate::connect::kafka::Topic;
 use crate::connect::postgres::sql;

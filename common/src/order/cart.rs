@@ -64,9 +64,13 @@ impl Cart {
         (0..self.lines.len()).filter(applies).collect()
     }
 
+    pub(super) fn undiscounted(&self, places: &[usize]) -> i64 {
+        places.iter().map(|place| self.lines[*place].amount).sum()
+    }
+
     /// As a coupon for those `places` sees it, when `left` is still to pay of each line.
     pub(super) fn part(&self, places: &[usize], left: &[i64]) -> life::Cart {
-        let undiscounted = places.iter().map(|place| self.lines[*place].amount).sum();
+        let undiscounted = self.undiscounted(places);
         life::Cart {
             user: self.user.clone(),
             amount: sum_at(places, left),

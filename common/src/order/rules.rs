@@ -149,12 +149,12 @@ impl Turn<'_> {
         for code in codes {
             let life = self.coupons.life(code).ok_or_else(|| Denial::NoCoupon(code.to_string()))?;
             // Of somebody else's coupon, nothing is told but that.
-            if stacks.contains(&life.terms.stack) && *life.holder == cart.user {
+            if stacks.contains(&life.terms.stack) && *life.user == cart.user {
                 return Err(Denial::NotStackable(code.to_string(), life.terms.stack.clone()));
             }
             let places = cart.lines_for(life.terms);
             let part = cart.part(&places, &left);
-            let (undiscounted, amount) = (places.iter().map(|place| cart.lines[*place].amount).sum(), part.amount);
+            let (undiscounted, amount) = (cart.undiscounted(&places), part.amount);
             let Coupon { code, campaign, stack, price, locked_until, .. } =
                 self.act(code, life::Action::Lock(part, self.id.clone(), *time))?;
             let shares = spread(price.map_or(0, |price| price.discount), &places, &mut left);

@@ -102,8 +102,8 @@ async fn decide(ledger: &Ledger, id: &QueueId, requests: &[Request]) -> Result<(
 
     let (mut left, mut joined, mut admitted) = (Vec::new(), Vec::new(), Vec::new());
     for request in requests {
-        if let Request::Leave(user, is_own_wish) = request
-            && entries.get(user).is_some_and(|entry| queue.lets_go(*entry, *is_own_wish, now))
+        if let Request::Leave(user, is_by_user) = request
+            && entries.get(user).is_some_and(|entry| queue.lets_go(*entry, *is_by_user, now))
             && let Some((_, expires_at)) = entries.remove(user)
         {
             active -= i64::from(expires_at > Some(now));
@@ -161,8 +161,8 @@ async fn live_passes(change: &mut Change, id: &QueueId, now: Time) -> Result<i64
 
 impl Queue {
     /// Leaving and joining again must neither pad a shuffle nor collect passes that `max_active` does not count.
-    fn lets_go(&self, (arrival, pass): (i64, Option<Time>), is_own_wish: bool, now: Time) -> bool {
-        self.position(arrival).is_some() && !(is_own_wish && self.settings.max_active.is_some() && pass > Some(now))
+    fn lets_go(&self, (arrival, pass): (i64, Option<Time>), is_by_user: bool, now: Time) -> bool {
+        self.position(arrival).is_some() && !(is_by_user && self.settings.max_active.is_some() && pass > Some(now))
     }
 
     fn place(&self, (arrival, pass): (i64, Option<Time>), active: i64, now: Time) -> Place {
@@ -196,8 +196,10 @@ pub async fn advance_all(ledger: &Ledger) -> Result<()> {
     let waited_in =
         sqlx::query_as(sql!("SELECT * FROM queues WHERE cursor -> 'serving' < cursor -> 'joined' AND NOT paused"));
     let waited_in: Vec<Queue> = waited_in.fetch_all(ledger.pool()?).await?;
+    // One that fails must not hold up the rest.
+    let mut outcome = Ok(());
     for queue in waited_in.iter().filter(|queue| queue.is_due(time::now())) {
-        decide(ledger, &queue.id, &[]).await?;
+        outcome = outcome.and(decide(ledger, &queue.id, &[]).await.map(drop));
     }
-    Ok(())
+    outcome
 }

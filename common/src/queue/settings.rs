@@ -59,7 +59,7 @@ impl NewQueue {
     pub(super) fn settings(&self) -> Result<Settings> {
         let &Self { rate, access, opens_at, max_active, pass_seconds, shuffle, .. } = self;
         if shuffle && opens_at.is_none() {
-            return Err(Error::Invalid("shuffle needs opens_at, as it is for those who come before".into()));
+            return Err(nothing_to_shuffle());
         }
         let (opens_at, pass_seconds) = (opens_at.map(GivenTime::get), pass_seconds.unwrap_or(DEFAULT_PASS_SECONDS));
         Settings { access, rate, opens_at, max_active, pass_seconds, shuffle }.checked()
@@ -94,6 +94,13 @@ impl Edit {
         if settings.shuffle != queue.settings.shuffle && queue.cursor.joined > 0 {
             return Err(Error::Conflict("shuffle can no longer change, because users have joined".into()));
         }
+        if settings.shuffle && !queue.settings.shuffle && settings.opens_at.is_none() {
+            return Err(nothing_to_shuffle());
+        }
         settings.checked()
     }
+}
+
+fn nothing_to_shuffle() -> Error {
+    Error::Invalid("shuffle needs opens_at, as it is for those who come before".into())
 }

@@ -14,7 +14,7 @@ const AFTER_SELLING_OUT: TimeDelta = TimeDelta::hours(1);
 
 pub fn is_due(campaign: &Campaign, gate: &OpenGate) -> bool {
     let Campaign { rules, progress, .. } = campaign;
-    let at_rest = gate.is_drained() && gate.admitted == progress.issued;
+    let at_rest = gate.is_level_with(progress.issued);
     // The gate's clock closes a campaign, and the ledger's must say the same once the gate is gone.
     let (now, unchanged_for) = (gate.now.min(time::now()), time::now() - progress.changed_at);
     let closed_at = rules.ends_at().filter(|_| rules.switch < Switch::Closed).unwrap_or_default();

@@ -38,11 +38,12 @@ const LEASE_MARGIN: Duration = Duration::from_millis(200);
 const FEW_CLAIMS: usize = 2000;
 /// How many campaigns to rebuild together.
 pub const BATCH: usize = 250;
+const STEP_LIMIT: Duration = Duration::from_secs(60);
 const GATES_AT_ONCE: usize = 4;
 
 /// A step that hangs must end the rebuild, which would otherwise keep its job lease.
-pub(crate) async fn step<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    crate::Server::Postgres.within(Duration::from_secs(60), work).await
+pub(crate) async fn within_step_limit<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    crate::Server::Postgres.within(STEP_LIMIT, work).await
 }
 
 /// Rebuilds those that have not changed since they were `seen`, as they would have if another rebuild had begun.
@@ -112,9 +113,9 @@ async fn reopen(stores: &Stores, mine: Vec<&Campaign>, amendment: Option<&Amendm
     for campaign in &mine {
         lost_claims::rescue(stores, campaign).await?;
     }
-    let closed = step(close_old_epochs(stores, &mine, amendment)).await?;
+    let closed = within_step_limit(close_old_epochs(stores, &mine, amendment)).await?;
     // Replay must know an epoch before it meets a claim from it.
-    step(relay::flush(&stores.ledger)).await?;
+    within_step_limit(relay::flush(&stores.ledger)).await?;
     let arm = |closed: Result<(Campaign, Result<()>)>| async move {
         let (campaign, edited) = closed?;
         if edited.is_ok() && amendment.is_some_and(|amendment| !amendment.leaves_campaign()) {

@@ -6,7 +6,7 @@ mod pool;
 use std::time::Duration;
 
 pub use self::create::{create, try_create};
-pub use self::pool::{Imported, generate_codes, import_codes};
+pub use self::pool::{CodesAdded, generate_codes, import_codes};
 use crate::campaign::{Campaign, Edit, State, Switch, store};
 use crate::coupon::balance;
 use crate::event::EventType;

@@ -8,6 +8,7 @@ use sqlx::Executor;
 use crate::campaign::{Campaign, Switch, store};
 use crate::connect::postgres::sql;
 use crate::coupon::pool::{self, Pooled, Unpooled};
+use crate::draw::{Draw, DrawState, Subject};
 use crate::event::EventType;
 use crate::gate::Closed;
 use crate::ids::{CampaignId, Code, RequestKey};
@@ -21,7 +22,8 @@ const MAX_GENERATED: i64 = 10_000_000;
 const MAX_GENERATION_KEYS: usize = 32;
 
 #[derive(Debug, Default, Clone, Copy, Serialize, JsonSchema)]
-pub struct Imported {
+#[schemars(rename = "Imported")]
+pub struct CodesAdded {
     pub added: i64,
     /// Already a coupon, or in a pool: this campaign's, or that of another which has not ended.
     pub existing: i64,
@@ -34,22 +36,26 @@ pub async fn import_codes(
     stores: &Stores,
     id: &CampaignId,
     batches: impl Stream<Item = Result<Vec<Code>>>,
-) -> Result<Imported> {
+) -> Result<CodesAdded> {
     add(stores, id, batches, i64::MAX, RequestKey::default()).await
 }
 
 /// Draws `count` new ones. A repeat with the same `key` adds none.
-pub async fn generate_codes(stores: &Stores, id: &CampaignId, count: i64, key: RequestKey) -> Result<Imported> {
+pub async fn generate_codes(stores: &Stores, id: &CampaignId, count: i64, key: RequestKey) -> Result<CodesAdded> {
     check_range("generate", count, 1..=MAX_GENERATED)?;
-    let Campaign { codes, rules, .. } = store::get(&stores.ledger, id).await?;
+    let campaign = store::get(&stores.ledger, id).await?;
+    if has_generated(&campaign, &key) {
+        return Ok(CodesAdded { existing: count, ..CodesAdded::default() });
+    }
+    let Campaign { codes, rules, .. } = campaign;
     codes.check(rules.pooled.unwrap_or(0) + count)?;
     // A few more, in place of those that are drawn twice or are taken.
     let (spare, batch) =
         (count / 100 + 10, |size| codes.generate().take(size as usize).map(|code| code.parse()).collect());
     let sizes =
         (0..count + spare).step_by(CODES_PER_FACT as usize).map(|first| CODES_PER_FACT.min(count + spare - first));
-    let Imported { added, .. } = add(stores, id, stream::iter(sizes.map(batch)), count, key).await?;
-    Ok(Imported { added, existing: count - added, repeated: 0 })
+    let CodesAdded { added, .. } = add(stores, id, stream::iter(sizes.map(batch)), count, key).await?;
+    Ok(CodesAdded { added, existing: count - added, repeated: 0 })
 }
 
 async fn add(
@@ -58,18 +64,18 @@ async fn add(
     batches: impl Stream<Item = Result<Vec<Code>>>,
     most: i64,
     key: RequestKey,
-) -> Result<Imported> {
+) -> Result<CodesAdded> {
     check_takes_codes(&store::get(&stores.ledger, id).await?)?;
     let mut change = stores.ledger.change().await?;
     let rows = upload::stage(&mut change, batches).await?;
     pool::lock_codes(&mut change).await?;
     let seen = store::find(&mut *change, id).await?.ok_or_else(|| store::not_found(id))?;
-    if seen.generation_keys.iter().flatten().any(|earlier| *earlier == key) {
-        return Ok(Imported::default());
+    if has_generated(&seen, &key) {
+        return Ok(CodesAdded::default());
     }
     let freed = free_unissued(stores, &mut change).await?;
-    let (mut imported, pooled) = add_new(&mut change, id, most).await?;
-    imported.repeated = rows - imported.added - imported.existing;
+    let (mut counts, pooled) = add_new(&mut change, id, most).await?;
+    counts.repeated = rows - counts.added - counts.existing;
 
     let mut campaign = store::lock(&mut change, id).await?;
     check_takes_codes(&campaign)?;
@@ -88,7 +94,11 @@ async fn add(
     campaign.rules.pooled = Some(pooled);
     campaign.log(&mut change, EventType::CampaignUpdated).await?;
     super::put_stock_in_force(stores, change, before, campaign).await?;
-    Ok(imported)
+    Ok(counts)
+}
+
+fn has_generated(campaign: &Campaign, key: &RequestKey) -> bool {
+    campaign.generation_keys.iter().flatten().any(|earlier| earlier == key)
 }
 
 fn check_takes_codes(Campaign { id, rules, .. }: &Campaign) -> Result<()> {
@@ -136,7 +146,15 @@ async fn free_unissued(stores: &Stores, change: &mut Change) -> Result<Vec<Campa
 }
 
 /// How far an ended campaign's pool may yet be used: a closed one still owes its accepted claims their codes.
-async fn codes_owed(stores: &Stores, Campaign { id, rules, progress, .. }: &Campaign) -> Result<i64> {
+async fn codes_owed(stores: &Stores, Campaign { id, rules, terms, progress, .. }: &Campaign) -> Result<i64> {
+    // Closing a draw only stops its entries.
+    if rules.policy.is_draw()
+        && rules.switch != Switch::Cancelled
+        && terms.deadline().is_none_or(|end| time::now() < end)
+    {
+        let draw = Draw::of(stores.ledger.pool()?, &Subject::Campaign(id.clone())).await?;
+        return Ok(if draw.state == DrawState::Done { 0 } else { i64::MAX });
+    }
     if rules.switch == Switch::Cancelled || rules.archived {
         return Ok(0);
     }
@@ -146,31 +164,31 @@ async fn codes_owed(stores: &Stores, Campaign { id, rules, progress, .. }: &Camp
 }
 
 /// Also returns the size of the pool.
-async fn add_new(change: &mut Change, id: &CampaignId, most: i64) -> Result<(Imported, i64)> {
+async fn add_new(change: &mut Change, id: &CampaignId, most: i64) -> Result<(CodesAdded, i64)> {
     let before = pool::size(change, id).await?;
     change
-        .execute(
+        .execute(concat!(
             "DECLARE uploaded CURSOR FOR
-             SELECT CASE WHEN pooled.code IS NULL AND issued.code IS NULL AND folded NOT IN (
-                 SELECT upper((codes ->> 'code') COLLATE \"C\") FROM campaigns WHERE codes ? 'code'
-             ) THEN first.code END
+             SELECT CASE WHEN pooled.code IS NULL AND issued.code IS NULL AND folded NOT IN ",
+            pool::shared_codes!(),
+            " THEN first.code END
              FROM (SELECT DISTINCT ON (2) value AS code, upper(value) AS folded FROM upload ORDER BY 2, ctid) first
              LEFT JOIN pool_codes pooled ON upper(pooled.code) = folded
              LEFT JOIN coupons issued ON upper(issued.code) = folded",
-        )
+        ))
         .await?;
 
-    let mut imported = Imported::default();
+    let mut counts = CodesAdded::default();
     while let Some(fetched) = upload::fetch::<Option<String>>(change, CODES_PER_FACT).await? {
         let distinct = fetched.len() as i64;
-        let codes: Vec<_> = fetched.into_iter().flatten().take((most - imported.added) as usize).collect();
+        let codes: Vec<_> = fetched.into_iter().flatten().take((most - counts.added) as usize).collect();
         let new = codes.len() as i64;
         if new > 0 {
-            change.record(&Pooled { campaign: id.clone(), before: before + imported.added, codes }).await?;
+            change.record(&Pooled { campaign: id.clone(), before: before + counts.added, codes }).await?;
         }
-        imported.added += new;
-        imported.existing += distinct - new;
+        counts.added += new;
+        counts.existing += distinct - new;
     }
     change.execute("CLOSE uploaded").await?;
-    Ok((imported, before + imported.added))
+    Ok((counts, before + counts.added))
 }

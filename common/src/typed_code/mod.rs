@@ -24,7 +24,9 @@ pub async fn look_up(ledger: &Ledger, typed: &[Code]) -> Result<Vec<Option<Meani
                   (SELECT user_id FROM coupons WHERE upper(code) = upper(pooled.code) AND shared.id IS NULL)
            FROM unnest($1::text[]) WITH ORDINALITY AS asked(trimmed, place) CROSS JOIN loose_code(trimmed) loose
            LEFT JOIN LATERAL (
-               SELECT id FROM campaigns WHERE loose_code(codes ->> 'code') = loose AND codes ? 'code'
+               SELECT id FROM campaigns WHERE loose_code(codes ->> 'code') = loose AND codes ? 'code' AND NOT EXISTS (
+                   SELECT FROM pool_codes WHERE upper(code) = upper(trimmed COLLATE "C")
+                       AND (SELECT codes ->> 'source' FROM campaigns WHERE id = campaign) = 'bearer')
                ORDER BY switch IN ('running', 'paused') DESC, created_at DESC LIMIT 1
            ) shared ON true
            LEFT JOIN LATERAL (

@@ -18,8 +18,7 @@ use crate::time::Time;
 use crate::{Error, Result};
 
 const FIRST_RETRY: Duration = Duration::from_secs(2);
-const LONGEST_RETRY: Duration = Duration::from_secs(2 * 3600);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
+pub(super) const LONGEST_RETRY: Duration = Duration::from_secs(2 * 3600);
 const RETRY_FOR: Duration = Duration::from_secs(24 * 3600);
 const KEEP_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
 const PRUNE_BATCH: i64 = 10_000;
@@ -124,7 +123,7 @@ pub async fn record(ledger: &Ledger, attempts: &[(Delivery, Attempt)]) -> Result
              state = CASE WHEN delivered THEN 'delivered' WHEN now() < queued_at + $5 THEN 'pending' ELSE 'failed' END,
              next_try_at = CASE WHEN NOT delivered AND now() < queued_at + $5 THEN now() + make_interval(secs => pause) END
          FROM unnest($1::bigint[], $2::text[], $3::bool[], $4::float8[]) AS outcome(id, log, delivered, pause)
-         WHERE deliveries.id = outcome.id AND deliveries.id = ANY($1)"),
+         WHERE deliveries.id = outcome.id AND deliveries.id = ANY($1) AND state <> 'delivered'"),
     )
     .bind(ids)
     .bind(logs)
@@ -136,36 +135,8 @@ pub async fn record(ledger: &Ledger, attempts: &[(Delivery, Attempt)]) -> Result
     change.commit().await
 }
 
-/// What answers have shown of a receiver as a whole.
-#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
-pub enum Receiver {
-    Working,
-    Failing,
-    /// It has sent `Retry-After`.
-    Busy(Duration),
-    Gone,
-}
-
-/// Unless the webhook has another URL by now.
-pub async fn note(ledger: &Ledger, webhook: &Webhook, receiver: Receiver) -> Result<()> {
-    let pause = match receiver {
-        Receiver::Working if webhook.backoffs == 0 => return Ok(()),
-        Receiver::Gone => return super::turn_off(ledger, webhook).await,
-        Receiver::Working => None,
-        Receiver::Failing => Some(retry_pause(webhook.backoffs).min(LONGEST_BACKOFF)),
-        Receiver::Busy(asked) => Some(asked.min(LONGEST_RETRY)),
-    };
-    let update = sqlx::query(sql!(
-        "UPDATE webhooks SET backing_off_until = now() + make_interval(secs => $3), backoffs = $4
-         WHERE id = $1 AND url = $2"
-    ));
-    let update = update.bind(webhook.id).bind(&webhook.url);
-    let update = update.bind(pause.map(|pause| pause.as_secs_f64())).bind(pause.map_or(0, |_| webhook.backoffs + 1));
-    Ok(update.execute(ledger.pool()?).await.map(drop)?)
-}
-
 /// Triples each time. The jitter keeps a receiver that comes back from meeting all retries at once.
-fn retry_pause(earlier_failures: i32) -> Duration {
+pub(super) fn retry_pause(earlier_failures: i32) -> Duration {
     FIRST_RETRY
         .saturating_mul(3_u32.saturating_pow(earlier_failures as u32))
         .min(LONGEST_RETRY)

@@ -2,6 +2,7 @@
 
 pub mod delivery;
 pub mod destination;
+pub mod receiver;
 
 use aws_lc_rs::hmac;
 use base64::Engine;

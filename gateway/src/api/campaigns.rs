@@ -14,10 +14,11 @@ use firstcome_common::steering;
 use firstcome_common::time::{self, Time};
 use futures_util::future::join_all;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::App;
 use crate::auth::{Admin, Reader};
+use crate::extract::DryRun;
 use crate::extract::{Body, Path, Query, list_query};
 use crate::problem::Result;
 use crate::reply::{Ensured, Gone};
@@ -133,7 +134,7 @@ async fn present_with(app: App, campaign: Campaign, balances: &Balances) -> Camp
 pub async fn create(
     State(app): State<App>,
     Admin(staff): Admin,
-    Query(Options { dry_run }): Query<Options>,
+    Query(DryRun { dry_run }): Query<DryRun>,
     Body(new): Body<NewCampaign>,
 ) -> Result<Ensured<CampaignOut>> {
     app.view.check_queue(new.queue.as_ref()).await?;
@@ -162,19 +163,11 @@ pub async fn list(
     Ok(Json(Page { data, next_cursor }))
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Options {
-    /// Only answer what the request would do.
-    #[serde(default)]
-    pub dry_run: bool,
-}
-
 pub async fn edit(
     State(app): State<App>,
     Admin(staff): Admin,
     Path(id): Path<CampaignId>,
-    Query(Options { dry_run }): Query<Options>,
+    Query(DryRun { dry_run }): Query<DryRun>,
     Body(edit): Body<Edit>,
 ) -> Result<Json<CampaignOut>> {
     app.view.check_queue(edit.queue.iter().flatten().next()).await?;

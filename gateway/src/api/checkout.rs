@@ -252,6 +252,6 @@ impl From<Denial> for Problem {
                 return Self::conflict("the coupon has been locked too often; it can still be redeemed");
             }
         };
-        Self::refusal(denial.as_str(), detail)
+        Self::conflict_with(denial.as_str(), detail)
     }
 }

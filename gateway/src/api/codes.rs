@@ -4,7 +4,7 @@ use axum::Json;
 use axum::extract::State;
 use firstcome_common::coupon::pool::{self, PoolCode};
 use firstcome_common::ids::{CampaignId, Code};
-use firstcome_common::steering::{self, Imported};
+use firstcome_common::steering::{self, CodesAdded};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -30,7 +30,7 @@ pub async fn add(
     Query(Options { column }): Query<Options>,
     IdempotencyKey(key): IdempotencyKey,
     upload: Upload<Code>,
-) -> Result<Json<Imported>> {
+) -> Result<Json<CodesAdded>> {
     let mut codes = upload.values(column);
     let first = codes.try_next().await?;
     Ok(Json(match (first, upload.option()?) {

@@ -102,7 +102,7 @@ pub async fn submit(
     let is_new = audience.into_job(&id).await?.map_err(|Forecast { would_grant, remaining, .. }| {
         let detail =
             format!("the audience needs {would_grant} coupons and {remaining} remain; raise the quantity first");
-        Problem::refusal("insufficient_stock", detail)
+        Problem::conflict_with("insufficient_stock", detail)
     })?;
     let grant = read::get(&staff.stores.ledger, &campaign, &id).await?.into();
     Ok(if is_new { Submitted::New(grant) } else { Submitted::Repeat(grant) })

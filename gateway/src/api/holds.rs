@@ -4,9 +4,8 @@ use chrono::TimeDelta;
 use firstcome_common::access::key::Role;
 use firstcome_common::ids::{HoldId, InventoryId, OrderId, UserId};
 use firstcome_common::inventory::book::Denial;
-use firstcome_common::inventory::hold::{
-    Bar, Hold, HoldOut, HoldState, Line, MAX_LINES, Request, Returned, Step, Take, Wish,
-};
+use firstcome_common::inventory::hold::{Hold, HoldOut, HoldState, Line, MAX_LINES, Returned};
+use firstcome_common::inventory::request::{Bar, Request, Step, Take, Wish};
 use firstcome_common::inventory::{Best, InventoryState, MAX_HOLD_SECONDS, read};
 use firstcome_common::page::{Page, Paging};
 use firstcome_common::text::check_range;
@@ -221,31 +220,32 @@ pub async fn of_inventory(
 impl From<Denial> for Problem {
     fn from(denial: Denial) -> Self {
         match denial {
-            Denial::Barred(Bar::Blocked) => Self::blocked("this user is blocked"),
+            Denial::Barred(Bar::Blocked) => Self::blocked(),
             Denial::Barred(Bar::NoPass) => Pass::missing(),
-            Denial::NotOpen(InventoryState::Closed) => Self::refusal("closed", "the inventory has closed"),
-            Denial::NotOpen(InventoryState::Paused) => Self::refusal("paused", "the inventory is paused"),
-            Denial::NotOpen(_) => Self::refusal("not_open", "the inventory has not opened yet"),
-            Denial::Undrawn => Self::refusal("not_open", "the inventory opens when its draw is done"),
-            Denial::TooManyUnits(most) => Self::refusal("hold_limit", format!("a hold has at most {most} units")),
-            Denial::TooManyHolds(most) => {
-                Self::refusal("hold_limit", format!("the user has {most} live holds; confirm or release one first"))
-            }
+            Denial::NotOpen(InventoryState::Closed) => Self::conflict_with("closed", "the inventory has closed"),
+            Denial::NotOpen(InventoryState::Paused) => Self::conflict_with("paused", "the inventory is paused"),
+            Denial::NotOpen(_) => Self::conflict_with("not_open", "the inventory has not opened yet"),
+            Denial::Undrawn => Self::conflict_with("not_open", "the inventory opens when its draw is done"),
+            Denial::TooManyUnits(most) => Self::conflict_with("hold_limit", format!("a hold has at most {most} units")),
+            Denial::TooManyHolds(most) => Self::conflict_with(
+                "hold_limit",
+                format!("the user has {most} live holds; confirm or release one first"),
+            ),
             Denial::UserLimit(most) => {
-                Self::refusal("user_limit", format!("a user may have at most {most} units, held and sold"))
+                Self::conflict_with("user_limit", format!("a user may have at most {most} units, held and sold"))
             }
             Denial::Short(items) if items.is_empty() => {
-                Self::refusal("insufficient_stock", "too few such seats are free together")
+                Self::conflict_with("insufficient_stock", "too few such seats are free together")
             }
             Denial::Short(items) => {
-                Self::refusal("insufficient_stock", format!("too little is left of: {}", items.join(", ")))
+                Self::conflict_with("insufficient_stock", format!("too little is left of: {}", items.join(", ")))
                     .naming(items)
             }
-            Denial::Ended(HoldState::Expired) => Self::refusal(
+            Denial::Ended(HoldState::Expired) => Self::conflict_with(
                 "hold_expired",
                 r#"the hold has expired, and its units were freed; "late":true confirms it if they still are free"#,
             ),
-            Denial::Ended(state) => Self::refusal("hold_ended", format!("the hold was {state}")),
+            Denial::Ended(state) => Self::conflict_with("hold_ended", format!("the hold was {state}")),
             Denial::Unsound(error) => error.into(),
         }
     }

@@ -107,7 +107,7 @@ pub async fn submit(
         import::run(&staff.stores.ledger, (&campaign, &id), rows, (mode, staff.caller.name())).await?;
     if !is_repeat && import.added() > room {
         let detail = format!("the file adds {} coupons and {room} remain; raise the quantity first", import.added());
-        return Err(Problem::refusal("insufficient_stock", detail));
+        return Err(Problem::conflict_with("insufficient_stock", detail));
     }
     let (status, state) = match options.dry_run {
         _ if is_repeat => (StatusCode::OK, ImportState::Done),

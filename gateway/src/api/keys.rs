@@ -13,7 +13,7 @@ use uuid::Uuid;
 use crate::App;
 use crate::auth::{Admin, Caller, Reader};
 use crate::extract::{Body, Paged, Path};
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
 use crate::reply::{Created, Gone};
 
 const NAME_WAIT: Duration = Duration::from_secs(2);
@@ -68,12 +68,10 @@ pub struct OwnKey {
 
 /// It does without the name while PostgreSQL is away, so that staff can sign in to see that.
 pub async fn own(State(app): State<App>, Reader(caller): Reader) -> Result<Json<OwnKey>> {
-    let (role, name) = match caller {
-        Caller::Key(role, Some(id)) => {
-            (role, Server::Postgres.within(NAME_WAIT, key::name(&app.stores.ledger, id)).await.ok().flatten())
-        }
-        Caller::Key(role, None) => (role, None),
-        Caller::User(..) => unreachable!("a reader has a key"),
+    let Caller::Key(role, id) = caller else { return Err(Problem::forbidden("this is for keys")) };
+    let name = match id {
+        Some(id) => Server::Postgres.within(NAME_WAIT, key::name(&app.stores.ledger, id)).await.ok().flatten(),
+        None => None,
     };
     Ok(Json(OwnKey { id: caller.name(), name, role }))
 }

@@ -1,6 +1,6 @@
 //! The routes. Each resource has a file.
 
-mod blocks;
+mod blocked_users;
 mod browsers;
 mod campaigns;
 mod changes;
@@ -16,6 +16,7 @@ mod holds;
 mod imports;
 mod inventories;
 mod keys;
+mod operations;
 mod orders;
 mod previews;
 pub mod queues;
@@ -25,7 +26,6 @@ mod search;
 mod seat_maps;
 mod status;
 mod typed_codes;
-mod upkeep;
 mod user_claims;
 mod waiting_lists;
 mod webhooks;
@@ -233,10 +233,10 @@ fn administration(routes: &mut Routes) {
         .add(Quick, "GET /v1/keys", keys::list, "List keys", "")
         .add(Definition, "DELETE /v1/keys/{id}", keys::revoke, "Revoke a key", "")
         .add(Quick, "GET /v1/own-key", keys::own, "Read the caller's key", "")
-        .add(Quick, "GET /v1/users/{user_id}", blocks::read, "Read whether a user is blocked", "")
-        .add(Quick, "GET /v1/blocked-users", blocks::list, "List blocked users", "")
-        .add(Definition, "PUT /v1/blocked-users/{user_id}", blocks::block, "Block a user", "")
-        .add(Definition, "DELETE /v1/blocked-users/{user_id}", blocks::unblock, "Unblock a user", "")
+        .add(Quick, "GET /v1/users/{user_id}", blocked_users::read, "Read whether a user is blocked", "")
+        .add(Quick, "GET /v1/blocked-users", blocked_users::list, "List blocked users", "")
+        .add(Definition, "PUT /v1/blocked-users/{user_id}", blocked_users::block, "Block a user", "")
+        .add(Definition, "DELETE /v1/blocked-users/{user_id}", blocked_users::unblock, "Unblock a user", "")
         .add(Definition, "POST /v1/users/{user_id}/erase", erasures::erase, "Erase a user", "")
         .add(Quick, "GET /v1/changes", changes::list, "List changes", "");
     routes.about("Webhooks")
@@ -250,9 +250,9 @@ fn administration(routes: &mut Routes) {
         .add(Quick, "POST /v1/webhooks/{id}/deliveries/{delivery}/resend", webhooks::resend, "Resend a delivery", "");
     routes.about("Operations")
         .add(Quick, "GET /v1/search", search::find, "Search", "")
-        .add(Long, "GET /v1/audit", upkeep::audit, "Run the audit", "")
-        .add(Quick, "GET /v1/vitals", upkeep::vitals, "Read the backlogs", "")
-        .add(Quick, "GET /v1/dead-letters", upkeep::dead_letters, "List dead letters", "")
+        .add(Long, "GET /v1/audit", operations::audit, "Run the audit", "")
+        .add(Quick, "GET /v1/vitals", operations::vitals, "Read the backlogs", "")
+        .add(Quick, "GET /v1/dead-letters", operations::dead_letters, "List dead letters", "")
         .add(Quick, "GET /healthz", health::alive, "Check liveness", "")
         .add(Quick, "GET /readyz", health::ready, "Check readiness", "");
 }

@@ -13,11 +13,11 @@ use firstcome_common::text::check_range;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::campaigns::Options;
 use super::checkout::{MAX_LOCK_SECONDS, lock_time};
 use crate::App;
 use crate::auth::{Caller, Reader, Shop};
 use crate::batcher::Batcher;
+use crate::extract::DryRun;
 use crate::extract::{Body, Path, Query};
 use crate::problem::{Problem, Result};
 use crate::reply::Ensured;
@@ -141,7 +141,7 @@ pub async fn refund(
     State(app): State<App>,
     Shop(caller): Shop,
     Path(id): Path<OrderId>,
-    Query(Options { dry_run }): Query<Options>,
+    Query(DryRun { dry_run }): Query<DryRun>,
     Body(new): Body<NewRefund, MAX_CART_BYTES>,
 ) -> Result<Ensured<RefundOut>> {
     new.check()?;
@@ -160,17 +160,17 @@ impl From<Denial> for Problem {
             Denial::NoCoupon(code) => Self::not_found("there is no coupon with this code").about_coupon(code),
             Denial::Coupon(code, denial) => Self::from(denial).about_coupon(code),
             Denial::NotStackable(code, stack) => {
-                Self::refusal("not_stackable", format!("the order has a coupon of the stack `{stack}` already"))
+                Self::conflict_with("not_stackable", format!("the order has a coupon of the stack `{stack}` already"))
                     .about_coupon(code)
             }
-            Denial::Stale(version) => Self::refusal(
+            Denial::Stale(version) => Self::conflict_with(
                 "stale",
                 format!("version {version} of the order has been put or released; give a higher one"),
             ),
             Denial::AlreadyRedeemed => {
-                Self::refusal("already_redeemed", "the order has been redeemed; only refunds undo that")
+                Self::conflict_with("already_redeemed", "the order has been redeemed; only refunds undo that")
             }
-            Denial::Refunded => Self::refusal("order_refunded", "the order has been refunded, which is final"),
+            Denial::Refunded => Self::conflict_with("order_refunded", "the order has been refunded, which is final"),
             Denial::Conflict(detail) => Self::conflict(detail),
             Denial::Refused => life::Denial::Refused.into(),
         }

@@ -97,11 +97,11 @@ impl From<bearer::Denial> for Problem {
     fn from(denial: bearer::Denial) -> Self {
         match denial {
             bearer::Denial::Unknown => Self::not_found("there is no such code"),
-            bearer::Denial::Taken => Self::refusal("code_taken", "somebody else has used this code"),
-            bearer::Denial::Blocked => claims::blocked(),
+            bearer::Denial::Taken => Self::conflict_with("code_taken", "somebody else has used this code"),
+            bearer::Denial::Blocked => Problem::blocked(),
             bearer::Denial::NotOpen(state) => Denial::of(state).into(),
             bearer::Denial::UserLimit => Denial::UserLimit.into(),
-            bearer::Denial::Refused => Self::refusal("refused", "the ledger refused the claim: rejected"),
+            bearer::Denial::Refused => Self::conflict_with("refused", "the ledger refused the claim: rejected"),
         }
     }
 }

@@ -74,7 +74,7 @@ impl Describe for OptionalCaller {
 macro_rules! key_with_role {
     ($($(#[$doc:meta])* $name:ident($content:ty) = $role:ident, $make:expr;)+) => {$(
         $(#[$doc])*
-        pub struct $name(#[allow(dead_code, reason = "not every role's handlers ask who it was")] pub $content);
+        pub struct $name(pub $content);
 
         impl Describe for $name {
             fn describe(operation: &mut Operation) {

@@ -67,14 +67,14 @@ impl Routes {
         self
     }
 
-    /// `route` is a method and a path. `refusals` are the codes of its 409s, separated by spaces.
+    /// `route` is a method and a path. `codes` are those of its own problems, separated by spaces.
     pub fn add<H, T: 'static>(
         &mut self,
         kind: RouteKind,
         route: &'static str,
         handler: H,
         summary: &str,
-        refusals: &'static str,
+        codes: &'static str,
     ) -> &mut Self
     where
         H: Handler<T, App> + Signature<T>,
@@ -85,11 +85,11 @@ impl Routes {
         if operation.needs_key && self.app.is_public {
             return self;
         }
-        for code in refusals.split_whitespace() {
+        for code in codes.split_whitespace() {
             operation.problem(match code {
-                "blocked" => Problem::blocked(""),
+                "blocked" => Problem::blocked(),
                 "not_eligible" => Problem::not_eligible(""),
-                _ => Problem::refusal(code, ""),
+                _ => Problem::conflict_with(code, ""),
             });
         }
         self.paths[path][method.to_lowercase()] = operation.finish(self.tag, summary);

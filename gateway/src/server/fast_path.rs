@@ -19,7 +19,7 @@ use crate::auth::{AUTHORIZATION, Caller, PUBLIC_CACHING};
 use crate::extract::{Body, Path, parse_json};
 use crate::headers::{Headers, write_header};
 use crate::problem::Result;
-use crate::reply::Rendered;
+use crate::rendered::Rendered;
 
 pub(super) const ROUTES: [&str; 3] = [claims::ROUTE, queues::entries::ROUTE, queues::status::ROUTE];
 

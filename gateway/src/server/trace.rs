@@ -23,14 +23,14 @@ const TRACED_PER_SECOND: NonZeroU32 = NonZeroU32::new(100).expect("it is not zer
 
 pub enum RequestId<'a> {
     Brought(&'a str),
-    Drawn([u8; 16]),
+    Generated([u8; 16]),
 }
 
 impl RequestId<'_> {
     pub fn as_bytes(&self) -> &[u8] {
         match self {
             Self::Brought(text) => text.as_bytes(),
-            Self::Drawn(digits) => digits,
+            Self::Generated(digits) => digits,
         }
     }
 }
@@ -82,7 +82,7 @@ impl Tracer {
         let text = |name, most| headers.text(name).filter(|text| (1..=most).contains(&text.len()) && text.is_ascii());
         let own_id = text(REQUEST_ID, MAX_ID_BYTES);
         let traceparent = text(TRACEPARENT, MAX_ID_BYTES).filter(|text| is_traceparent(text));
-        let id = own_id.map_or_else(|| self.draw_id(), RequestId::Brought);
+        let id = own_id.map_or_else(|| self.new_id(), RequestId::Brought);
         let is_logged = own_id.or(traceparent).is_some();
         let is_followed = match is_logged {
             true => self.budget.check().is_ok(),
@@ -103,10 +103,10 @@ impl Tracer {
         (id, followed)
     }
 
-    fn draw_id(&self) -> RequestId<'static> {
+    fn new_id(&self) -> RequestId<'static> {
         let mut digits = [0; 16];
         hex::encode_to_slice(self.next_id.fetch_add(1, Ordering::Relaxed).to_be_bytes(), &mut digits).expect("it fits");
-        RequestId::Drawn(digits)
+        RequestId::Generated(digits)
     }
 }
 

@@ -38,7 +38,7 @@ impl Describe for Upload<CouponFile> {
 impl Upload<CouponFile> {
     /// Known once its rows have been read.
     pub fn ignored_columns(&self) -> Vec<String> {
-        self.option.get().and_then(|headings| serde_json::from_value(headings.clone()).ok()).unwrap_or_default()
+        self.ignored_columns.get().cloned().unwrap_or_default()
     }
 
     /// `zone` is for times without an offset.
@@ -48,7 +48,7 @@ impl Upload<CouponFile> {
         zone: Option<Zone>,
     ) -> impl Stream<Item = Result<Vec<Row>, Error>> + use<> {
         let (file, charset, has_header) = (self.file.clone(), self.charset, self.header != Some(Header::Absent));
-        let (is_csv, ignored) = (!self.is_json, self.option.clone());
+        let (is_csv, ignored) = (!self.is_json, self.ignored_columns.clone());
         in_batches(move |pass_on| {
             let sheet = Sheet::open(file, charset)?;
             let code = named.code.as_deref().unwrap_or("code");
@@ -57,17 +57,22 @@ impl Upload<CouponFile> {
             }
             let mut column = sheet.column("code", Some(code), None)?;
             let user = column.require(named.user_id.as_deref().unwrap_or("user_id"))?;
+            let mut chosen = vec![column.find(code)?, Some(user)];
+            for heading in [&named.issued_at, &named.expires_at, &named.state].into_iter().flatten() {
+                chosen.push(Some(column.require(heading)?));
+            }
             let mut find = |named: Option<String>, (usual, hints)| match named {
                 Some(heading) => column.require(&heading).map(Some),
-                None => optional(&mut column, usual, hints),
+                None => optional(&mut column, usual, hints, &chosen),
             };
             let (expires_at, state) = (find(named.expires_at, EXPIRES_AT)?, find(named.state, STATE)?);
             let issued_at = find(named.issued_at, ("issued_at", ""))?;
-            let wanted = [column.find(code)?, Some(user), issued_at, expires_at, state];
+            let wanted = [chosen[0], Some(user), issued_at, expires_at, state];
             let is_ignored =
                 |(place, heading): &(usize, &str)| !wanted.contains(&Some(*place)) && !heading.trim().is_empty();
-            ignored
-                .get_or_init(|| column.headings().enumerate().filter(is_ignored).map(|(_, heading)| heading).collect());
+            ignored.get_or_init(|| {
+                column.headings().enumerate().filter(is_ignored).map(|(_, heading)| heading.into()).collect()
+            });
             let read = |code: &str, row: &firstcome_sheet::Row| {
                 let (user_id, issued_at) = (row.id(user)?, row.value(issued_at)?);
                 let cells = Cells {
@@ -86,7 +91,8 @@ impl Upload<CouponFile> {
     }
 }
 
-fn optional(column: &mut Column, name: &str, hints: &str) -> Result<Option<usize>, Error> {
+/// The columns that are `chosen` for something else cannot mean it.
+fn optional(column: &mut Column, name: &str, hints: &str, chosen: &[Option<usize>]) -> Result<Option<usize>, Error> {
     let found = column.find(name)?;
     let is_alike = |heading: &&str| {
         let heading = heading.to_lowercase();
@@ -95,7 +101,8 @@ fn optional(column: &mut Column, name: &str, hints: &str) -> Result<Option<usize
             .split_whitespace()
             .any(|hint| hint.strip_suffix('*').map_or_else(|| has_word(hint), |part| heading.contains(part)))
     };
-    match column.headings().find(is_alike).filter(|_| found.is_none()) {
+    let others = column.headings().enumerate().filter(|(place, _)| !chosen.contains(&Some(*place)));
+    match others.map(|(_, heading)| heading).find(is_alike).filter(|_| found.is_none()) {
         Some(heading) => Err(Error::Invalid(format!(
             "the file has a column `{heading:.40}` and none called `{name}`; rename it or choose it if that is what it means, or take it out"
         ))),

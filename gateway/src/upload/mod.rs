@@ -4,7 +4,7 @@
 mod coupon_file;
 mod json_list;
 
-use std::io::{Read, Seek};
+use std::io::{Read, Seek, SeekFrom};
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::str::FromStr;
@@ -29,7 +29,9 @@ use crate::parse_errors::in_plain_words;
 use crate::problem::{Problem, Result};
 
 const MAX_BYTES: usize = 2 << 30;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const SILENCE_LIMIT: Duration = Duration::from_secs(30);
+/// An import's digest depends on it, so with another a stored import's repeat would be a conflict.
 const BATCH_ROWS: usize = 10_000;
 /// Each may keep a database connection for a long time.
 static ROOM: Semaphore = Semaphore::const_new(2);
@@ -66,8 +68,9 @@ pub struct Upload<T> {
     file: Arc<std::fs::File>,
     is_json: bool,
     charset: Option<&'static encoding_rs::Encoding>,
-    /// What reading it finds beside its values.
+    /// The other field of its JSON.
     option: Arc<OnceLock<Value>>,
+    ignored_columns: Arc<OnceLock<Vec<String>>>,
     _room: SemaphorePermit<'static>,
     values: PhantomData<fn() -> T>,
 }
@@ -120,14 +123,13 @@ impl<S: Sync, T> FromRequest<S> for Upload<T> {
         file.flush().await.map_err(no_disk)?;
         let mut file = file.into_std().await;
         let mut start = Vec::new();
-        file.rewind()
-            .and_then(|()| (&file).take(64).read_to_end(&mut start))
-            .and_then(|_| file.rewind())
-            .map_err(no_disk)?;
+        file.rewind().and_then(|()| (&file).take(64).read_to_end(&mut start)).map_err(no_disk)?;
+        let mark = start.drain(..if start.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 }).len();
         start.retain(|byte| !byte.is_ascii_whitespace());
         // `curl -d` calls JSON a form. As CSV it would be one strange value.
         let is_json =
             kind.starts_with("application/json") || matches!(start[..], [b'{' | b'[', b'"', ..] | [b'{', b'}']);
+        file.seek(SeekFrom::Start(if is_json { mark as u64 } else { 0 })).map_err(no_disk)?;
         let room = ROOM.acquire().await.map_err(|_| crate::batcher::overloaded())?;
         Ok(Self {
             file: file.into(),
@@ -135,6 +137,7 @@ impl<S: Sync, T> FromRequest<S> for Upload<T> {
             is_json,
             charset,
             option: Arc::default(),
+            ignored_columns: Arc::default(),
             _room: room,
             values: PhantomData,
         })

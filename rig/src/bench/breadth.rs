@@ -1,4 +1,4 @@
-//! Times every call and command, again at each size of the ledger.
+//! Times calls and commands of every kind, again at each size of the ledger.
 
 use std::time::{Duration, Instant};
 
@@ -9,64 +9,10 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
 use firstcome_rig::api::{ADMIN_KEY, Api, token};
 use serde_json::{Value, json};
 
-use super::{Bench, user_id};
+use super::calls::{COMMANDS, calls};
+use super::{Bench, cpu, median, user_id};
 
 const TURNS: usize = 9;
-const CART: &str = r#"{"user_id":"{user}","amount":9990,"currency":"KRW","order_id":"{new}"}"#;
-const LINES: &str = r#""items":[{"id":"shoe"}]"#;
-
-/// A method and a path, and a body. A turn makes them all in order, so later ones can use `{id}`, the
-/// last id that was answered.
-fn calls() -> Vec<(&'static str, String)> {
-    let order = r#"{"order_id":"{new}"}"#;
-    let reads = "campaigns campaigns/{campaign} campaigns/{campaign}/status campaigns/{campaign}/coupons \
-        campaigns/{campaign}/grants campaigns/{campaign}/grants/all campaigns/{campaign}/grants/all/results \
-        users/{user}/claims users/{user}/coupons users/{user}/holds coupons/{code} inventories inventories/shop \
-        inventories/shop/items inventories/shop/items/shoe inventories/shop/availability keys blocked-users webhooks \
-        vitals dead-letters";
-    let writes = [
-        ("POST campaigns/{campaign}/claims", r#"{"user_id":"{new}"}"#),
-        ("POST coupons/{code}/quote", CART),
-        ("POST coupons/{code}/lock", CART),
-        ("POST coupons/{code}/release", order),
-        ("POST coupons/{code}/redeem", CART),
-        ("POST coupons/{code}/refund", order),
-        ("POST coupons/{code}/revoke", r#"{"reason":"test"}"#),
-        ("POST inventories/shop/holds", &format!(r#"{{"user_id":"{{new}}",{LINES}}}"#)),
-        ("POST holds/{id}/extend", r#"{"seconds":60}"#),
-        ("POST holds/{id}/confirm", order),
-        ("POST holds/{id}/refund", order),
-        ("POST inventories/shop/sales", &format!(r#"{{"user_id":"{{new}}","order_id":"s{{new}}",{LINES}}}"#)),
-        ("PUT inventories/shop/items/shoe", r#"{"quantity":1000}"#),
-        ("POST inventories", &format!(r#"{{"id":"{{new}}",{LINES}}}"#)),
-        ("POST campaigns", r#"{"id":"{new}","name":"x","quantity":9,"codes":{"source":"pool"}}"#),
-        ("POST campaigns/{new}/codes", "code\n{new}"),
-        ("PUT campaigns/{new}/grants/one?dry_run=true", "user_id\n{new}"),
-        ("POST campaigns/{new}/cancel", ""),
-        ("PATCH campaigns/{campaign}", r#"{"name":"{new}"}"#),
-        ("POST campaigns/{campaign}/pause", ""),
-        ("POST campaigns/{campaign}/resume", ""),
-        ("PUT blocked-users/{new}", ""),
-        ("DELETE blocked-users/{new}", ""),
-        ("POST keys", r#"{"role":"read"}"#),
-        ("DELETE keys/{id}", ""),
-    ];
-    reads.split(' ').map(|path| (path, String::new())).chain(writes.map(|(call, body)| (call, body.into()))).collect()
-}
-
-const COMMANDS: [&str; 11] = [
-    "campaign show {campaign}",
-    "campaign list",
-    "coupon show {code}",
-    "coupon wallet {user}",
-    "coupon export {campaign} --output {file}",
-    "grant results {campaign} all --output {file}",
-    "audit --campaign {campaign}",
-    "audit",
-    "doctor",
-    "replay --dry-run",
-    "drop --quantity 100 --users 10000",
-];
 
 pub struct Survey {
     signer: KeyPair,
@@ -149,9 +95,8 @@ impl Survey {
             }
         }
         for (name, medians) in &mut self.rows {
-            let mut own: Vec<_> = times.iter().filter(|time| time.0 == *name).map(|time| time.1).collect();
-            own.sort();
-            medians.push(own[own.len() / 2].as_secs_f64() * 1000.0);
+            let own = times.iter().filter(|time| time.0 == *name).map(|time| time.1.as_secs_f64() * 1000.0);
+            medians.push(median(&mut Vec::from_iter(own)));
         }
     }
 
@@ -174,16 +119,9 @@ async fn time(api: &Api, secret: &str, call: &str, body: String) -> (Duration, V
 /// The percentage of a core that the gateway and the worker use while nothing happens.
 pub async fn idle_cost(bench: &Bench) -> f64 {
     const SECONDS: u64 = 10;
-    let ticks = || -> u64 {
-        let of = |process: &firstcome_stack::Process| {
-            let stat = std::fs::read_to_string(format!("/proc/{}/stat", process.id().unwrap())).unwrap();
-            stat.split(' ').skip(13).take(2).map(|field| field.parse::<u64>().unwrap()).sum::<u64>()
-        };
-        of(&bench.deployment.gateways[0].process) + of(&bench.deployment.workers[0])
-    };
+    let used = || cpu::used_by(&bench.deployment.gateways[0].process) + cpu::used_by(&bench.deployment.workers[0]);
     bench.quiet().await;
-    let before = ticks();
+    let before = used();
     tokio::time::sleep(Duration::from_secs(SECONDS)).await;
-    // A tick is a hundredth of a second.
-    (ticks() - before) as f64 / SECONDS as f64
+    100.0 * (used() - before).as_secs_f64() / SECONDS as f64
 }

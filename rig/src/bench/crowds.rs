@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use firstcome_rig::api::token;
+use firstcome_rig::api::user_token;
 use firstcome_rig::proxy::{Link, Proxy};
 use futures_util::future::join_all;
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 
-use super::{Bench, Crowd, ceiling, post, report, user_id};
+use super::{Bench, Crowd, ceiling, median, post, report, user_id};
 
 const MANY_CONNECTIONS: usize = 10_000;
 const ROUNDS: usize = 3;
@@ -21,12 +21,9 @@ pub async fn run(mut bench: Bench) {
     for _ in 0..ROUNDS {
         rounds.push(round(&bench).await);
     }
-    let median = |row: usize| {
-        let mut rates: Vec<_> = rounds.iter().map(|round| round[row].1).collect();
-        *rates.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1
-    };
+    let rate = |row: usize| median(&mut Vec::from_iter(rounds.iter().map(|round| round[row].1)));
     for (row, (what, _)) in rounds[0].iter().enumerate() {
-        report(what, format!("{:.0} answers/s, {:.0}%", median(row), 100.0 * median(row) / median(0)));
+        report(what, format!("{:.0} answers/s, {:.0}%", rate(row), 100.0 * rate(row) / rate(0)));
     }
     bench.report_memory();
     far_from_redis(&mut bench).await;
@@ -41,8 +38,7 @@ async fn round(bench: &Bench) -> Vec<(&'static str, f64)> {
     };
     let key = bench.deployment.api(0).post("/v1/keys", json!({ "role": "server" })).await.expect("201");
     let server_key = |_: &str| key["key"].as_str().unwrap().into();
-    let own_token = |user: &str| token(&json!({ "sub": user, "exp": 4_000_000_000_u64 }));
-    let browsers = Crowd { bearer: Some(&own_token), settings: json!({ "access": "users" }), ..Crowd::rush() };
+    let browsers = Crowd { bearer: Some(&user_token), settings: json!({ "access": "users" }), ..Crowd::rush() };
     let best = serve(Crowd::rush()).await;
     let mut rates = vec![("rush with the admin key", best)];
     for (what, crowd) in [

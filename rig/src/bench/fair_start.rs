@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use firstcome_common::time;
-use firstcome_rig::api::token;
+use firstcome_rig::api::user_token;
 use firstcome_rig::load;
 use firstcome_rig::wait;
 use serde_json::{Value, json};
@@ -15,28 +15,28 @@ const MILLION: usize = 1_000_000;
 const WINNERS: usize = 10_000;
 
 pub async fn run(bench: Bench) {
-    let tokens = Vec::from_iter((0..USERS).map(|nth| token(&json!({ "sub": user_id(nth), "exp": 4_000_000_000_u64 }))));
+    let tokens = Vec::from_iter((0..USERS).map(|nth| user_token(&user_id(nth))));
     for turn in 0..2 {
-        let bearer = |user: &str| token(&json!({ "sub": user, "exp": 4_000_000_000_u64 }));
-        let crowd = Crowd { bearer: Some(&bearer), settings: json!({ "access": "users" }), ..Crowd::of(USERS, USERS) };
+        let crowd =
+            Crowd { bearer: Some(&user_token), settings: json!({ "access": "users" }), ..Crowd::of(USERS, USERS) };
         let flood = USERS as f64 / bench.drop(&format!("flood-{turn}"), crowd).await.stored_after.as_secs_f64();
         let path = open_queue(&bench, &format!("room-{turn}"), 200).await;
         let joins = tokens.iter().map(|token| load::request("POST", &format!("{path}/entries"), token, "", "{}"));
         report(
             "flood with tokens; joining a queue",
-            format!("{flood:.0}/s; {:.0}/s", rate(&bench, joins.collect(), 200).await),
+            format!("{flood:.0}/s; {:.0}/s", bench.rate(joins.collect(), 200).await),
         );
 
         let polls = vec![load::request("GET", &format!("{path}/status"), "none", "", ""); 2 * USERS];
         let (ours, ceiling) =
-            (rate(&bench, polls.clone(), 200).await, super::ceiling::send(polls, CONNECTIONS, None).await.per_second());
+            (bench.rate(polls.clone(), 200).await, super::ceiling::send(polls, CONNECTIONS, None).await.per_second());
         report("polling; a server that does nothing", format!("{ours:.0}/s; {ceiling:.0}/s"));
         bench.deployment.api(0).post(&format!("{path}/pause"), json!({})).await.expect("200");
     }
     half_gone(&bench).await;
 
     let path = open_queue(&bench, "large", 1).await;
-    let joins = rate(&bench, entries(&format!("{path}/entries"), MILLION, json!({})), 200).await;
+    let joins = bench.rate(entries(&format!("{path}/entries"), MILLION, json!({})), 200).await;
     let bytes =
         bench.deployment.number("SELECT pg_total_relation_size('queue_entries') / count(*) FROM queue_entries").await;
     report("a million join", format!("{joins:.0}/s, {bytes} bytes of PostgreSQL each"));
@@ -60,21 +60,13 @@ fn entries(path: &str, count: usize, more: Value) -> Vec<Vec<u8>> {
         .collect()
 }
 
-async fn rate(bench: &Bench, requests: Vec<Vec<u8>>, status: u16) -> f64 {
-    bench.quiet().await;
-    let count = requests.len();
-    let results = bench.load(CONNECTIONS).send(requests).await;
-    assert_eq!(results.statuses(), [(status, count)].into());
-    results.per_second()
-}
-
 /// Every other user looks once a second, and fetches the pass when called.
 async fn half_gone(bench: &Bench) {
     const RATE: usize = 200;
     const SECONDS: usize = 20;
     let (api, path) = (bench.deployment.api(0), open_queue(bench, "half", RATE).await);
     api.post(&format!("{path}/pause"), json!({})).await.expect("200");
-    rate(bench, entries(&format!("{path}/entries"), 4 * RATE * SECONDS, json!({})), 200).await;
+    bench.rate(entries(&format!("{path}/entries"), 4 * RATE * SECONDS, json!({})), 200).await;
     let users = bench.deployment.texts("SELECT user_id FROM queue_entries WHERE queue = 'half' ORDER BY arrival").await;
     api.post(&format!("{path}/resume"), json!({})).await.expect("200");
     let (mut looks, mut called) = (tokio::time::interval(Duration::from_secs(1)), 0);
@@ -110,7 +102,7 @@ async fn draws(bench: &Bench) {
         "inventories SET rules = jsonb_set(rules, '{draw,closes_at}'",
     );
     for (subject, route, count, more, status, closing) in [of_campaign, of_stock] {
-        let entering = rate(bench, entries(&format!("/v1/{subject}/{route}"), count, more), status).await;
+        let entering = bench.rate(entries(&format!("/v1/{subject}/{route}"), count, more), status).await;
         bench.quiet().await;
         // How long the entering takes is not known beforehand, and the API lets nobody move the close.
         bench.deployment.execute(&format!("UPDATE {closing}, to_jsonb(now())) WHERE id = 'draw'")).await;

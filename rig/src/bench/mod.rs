@@ -2,11 +2,14 @@
 
 mod baselines;
 mod breadth;
+mod calls;
 pub mod ceiling;
 mod checkout;
 mod claims;
+mod cpu;
 mod crowds;
 mod fair_start;
+mod gates;
 mod grants;
 mod orders;
 mod promotions;
@@ -16,6 +19,7 @@ mod scale;
 mod stock;
 mod storing;
 mod target;
+mod threads;
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -40,6 +44,8 @@ pub enum Suite {
     Claims,
     /// Tokens, many campaigns, many connections, overload and leased admission
     Crowds,
+    /// rush with more threads and more gateways
+    Threads,
     /// A rush on rounds and tiers, typed codes, and an import of a million coupons
     Promotions,
     /// A flushed Redis and a lost database
@@ -56,7 +62,7 @@ pub enum Suite {
     FairStart,
     /// A million users, and a drop meanwhile
     Grants,
-    /// Every call with 10 million coupons and 10,000 campaigns
+    /// Calls of every kind with 10 million coupons and 10,000 campaigns
     Scale,
     /// flood on an empty ledger and on 10 million coupons, with PostgreSQL's default buffers; then erasure and compact
     Storing,
@@ -76,9 +82,10 @@ pub async fn run(program: &Path, suites: &[Suite]) {
                 bench.report_memory();
             }
             Suite::Crowds => crowds::run(bench).await,
+            Suite::Threads => threads::run(bench).await,
             Suite::Promotions => promotions::run(bench).await,
             Suite::Recovery => recovery::run(bench).await,
-            Suite::Gates => recovery::gates(bench).await,
+            Suite::Gates => gates::run(bench).await,
             Suite::Checkout => checkout::run(bench).await,
             Suite::Orders => orders::run(bench).await,
             Suite::Stock => stock::run(bench).await,
@@ -104,6 +111,14 @@ struct Bench {
 
 fn report(what: &str, figures: impl std::fmt::Display) {
     println!("  {what:<57} {figures}");
+}
+
+fn median(figures: &mut [f64]) -> f64 {
+    *figures.select_nth_unstable_by(figures.len() / 2, f64::total_cmp).1
+}
+
+fn peak_of(process: &firstcome_stack::Process) -> f64 {
+    process.id().and_then(peak_megabytes).unwrap_or(f64::NAN)
 }
 
 /// 36 characters, in no order.
@@ -143,6 +158,15 @@ impl Bench {
         self.servers.as_superuser("CHECKPOINT").await;
     }
 
+    /// Answers a second, all of which must have that status.
+    async fn rate(&self, requests: Vec<Vec<u8>>, status: u16) -> f64 {
+        self.quiet().await;
+        let count = requests.len();
+        let results = self.load(CONNECTIONS).send(requests).await;
+        assert_eq!(results.statuses(), [(status, count)].into());
+        results.per_second()
+    }
+
     async fn time_psql(&self, command: &str) -> Duration {
         self.quiet().await;
         let began = Instant::now();
@@ -167,8 +191,7 @@ impl Bench {
     }
 
     fn report_memory(&self) {
-        let peak = |process: &firstcome_stack::Process| process.id().and_then(peak_megabytes).unwrap_or(f64::NAN);
-        let (gateway, worker) = (peak(&self.deployment.gateways[0].process), peak(&self.deployment.workers[0]));
+        let (gateway, worker) = (peak_of(&self.deployment.gateways[0].process), peak_of(&self.deployment.workers[0]));
         report("peak memory", format!("gateway {gateway:.0} MB, worker {worker:.0} MB"));
     }
 }

@@ -6,7 +6,7 @@ use firstcome_rig::api::{ADMIN_KEY, merged};
 use firstcome_rig::load;
 use serde_json::{Value, json};
 
-use super::{Bench, CONNECTIONS, Crowd, post, report, user_id};
+use super::{Bench, Crowd, post, report, user_id};
 
 const STORED: usize = 1_000_000;
 const EACH_TURN: usize = 40_000;
@@ -23,7 +23,7 @@ pub async fn run(bench: Bench) {
             let body = json!({ "user_id": user, "amount": 9990, "currency": "KRW", "order_id": id });
             post(&format!("/v1/coupons/{code}/redeem"), &body)
         };
-        let singles = rate(&bench, unused(&bench, "plain").await.iter().map(redeem).collect(), 200).await;
+        let singles = bench.rate(unused(&bench, "plain").await.iter().map(redeem).collect(), 200).await;
         report("redemptions of a single coupon", format!("{singles:.0}/s"));
         for campaign in ["plain", "budget"] {
             let [locks, redemptions] = orders(&bench, campaign).await;
@@ -55,13 +55,6 @@ async fn unused(bench: &Bench, campaign: &str) -> Vec<Unused> {
     bench.deployment.texts(&sample).await.iter().filter_map(split).collect()
 }
 
-async fn rate(bench: &Bench, requests: Vec<Vec<u8>>, status: u16) -> f64 {
-    bench.quiet().await;
-    let results = bench.load(CONNECTIONS).send(requests).await;
-    assert_eq!(results.statuses(), [(status, EACH_TURN)].into());
-    results.per_second()
-}
-
 async fn orders(bench: &Bench, campaign: &str) -> [f64; 2] {
     let coupons = unused(bench, campaign).await;
     let lock = |(id, code, user): &Unused| {
@@ -70,8 +63,8 @@ async fn orders(bench: &Bench, campaign: &str) -> [f64; 2] {
     };
     let redeem = |(id, ..): &Unused| post(&format!("/v1/orders/{id}/redeem"), &json!({ "version": 1 }));
     [
-        rate(bench, coupons.iter().map(lock).collect(), 201).await,
-        rate(bench, coupons.iter().map(redeem).collect(), 200).await,
+        bench.rate(coupons.iter().map(lock).collect(), 201).await,
+        bench.rate(coupons.iter().map(redeem).collect(), 200).await,
     ]
 }
 

@@ -20,7 +20,7 @@ pub async fn run(bench: Bench) {
     for turn in 0..9 {
         rates[turn % 3].push(rush(&bench, &format!("rush-{turn}"), &TIERS[..[0, 3, 1][turn % 3]]).await);
     }
-    let medians = rates.map(|mut rates| *rates.select_nth_unstable_by(1, f64::total_cmp).1);
+    let medians = rates.map(|mut rates| super::median(&mut rates));
     let names =
         ["a plain rush with tokens", "with rounds, tiers, eligibility and a limit of 3", "if all want one tier"];
     for (what, rate) in names.into_iter().zip(medians) {

@@ -1,4 +1,4 @@
-//! What a large ledger and many campaigns cost every call.
+//! What a large ledger and many campaigns cost calls of every kind.
 
 use std::time::Instant;
 

@@ -15,7 +15,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::history::{Claim, Exchange, History, Offer, SCARCE, Told};
+use super::history::{CampaignPlan, Claim, Exchange, History, SCARCE, Told};
 use super::operator::Operator;
 use super::payments::{self, Payment};
 use super::promotion::{self, Visit};
@@ -51,15 +51,15 @@ struct Shared {
     /// By gateway.
     last_wins_sent: Mutex<[Option<Instant>; 2]>,
     last_latecomer: AtomicU32,
-    room: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
 }
 
 impl Crowd {
     pub async fn start(deployment: &Deployment, seed: u64, per_second: u32) -> Self {
         let gateways = deployment.gateways.iter().map(|gateway| gateway.api.clone()).collect();
-        let room = Arc::new(Semaphore::new(MAX_WAITING as usize));
+        let permits = Arc::new(Semaphore::new(MAX_WAITING as usize));
         let (history, last_wins_sent) = Default::default();
-        let shared = Arc::new(Shared { gateways, history, last_wins_sent, last_latecomer: (1 << 30).into(), room });
+        let shared = Arc::new(Shared { gateways, history, last_wins_sent, last_latecomer: (1 << 30).into(), permits });
         shared.open_next_drop(SCARCE_STOCK, SCARCE_STOCK).await;
         shared.ask_all((0..1000).map(|_| shared.latecomer(SCARCE))).await;
         shared.open_usual_drop(per_second).await;
@@ -85,7 +85,7 @@ impl Crowd {
         orders::refund_the_rest(deployment).await;
         let with_stock = "SELECT id FROM campaigns WHERE least(quantity, pooled, relayed_stock) - issued >= 2 AND switch = 'running'";
         let (with_stock, drops) = (deployment.texts(with_stock).await, self.shared.history.lock().drops.len());
-        for drop in (0..drops).filter(|drop| with_stock.contains(&Offer::name(*drop))) {
+        for drop in (0..drops).filter(|drop| with_stock.contains(&CampaignPlan::name(*drop))) {
             for gateway in 0..self.shared.gateways.len() {
                 let claim = self.shared.latecomer(drop);
                 self.shared.ask(claim, gateway, false).await;
@@ -102,7 +102,7 @@ impl Crowd {
     }
 
     pub fn campaign(&self) -> String {
-        Offer::name(self.shared.history.lock().drops.len() - 1)
+        CampaignPlan::name(self.shared.history.lock().drops.len() - 1)
     }
 
     pub fn note_database_loss(&self) {
@@ -111,7 +111,7 @@ impl Crowd {
 
     /// No request is under way until the permit is dropped.
     pub async fn hold_back(&self) -> OwnedSemaphorePermit {
-        self.shared.room.clone().acquire_many_owned(MAX_WAITING).await.unwrap()
+        self.shared.permits.clone().acquire_many_owned(MAX_WAITING).await.unwrap()
     }
 
     /// Waits until a coupon is spent for good and a seat has been held, so that the faults meet both.
@@ -145,15 +145,16 @@ impl Crowd {
     pub async fn finish(self) -> History {
         let quiet = self.hold_back().await;
         let Self { shared, mut tasks } = self;
-        assert!(tasks.try_join_next().is_none(), "the operator was given a wrong answer");
+        assert!(tasks.try_join_next().is_none(), "the operator or a user was given a wrong answer");
         tasks.shutdown().await;
         drop(quiet);
 
         let drops = shared.history.lock().drops.clone();
-        for (index, Offer { quantity, .. }) in drops.into_iter().enumerate() {
+        for (index, CampaignPlan { quantity, .. }) in drops.into_iter().enumerate() {
             shared.operator(index).offer_all().await;
             wait::for_some("every coupon to be issued", async || {
-                let campaign = shared.gateways[0].get(&format!("/v1/campaigns/{}", Offer::name(index))).await.body;
+                let campaign =
+                    shared.gateways[0].get(&format!("/v1/campaigns/{}", CampaignPlan::name(index))).await.body;
                 shared.ask_all((0..=campaign["remaining"].as_u64()?).map(|_| shared.latecomer(index))).await;
                 (campaign["issued"].as_u64()? >= quantity.into()).then_some(())
             })
@@ -171,8 +172,12 @@ impl Shared {
         let (mut ticks, mut newest_user, mut tick) = (tokio::time::interval(TICK), 0, 0_u32);
         ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
         let mut opening: Option<AbortOnDropHandle<()>> = None;
+        let mut visitors = JoinSet::new();
         loop {
             ticks.tick().await;
+            while let Some(ended) = visitors.try_join_next() {
+                ended.expect("a user was given a malformed answer");
+            }
             let (drop, limit, denials) = {
                 let history = self.history.lock();
                 let current = history.drops.last().unwrap();
@@ -182,7 +187,7 @@ impl Shared {
             if denials > per_second && opening.as_ref().is_none_or(AbortOnDropHandle::is_finished) {
                 let shared = self.clone();
                 let open = async move {
-                    let _place = shared.room.acquire().await;
+                    let _permit = shared.permits.acquire().await;
                     shared.open_usual_drop(per_second).await;
                 };
                 opening = Some(AbortOnDropHandle::new(tokio::spawn(open)));
@@ -190,7 +195,11 @@ impl Shared {
             tick += 1;
             if tick.is_multiple_of(TICKS_PER_BUYER) {
                 let number = tick / TICKS_PER_BUYER;
-                self.clone().send_shopper(number, Buyer::new(number, &mut random), Visit::new(number, &mut random));
+                visitors.spawn(self.clone().shop(
+                    number,
+                    Buyer::new(number, &mut random),
+                    Visit::new(number, &mut random),
+                ));
             }
             for _ in 0..per_second.div_ceil(100) {
                 newest_user += u32::from(random.random_bool(0.7));
@@ -198,36 +207,33 @@ impl Shared {
                     newest_user.saturating_sub(if random.random_bool(0.1) { random.random_range(0..2000) } else { 0 });
                 let claim = Claim { drop, user, key: if limit == 1 { 0 } else { random.random_range(0..=2) } };
                 let (gateway, waits) = (random.random_range(0..self.gateways.len()), random.random_bool(0.05));
-                let Ok(place) = self.room.clone().try_acquire_owned() else { break };
+                let Ok(permit) = self.permits.clone().try_acquire_owned() else { break };
                 let shared = self.clone();
-                tokio::spawn(async move {
+                visitors.spawn(async move {
                     if let (true, Some(Some(code))) = (waits, shared.ask(claim, gateway, waits).await) {
                         let payments = payments::spend(&shared.gateways, claim, &code).await;
                         shared.history.lock().payments.extend(payments);
                     }
-                    std::mem::drop(place);
+                    std::mem::drop(permit);
                 });
             }
         }
     }
 
-    fn send_shopper(self: Arc<Self>, number: u32, buyer: Buyer, visit: Visit) {
-        let Ok(place) = self.room.clone().try_acquire_owned() else { return };
-        tokio::spawn(async move {
-            let gateways = &self.gateways;
-            let (tenure, prizes, purchases, in_line) = tokio::join!(
-                buyer.shop(gateways),
-                visit.make(gateways),
-                orders::buy(number, gateways),
-                fair_start::take_part(number, gateways)
-            );
-            let mut history = self.history.lock();
-            history.tenures.extend(tenure);
-            history.prizes.extend(prizes);
-            history.places.extend(in_line);
-            history.purchases.extend(purchases);
-            drop(place);
-        });
+    async fn shop(self: Arc<Self>, number: u32, buyer: Buyer, visit: Visit) {
+        let Ok(_permit) = self.permits.try_acquire() else { return };
+        let gateways = &self.gateways;
+        let (tenure, prizes, purchases, in_line) = tokio::join!(
+            buyer.shop(gateways),
+            visit.make(gateways),
+            orders::buy(number, gateways),
+            fair_start::take_part(number, gateways)
+        );
+        let mut history = self.history.lock();
+        history.tenures.extend(tenure);
+        history.prizes.extend(prizes);
+        history.places.extend(in_line);
+        history.purchases.extend(purchases);
     }
 
     async fn open_usual_drop(&self, per_second: u32) {
@@ -237,7 +243,7 @@ impl Shared {
 
     async fn open_next_drop(&self, quantity: u32, at_first: u32) {
         let index = self.history.lock().drops.len();
-        let offer = Offer::numbered(index, quantity);
+        let offer = CampaignPlan::numbered(index, quantity);
         Operator { gateways: &self.gateways, index, offer }.open(at_first).await;
         self.history.lock().drops.push(offer);
     }
@@ -250,7 +256,7 @@ impl Shared {
         let (mut restocked_at, mut came_before) = (Instant::now(), self.last_latecomer.load(Ordering::Relaxed));
         loop {
             tokio::time::sleep(MEDDLE_EVERY).await;
-            let _place = self.room.acquire().await;
+            let _permit = self.permits.acquire().await;
             let newest = self.history.lock().drops.len() - 1;
             self.operator(newest).meddle(&mut random).await;
             let came = self.last_latecomer.load(Ordering::Relaxed);
@@ -274,7 +280,7 @@ impl Shared {
     async fn come_late(self: Arc<Self>) {
         for turn in 0..usize::MAX {
             tokio::time::sleep(BURST_EVERY).await;
-            let _place = self.room.acquire().await;
+            let _permit = self.permits.acquire().await;
             let early = self.history.lock().exchanges[turn % 200].claim;
             for claim in (1..BURST).map(|_| self.latecomer(SCARCE)).chain([early]) {
                 if self.ask(claim, turn / 3 % self.gateways.len(), false).await.is_none() {
@@ -295,8 +301,8 @@ impl Shared {
 
     /// `None` unless the answer was final; then the coupon's code, if it had one.
     async fn ask(&self, claim: Claim, gateway: usize, waits: bool) -> Option<Option<Box<str>>> {
-        let request =
-            self.gateways[gateway].request(Method::POST, &format!("/v1/campaigns/{}/claims", Offer::name(claim.drop)));
+        let request = self.gateways[gateway]
+            .request(Method::POST, &format!("/v1/campaigns/{}/claims", CampaignPlan::name(claim.drop)));
         let request = request
             .header("idempotency-key", claim.key.to_string())
             .header("prefer", format!("wait={}", u8::from(waits)));

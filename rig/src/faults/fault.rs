@@ -11,7 +11,7 @@ use rand::seq::IndexedRandom;
 
 use super::crowd::Crowd;
 use super::databases;
-use super::history::{Offer, SCARCE};
+use super::history::{CampaignPlan, SCARCE};
 use super::world::World;
 use crate::deployment::Deployment;
 use crate::proxy::Link;
@@ -268,7 +268,7 @@ async fn cut_power(world: &mut World, crowd: &Crowd) -> Repair {
     crowd.restock_scarce().await;
     world.redis::<()>(&["SAVE"]).await;
     drop(quiet);
-    let left = format!("SELECT quantity - issued FROM campaigns WHERE id = '{}'", Offer::name(SCARCE));
+    let left = format!("SELECT quantity - issued FROM campaigns WHERE id = '{}'", CampaignPlan::name(SCARCE));
     wait::until("that stock to go", async || world.deployment.number(&left).await == 0).await;
 
     signal(world, vec![0, 1, 2, 3], Signal::SIGKILL);

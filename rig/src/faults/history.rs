@@ -18,7 +18,7 @@ const RELAY_LAG: Duration = Duration::from_secs(2);
 pub const SCARCE: usize = 0;
 
 #[derive(Clone, Copy)]
-pub struct Offer {
+pub struct CampaignPlan {
     /// In the end.
     pub quantity: u32,
     pub limit: u8,
@@ -26,7 +26,7 @@ pub struct Offer {
     pub denials: u32,
 }
 
-impl Offer {
+impl CampaignPlan {
     pub fn name(index: usize) -> String {
         format!("drop-{index}")
     }
@@ -71,7 +71,7 @@ pub struct Exchange {
 /// It ends with more demand than there were coupons, and with every winner asking again.
 #[derive(Default)]
 pub struct History {
-    pub drops: Vec<Offer>,
+    pub drops: Vec<CampaignPlan>,
     /// In the order of their answers.
     pub exchanges: Vec<Exchange>,
     pub database_losses: Vec<Instant>,
@@ -81,7 +81,7 @@ pub struct History {
     pub tenures: Vec<Tenure>,
     /// Each with when it was told.
     pub prizes: Vec<(Prize, Instant)>,
-    /// Told `sold_out` at rest, while the ledger had stock.
+    /// Turned away at rest, while the ledger had stock.
     pub denied_stock: Vec<Claim>,
 }
 
@@ -204,7 +204,8 @@ impl History {
             let repeated = codes.insert(claim, &*row.code).is_some() | !distinct_codes.insert(&row.code);
             judgement.forbid(repeated || *of_user > self.drops[claim.drop].limit, Violation::Doubled, claim);
             judgement.forbid(*last_told[&claim] == Told::No, Violation::LockedOut, claim);
-            let is_stray = self.drops[claim.drop].is_pooled && !row.code.starts_with(&Offer::pool_prefix(claim.drop));
+            let is_stray =
+                self.drops[claim.drop].is_pooled && !row.code.starts_with(&CampaignPlan::pool_prefix(claim.drop));
             judgement.forbid(is_stray, Violation::CodeNotFromPool, &row.code);
         }
         for (index, (drop, issued)) in self.drops.iter().zip(by_drop).enumerate() {

@@ -12,9 +12,9 @@ fn violations(answers: Vec<(u32, Told)>, rows: &[(u32, &str)]) -> Vec<Violation>
         let at = |half: u64| start + Duration::from_secs(2 * turn + half);
         Exchange { claim: Claim { drop: 0, user, key: 0 }, sent: at(0), answered: at(1), told }
     });
-    let drops = vec![Offer::numbered(0, 2)];
+    let drops = vec![CampaignPlan::numbered(0, 2)];
     let row = |&(user, code): &(u32, &str)| Row {
-        campaign: Offer::name(0),
+        campaign: CampaignPlan::name(0),
         user_id: format!("user-{user}"),
         request_key: String::new(),
         code: code.into(),

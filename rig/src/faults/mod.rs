@@ -66,10 +66,10 @@ impl Run {
         crate::wait::until("a sold-out period", async || world.is_in_a_sold_out_period().await).await;
 
         let began = Instant::now();
-        let mut met_the_shortcut = 0;
+        let mut in_sold_out_period = 0;
         for (number, round) in (1_usize..).zip(&self.rounds) {
             println!("{:>5} s {:>8} claims  {round:?}", began.elapsed().as_secs(), crowd.claims_sent());
-            met_the_shortcut += usize::from(world.is_in_a_sold_out_period().await);
+            in_sold_out_period += usize::from(world.is_in_a_sold_out_period().await);
             let mut repairs = Vec::new();
             for fault in round {
                 repairs.push(fault.inflict(&mut world, &crowd, &mut random).await);
@@ -86,8 +86,8 @@ impl Run {
                 crowd.asks_for_what_is_left(&world.deployment).await;
             }
         }
-        println!("{met_the_shortcut} rounds began while gateways turned a crowd away by themselves");
-        assert!(met_the_shortcut > 0);
+        println!("{in_sold_out_period} rounds began while gateways turned a crowd away by themselves");
+        assert!(in_sold_out_period > 0);
         while crowd.claims_sent() < self.min_claims {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
@@ -101,6 +101,8 @@ impl Run {
         history.judge_orders(&orders::ledger(&world.deployment).await, &mut judgement);
         history.judge_places(&fair_start::ledger(&world.deployment).await, &mut judgement);
         assert!(judgement.violations.is_empty(), "seed {}: {judgement}", self.seed);
+        let Judgement { redemptions, orders, holds, places, prizes, .. } = judgement;
+        assert!(![redemptions, orders, holds, places, prizes].contains(&0), "something was never tried: {judgement}");
         judgement
     }
 }

@@ -7,7 +7,7 @@ use rand::rngs::StdRng;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::history::Offer;
+use super::history::CampaignPlan;
 use crate::api::{self, Api};
 
 /// Above the time of a rebuild, which lowering a quantity is.
@@ -19,10 +19,10 @@ const LEASED: u8 = u8::MAX;
 pub struct Operator<'a> {
     pub gateways: &'a [Api],
     pub index: usize,
-    pub offer: Offer,
+    pub offer: CampaignPlan,
 }
 
-impl Offer {
+impl CampaignPlan {
     /// The kinds take turns.
     pub fn numbered(index: usize, quantity: u32) -> Self {
         let (limit, is_pooled) = [(1, false), (1, true), (LEASED, false), (2, false), (1, false)][index % 5];
@@ -33,9 +33,8 @@ impl Offer {
 impl Operator<'_> {
     /// With only `stock` of its coupons.
     pub async fn open(&self, stock: u32) {
-        let Offer { quantity, limit, is_pooled, .. } = self.offer;
-        let mut body =
-            json!({ "id": Offer::name(self.index), "name": "Faults", "quantity": stock, "per_user_limit": limit });
+        let CampaignPlan { quantity, limit, is_pooled, .. } = self.offer;
+        let mut body = json!({ "id": CampaignPlan::name(self.index), "name": "Faults", "quantity": stock, "per_user_limit": limit });
         if limit == LEASED {
             (body["per_user_limit"], body["admission"]) = (json!(null), json!("leased"));
         }
@@ -67,12 +66,13 @@ impl Operator<'_> {
     }
 
     async fn import(&self, codes: u32) {
-        let codes = Vec::from_iter((0..codes).map(|number| format!("{}{number}", Offer::pool_prefix(self.index))));
+        let codes =
+            Vec::from_iter((0..codes).map(|number| format!("{}{number}", CampaignPlan::pool_prefix(self.index))));
         self.call(Method::POST, "/codes", json!({ "codes": codes })).await;
     }
 
     async fn call(&self, method: Method, rest: &str, body: Value) {
-        self.insist(method, &format!("/v1/campaigns/{}{rest}", Offer::name(self.index)), &body).await;
+        self.insist(method, &format!("/v1/campaigns/{}{rest}", CampaignPlan::name(self.index)), &body).await;
     }
 
     async fn insist(&self, method: Method, path: &str, body: &Value) {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use firstcome_stack::{KafkaOptions, Redis};
 
-use super::history::{Offer, Row, SCARCE};
+use super::history::{CampaignPlan, Row, SCARCE};
 use crate::clock::WrongClock;
 use crate::deployment::Deployment;
 use crate::proxy::Proxy;
@@ -78,7 +78,7 @@ impl World {
 
     /// Whether a gateway has lately been given one for the scarce drop.
     pub async fn is_in_a_sold_out_period(&self) -> bool {
-        let meta = self.deployment.gate_key(&Offer::name(SCARCE), "meta");
+        let meta = self.deployment.gate_key(&CampaignPlan::name(SCARCE), "meta");
         let until: Option<i64> = self.redis(&["HGET", &meta, "promised_until"]).await;
         until > Some(firstcome_common::time::now().timestamp_millis() - 1000)
     }

@@ -1,4 +1,4 @@
-import { CloseButton, showDialog } from "../forms/actions.js";
+import { CloseButton, showDialog } from "../ui/dialog.js";
 
 export function showSecret(title: string, secret: string): void {
   showDialog(

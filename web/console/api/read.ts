@@ -1,6 +1,7 @@
 // Reads that stay fresh while they are on the screen, and rest while the tab is hidden.
 
 import { QueryClient, useQuery } from "@tanstack/preact-query";
+import { useRef } from "preact/hooks";
 import { type Answer, ApiError, call, type Parameters, type Route, urlOf } from "./call.js";
 import { session } from "./session.js";
 
@@ -17,7 +18,7 @@ export interface Reading<T> {
   everyMs: number | false;
 }
 
-export interface Pace {
+export interface Polling {
   /** `false` for what never changes. */
   everyMs?: number | false;
   enabled?: boolean;
@@ -26,10 +27,11 @@ export interface Pace {
 export function useRead<R extends Route<"get">>(
   route: R,
   parameters: Parameters<"get", R>,
-  { everyMs = USUAL_MS, enabled = true }: Pace = {},
+  { everyMs = USUAL_MS, enabled = true }: Polling = {},
 ): Reading<Answer<"get", R>> {
-  const { data, error, dataUpdatedAt, errorUpdateCount } = useQuery({
-    queryKey: [urlOf(route, parameters)],
+  const url = urlOf(route, parameters);
+  const { data, error, dataUpdatedAt } = useQuery({
+    queryKey: [url],
     queryFn: () => call("get", route, parameters, undefined, { timeoutMs: everyMs ? TIMEOUT_MS : undefined }),
     refetchInterval: ({ state }) => (state.error ? everyMs || USUAL_MS : everyMs),
     staleTime: everyMs ? 0 : Number.POSITIVE_INFINITY,
@@ -37,14 +39,12 @@ export function useRead<R extends Route<"get">>(
     enabled,
   });
   // The library forgets the error while it tries again for a first answer, which would make a page flicker.
-  const key = urlOf(route, parameters);
-  if (error) lastErrors.set(key, error);
-  const standing = error ?? (data === undefined && errorUpdateCount > 0 ? (lastErrors.get(key) ?? null) : null);
+  const last = useRef({ url, error });
+  if (error || data !== undefined || last.current.url !== url) last.current = { url, error };
+  const standing = last.current.error;
   const isGone = standing instanceof ApiError && standing.status === 404;
   return { data: isGone ? undefined : data, error: standing, readAt: dataUpdatedAt, everyMs };
 }
-
-const lastErrors = new Map<string, Error>();
 
 const REFRESH_WAIT_MS = 1000;
 

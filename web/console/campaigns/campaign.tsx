@@ -4,7 +4,7 @@ import { may } from "../api/session.js";
 import { History } from "../changes/changes.js";
 import { couponColumns } from "../coupons/coupon.js";
 import { Draw, useEntrants } from "../draws/draw.js";
-import { Export } from "../forms/actions.js";
+import { Export } from "../forms/export.js";
 import { money, number, sums } from "../ui/format.js";
 import { LiveChart, type Sample, useSamples } from "../ui/live-chart.js";
 import { Loaded } from "../ui/loaded.js";
@@ -14,12 +14,11 @@ import { List } from "../ui/table.js";
 import { Time } from "../ui/time.js";
 import { CampaignActions, Ending, GiveOne } from "./actions.js";
 import { Codes } from "./codes.js";
-import { NextRounds } from "./editor.js";
 import { Grants } from "./grants.js";
 import { Imports } from "./imports.js";
 import { CampaignBadge } from "./list.js";
 import { Report } from "./report.js";
-import { currencyOf, offerOf, Terms } from "./terms.js";
+import { currencyOf, NextRounds, offerOf, Terms } from "./terms.js";
 import { isLive, isOver, troublesOf } from "./troubles.js";
 
 export function CampaignPage({ id }: { id: string }) {

@@ -3,7 +3,8 @@
 import type { Campaign, Imported } from "@firstcome/api";
 import { call, once } from "../api/call.js";
 import { upload } from "../api/files.js";
-import { Ask, Export } from "../forms/actions.js";
+import { Ask } from "../forms/actions.js";
+import { Export } from "../forms/export.js";
 import { Count } from "../forms/fields.js";
 import { chosenColumn, chosenFile, FileChoice } from "../forms/file.js";
 import { count, number } from "../ui/format.js";

@@ -86,7 +86,7 @@ export function draftOf(campaign: Campaign): Draft {
   };
 }
 
-function offerOf(values: Values, prefix: string): { discount: Discount | null; min_order: number | null } {
+function discountOf(values: Values, prefix: string): { discount: Discount | null; min_order: number | null } {
   const [currency, kind] = [values.text("currency"), values.text(`${prefix}kind`)];
   const money = (name: string) => values.money(prefix + name, currency);
   const parse = (text: string) => (/^\d+(\.\d{1,2})?$/.test(text) && Number(text) <= 100 && Number(text)) || undefined;
@@ -117,7 +117,7 @@ function tiersOf(values: Values): Definition["tiers"] {
     const wanted = values.text(`${prefix}id`) || slugOf(name);
     const id = wanted && !ids.has(wanted) ? wanted : `tier-${place + 1}`;
     ids.add(id);
-    return { id, name: name || null, quantity: values.neededCount(`${prefix}quantity`), ...offerOf(values, prefix) };
+    return { id, name: name || null, quantity: values.neededCount(`${prefix}quantity`), ...discountOf(values, prefix) };
   });
 }
 
@@ -160,7 +160,7 @@ export function definitionOf(values: Values): Definition {
     id: values.text("id"),
     name: values.text("name"),
     quantity: values.neededCount("quantity"),
-    ...(hasTiers ? { discount: null, min_order: null } : offerOf(values, "")),
+    ...(hasTiers ? { discount: null, min_order: null } : discountOf(values, "")),
     tiers: hasTiers ? tiersOf(values) : null,
     rounds: way === "rounds" ? roundsOf(values) : null,
     admission: way === "draw" ? "draw" : values.isOn("leased") ? "leased" : "central",
@@ -189,7 +189,10 @@ export function definitionOf(values: Values): Definition {
 
 export function editOf(campaign: Campaign, values: Values): Body<"patch", "/v1/campaigns/{id}"> {
   const [zone, after] = [values.text("zone"), definitionOf(values)];
-  const { id, ...edit } = changed(definitionOf(new Values(draftOf(campaign))), after);
+  const before = draftOf(campaign);
+  // A budget needs a currency, which a discount that has had claims can no longer be given.
+  if (!before.currency && campaign.admitted > 0) before.currency = values.text("currency");
+  const { id, ...edit } = changed(definitionOf(new Values(before)), after);
   // The form shows tiers whole, so what they took from the campaign goes with them.
   if (edit.tiers) Object.assign(edit, { discount: null, min_order: null });
   if (campaign.time_zone || edit.time_zone) return edit;

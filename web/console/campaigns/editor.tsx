@@ -6,18 +6,18 @@ import { saved } from "../../common/store.js";
 import { call } from "../api/call.js";
 import { refresh, useRead } from "../api/read.js";
 import { Difference } from "../changes/changes.js";
-import { unlessMade } from "../forms/actions.js";
 import { Form } from "../forms/form.js";
+import { unlessMade } from "../forms/unless-made.js";
 import { changed, type Draft, FieldError, type Values } from "../forms/values.js";
 import { count, sums } from "../ui/format.js";
 import { Loaded } from "../ui/loaded.js";
 import { go, to, useParameter } from "../ui/location.js";
 import { Card, type Children, Heading, Notice } from "../ui/parts.js";
-import { Time } from "../ui/time.js";
+import { endOfDay } from "../ui/time.js";
 import { notify } from "../ui/toast.js";
 import { blankDraft, type Definition, definitionOf, draftOf, editOf, slugOf } from "./definition.js";
 import { CampaignFields } from "./fields.js";
-import { currencyOf, Terms } from "./terms.js";
+import { currencyOf, NextRounds, Terms } from "./terms.js";
 
 /** So that a reload, or a look at another page, loses nothing. */
 const unfinished = saved<Draft | null>(sessionStorage, "new-campaign", null);
@@ -31,14 +31,19 @@ export function NewCampaignPage() {
       {id ? (
         <Loaded of={original}>{(campaign) => <Copy campaign={campaign} />}</Loaded>
       ) : (
-        <Creation initial={unfinished.get() ?? blankDraft()} />
+        <Creation initial={unfinished.get() ?? blankDraft()} keep={(draft) => unfinished.set(draft)} />
       )}
     </div>
   );
 }
 
 function Copy({ campaign }: { campaign: Campaign }) {
-  const times = { opens_at: campaign.opens_at, closes_at: campaign.closes_at, valid_until: campaign.valid_until };
+  const { opens_at, closes_at, valid_until: until, time_zone: zone } = campaign;
+  const times = {
+    opens_at,
+    closes_at,
+    valid_until: until && zone && !until.includes("T") ? endOfDay(until, zone) : until,
+  };
   const past = Object.entries(times).filter(([, time]) => Date.parse(time ?? "") < Date.now());
   const blanks = Object.fromEntries(past.map(([field]) => [field, ""]));
   return (
@@ -52,7 +57,7 @@ function Copy({ campaign }: { campaign: Campaign }) {
   );
 }
 
-function Creation({ initial, children }: Children & { initial: Draft }) {
+function Creation({ initial, keep, children }: Children & { initial: Draft; keep?: (draft: Draft | null) => void }) {
   const define = (values: Values): Definition => ({
     ...definitionOf(values),
     id: values.text("id") || slugOf(values.text("name")),
@@ -68,24 +73,17 @@ function Creation({ initial, children }: Children & { initial: Draft }) {
     const { id, codes } = definition;
     const exists = () => call("get", "/v1/campaigns/{id}", { id });
     await unlessMade(call("post", "/v1/campaigns", {}, definition), exists, "The campaign is created.");
-    unfinished.set(null);
+    keep?.(null);
     const tabs: Record<string, string> = { pool: "codes", bearer: "codes", import: "imports" };
     go(to(["campaigns", id], { tab: tabs[codes?.source ?? ""] }));
   }
   const discard = (
-    <a class="button" href={to(["campaigns"])} onClick={() => unfinished.set(null)}>
+    <a class="button" href={to(["campaigns"])} onClick={() => keep?.(null)}>
       Discard
     </a>
   );
   return (
-    <Form
-      initial={initial}
-      submit="Create the campaign"
-      review={review}
-      run={create}
-      cancel={discard}
-      onChange={(draft) => unfinished.set(draft)}
-    >
+    <Form initial={initial} submit="Create the campaign" review={review} run={create} cancel={discard} onChange={keep}>
       {children}
       <CampaignFields />
     </Form>
@@ -193,20 +191,5 @@ function Review({
         <pre>{`${line}\n${JSON.stringify(body, given, 2)}`}</pre>
       </details>
     </>
-  );
-}
-
-export function NextRounds({ campaign: { next_rounds: rounds, time_zone: zone } }: { campaign: Campaign }) {
-  if (!rounds) return null;
-  return (
-    <Card title="Next rounds">
-      <ul class="chips">
-        {rounds.map((at) => (
-          <li key={at}>
-            <Time at={at} zone={zone} />
-          </li>
-        ))}
-      </ul>
-    </Card>
   );
 }

@@ -23,6 +23,7 @@ import { capitalised, LOCALE } from "../ui/format.js";
 import { Card } from "../ui/parts.js";
 import { zonesWith } from "../ui/time.js";
 import { limitField, slugOf } from "./definition.js";
+import { currencyOf } from "./terms.js";
 
 const CURRENCY_NAMES = new Intl.DisplayNames(LOCALE, { type: "currency" });
 const DAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"].map((day): Option => [day, capitalised(day)]);
@@ -69,7 +70,7 @@ export function CampaignFields({ edited }: { edited?: Campaign }) {
           />
         )}
       </Card>
-      <WorthFields isFixed={isFixed} />
+      <WorthFields isFixed={isFixed} hasCurrency={Boolean(edited && currencyOf(edited))} />
       <TimeFields isFixed={isFixed} hasLastDay={Boolean(edited?.valid_until)} />
       <UserFields isFixed={isFixed} />
       <CodeFields isFixed={isFixed} />
@@ -121,7 +122,7 @@ function RoundFields({ isFixed: disabled }: Fixed) {
   );
 }
 
-function WorthFields({ isFixed }: Fixed) {
+function WorthFields({ isFixed, hasCurrency }: Fixed & { hasCurrency: boolean }) {
   const { values, set } = useForm();
   const [currency, tiers] = [values.text("currency"), values.list("tiers")];
   const codes = new Set([...values.list("currency"), ...Intl.supportedValuesOf("currency")].sort());
@@ -134,7 +135,7 @@ function WorthFields({ isFixed }: Fixed) {
           name="currency"
           label="Currency"
           options={[["", "Choose a currency"], ...currencies]}
-          disabled={isFixed && currency !== ""}
+          disabled={isFixed && hasCurrency}
         />
         <Money
           name="budget"

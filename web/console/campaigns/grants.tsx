@@ -1,7 +1,8 @@
 import type { Campaign, SkipReason } from "@firstcome/api";
 import { call } from "../api/call.js";
 import { upload } from "../api/files.js";
-import { Ask, Export } from "../forms/actions.js";
+import { Ask } from "../forms/actions.js";
+import { Export } from "../forms/export.js";
 import { Id } from "../forms/fields.js";
 import { chosenColumn, chosenFile, FileChoice } from "../forms/file.js";
 import { FieldError, type Values } from "../forms/values.js";

@@ -1,6 +1,7 @@
 import type { Campaign, Import, ImportReason } from "@firstcome/api";
 import { upload } from "../api/files.js";
-import { Ask, Export } from "../forms/actions.js";
+import { Ask } from "../forms/actions.js";
+import { Export } from "../forms/export.js";
 import { Id } from "../forms/fields.js";
 import { chosenColumns, chosenFile, FileChoice, type WantedColumn } from "../forms/file.js";
 import { FieldError, type Values } from "../forms/values.js";

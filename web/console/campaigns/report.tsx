@@ -3,7 +3,7 @@ import { toMajorUnits } from "@firstcome/client";
 import { call, type Parameters } from "../api/call.js";
 import { save } from "../api/files.js";
 import { useRead } from "../api/read.js";
-import { Action } from "../forms/actions.js";
+import { ExportButton } from "../forms/export.js";
 import { Chart } from "../ui/chart.js";
 import { money, number } from "../ui/format.js";
 import { Loaded } from "../ui/loaded.js";
@@ -52,7 +52,7 @@ export function Report({ campaign }: { campaign: Campaign }) {
           <Filter name="zone" of={choices(zones)} />
           {currencies.length > 1 && <Filter name="currency" of={choices(currencies)} />}
         </div>
-        <Action needs="read" label="Export CSV" run={() => exportReport(parameters)} />
+        <ExportButton run={() => exportReport(parameters)} />
       </div>
       <Loaded of={useRead("/v1/campaigns/{id}/report", { ...parameters, limit: MOST_DAYS })}>
         {({ data, next_cursor }) => (

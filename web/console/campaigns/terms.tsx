@@ -3,8 +3,8 @@
 import type { Budget, Campaign, Rounds } from "@firstcome/api";
 import { linesOf } from "../coupons/coupon.js";
 import { capitalised, count, listOf, money, number, worth } from "../ui/format.js";
-import { Facts, Link } from "../ui/parts.js";
-import { formatDay, formatTime } from "../ui/time.js";
+import { Card, Facts, Link } from "../ui/parts.js";
+import { formatDay, formatTime, Time } from "../ui/time.js";
 
 const NAMED_TIMES = 8;
 
@@ -94,5 +94,20 @@ export function Terms({ campaign }: { campaign: Campaign }) {
         Metadata: Object.keys(metadata).length > 0 && <code>{JSON.stringify(metadata)}</code>,
       }}
     />
+  );
+}
+
+export function NextRounds({ campaign: { next_rounds: rounds, time_zone: zone } }: { campaign: Campaign }) {
+  if (!rounds) return null;
+  return (
+    <Card title="Next rounds">
+      <ul class="chips">
+        {rounds.map((at) => (
+          <li key={at}>
+            <Time at={at} zone={zone} />
+          </li>
+        ))}
+      </ul>
+    </Card>
   );
 }

@@ -55,8 +55,8 @@ export function troublesOf(campaign: Campaign): Trouble[] {
       campaign.issued === 0 &&
       Date.parse(campaign.closes_at ?? "") < Date.now() && {
         tone: "warn",
-        title: "Its draw has no winners yet",
-        advice: "It is drawn once you give the public number.",
+        title: "Its draw has no winners",
+        advice: "If it is still waiting for its public number, give that under Draw.",
         tab: "draw",
       },
   ];

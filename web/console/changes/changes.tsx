@@ -2,7 +2,7 @@
 
 import type { Budget, Change, Discount } from "@firstcome/api";
 import { QueryBox } from "../forms/query-box.js";
-import { count, inWords, money, number, worth } from "../ui/format.js";
+import { actorName, count, inWords, money, number, worth } from "../ui/format.js";
 import { go, to, toHere, useParameter } from "../ui/location.js";
 import { Card, Heading, Link } from "../ui/parts.js";
 import { Paged } from "../ui/table.js";
@@ -72,7 +72,7 @@ function Subject({ action, subject, before, after }: Change) {
 
 export function momentOf(change: Change, currency?: string | null): Moment {
   const { at, action, actor, before, after } = change;
-  const who = { admin: "the admin key", firstcome: "Firstcome" }[actor.id] ?? actor.name ?? `key ${actor.id}`;
+  const who = actorName(actor.id, actor.name);
   const difference = <Difference before={before} after={after} currency={currency} />;
   return {
     at,

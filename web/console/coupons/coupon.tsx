@@ -1,6 +1,6 @@
 import type { AppliesTo, Coupon } from "@firstcome/api";
 import { useRead } from "../api/read.js";
-import { listOf, money, worth } from "../ui/format.js";
+import { discountOff, listOf, worth } from "../ui/format.js";
 import { Loaded } from "../ui/loaded.js";
 import { Badge, Card, Facts, Heading, Link } from "../ui/parts.js";
 import type { Column } from "../ui/table.js";
@@ -61,7 +61,7 @@ export function CouponPage({ id: code }: { id: string }) {
                     Round: coupon.round && <Time at={coupon.round} />,
                     Expires: coupon.expires_at ? <Time at={coupon.expires_at} /> : "Never",
                     Order: order && (hasLines ? <Link kind="orders" id={order} /> : order),
-                    Discount: currency && `${money(discount ?? 0, currency)} off ${money(amount ?? 0, currency)}`,
+                    Discount: currency && discountOff(currency, discount, amount),
                   }}
                 />
               </Card>

@@ -4,7 +4,7 @@ import { useRead } from "../api/read.js";
 import { Ask } from "../forms/actions.js";
 import { Count, Row } from "../forms/fields.js";
 import type { Values } from "../forms/values.js";
-import { count, listOf, money, number } from "../ui/format.js";
+import { count, listOf, money, number, unitsIn } from "../ui/format.js";
 import { Loaded } from "../ui/loaded.js";
 import { Badge, Card, Figure, Figures, Heading, Link } from "../ui/parts.js";
 import { Table } from "../ui/table.js";
@@ -133,10 +133,7 @@ function Refund({ order: { id, lines, currency } }: { order: Order }) {
   }
   async function review(values: Values) {
     const { amount, lines } = await refund(values, "preview", true);
-    const units = count(
-      lines.reduce((sum, line) => sum + line.quantity, 0),
-      "unit",
-    );
+    const units = unitsIn(lines);
     return (
       <p>
         For {units}, pay back <strong>{money(amount, currency)}</strong>. This records that for good, and moves no

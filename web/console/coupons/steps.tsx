@@ -3,7 +3,7 @@
 import type { Step, StepKind } from "@firstcome/api";
 import { useRead } from "../api/read.js";
 import { may, session } from "../api/session.js";
-import { money } from "../ui/format.js";
+import { actorName, discountOff, money } from "../ui/format.js";
 import { Link, type Tone } from "../ui/parts.js";
 import { formatTime } from "../ui/time.js";
 import type { Moment } from "../ui/timeline.js";
@@ -24,23 +24,14 @@ const STEPS: Record<StepKind, [string, Tone]> = {
 /** Only an admin may know the keys' names. */
 function Actor({ id }: { id: string }) {
   const keys = useRead("/v1/keys", { limit: 1000 }, { everyMs: false, enabled: may("admin") }).data?.data;
-  return (
-    <>
-      {id === "admin"
-        ? "the admin key"
-        : ([session.get(), ...(keys ?? [])].find((key) => key?.id === id)?.name ?? `key ${id.slice(0, 8)}`)}
-    </>
-  );
+  return <>{actorName(id, [session.get(), ...(keys ?? [])].find((key) => key?.id === id)?.name)}</>;
 }
 
 export function momentOfStep(step: Step): Moment {
   const { at, by, order_id: order, currency, amount, discount, returned } = step;
   const [title, tone] = STEPS[step.action];
   const details = [
-    currency &&
-      amount !== undefined &&
-      discount !== undefined &&
-      `${money(discount, currency)} off ${money(amount, currency)}`,
+    currency && amount !== undefined && discount !== undefined && discountOff(currency, discount, amount),
     currency && returned && `${money(returned, currency)} of the discount taken back`,
     step.locked_until && `Until ${formatTime(step.locked_until)}`,
     step.expires_at && `Good until ${formatTime(step.expires_at)}`,

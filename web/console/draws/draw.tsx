@@ -1,7 +1,8 @@
 import type { Campaign } from "@firstcome/api";
 import { call } from "../api/call.js";
 import { useRead } from "../api/read.js";
-import { Ask, Export } from "../forms/actions.js";
+import { Ask } from "../forms/actions.js";
+import { Export } from "../forms/export.js";
 import { Text } from "../forms/fields.js";
 import { count, number } from "../ui/format.js";
 import { Loaded } from "../ui/loaded.js";

@@ -11,7 +11,7 @@ import { to } from "../ui/location.js";
 
 export type Finding = Trouble & { href?: string };
 
-const PACE = { everyMs: 3000 };
+const OFTEN = { everyMs: 3000 };
 const SLOW_RELAY_SECONDS = 10;
 const LONG_BACKLOG = 1000;
 const TELL = "Tell whoever runs Firstcome";
@@ -82,8 +82,8 @@ export const useCurrentCampaigns = () => useRead("/v1/campaigns", { ended: false
 /** `undefined` until it is known that all is well, or that something is not. */
 export function useFindings(): Finding[] | undefined {
   const [ready, vitals, campaigns] = [
-    useRead("/readyz", {}, PACE),
-    useRead("/v1/vitals", {}, PACE),
+    useRead("/readyz", {}, OFTEN),
+    useRead("/v1/vitals", {}, OFTEN),
     useCurrentCampaigns(),
   ];
   const own = ofGateway(ready.error, useIsStale(ready) && !ready.error);

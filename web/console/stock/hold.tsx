@@ -4,7 +4,7 @@ import { useRead } from "../api/read.js";
 import { Ask } from "../forms/actions.js";
 import { Count, Minutes, Row, Text } from "../forms/fields.js";
 import type { Values } from "../forms/values.js";
-import { count } from "../ui/format.js";
+import { unitsIn } from "../ui/format.js";
 import { Loaded } from "../ui/loaded.js";
 import { Badge, Card, Facts, Heading, Link } from "../ui/parts.js";
 import type { Column } from "../ui/table.js";
@@ -13,11 +13,6 @@ import { type Moment, Timeline } from "../ui/timeline.js";
 
 export const itemsIn = (lines: Line[]) =>
   lines.map(({ id, quantity }) => (quantity === 1 ? id : `${id} × ${quantity}`)).join(", ");
-const unitsIn = (lines: Line[]) =>
-  count(
-    lines.reduce((sum, line) => sum + line.quantity, 0),
-    "unit",
-  );
 const HoldBadge = ({ state }: Hold) => <Badge state={state === "confirmed" ? "sold" : state} />;
 
 export function holdColumns(beside: "user" | "inventory"): Column<Hold>[] {

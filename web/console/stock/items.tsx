@@ -1,7 +1,8 @@
 import type { Item } from "@firstcome/api";
 import { call, ifFound } from "../api/call.js";
 import { useRead } from "../api/read.js";
-import { Ask, Export } from "../forms/actions.js";
+import { Ask } from "../forms/actions.js";
+import { Export } from "../forms/export.js";
 import { Count, Row, Text } from "../forms/fields.js";
 import { QueryBox } from "../forms/query-box.js";
 import { FieldError, type Values } from "../forms/values.js";

@@ -8,7 +8,7 @@ import { Ask } from "../forms/actions.js";
 import { Text } from "../forms/fields.js";
 import { FieldError, type Values } from "../forms/values.js";
 import { holdColumns, momentsOfHold } from "../stock/hold.js";
-import { count, inWords, money, worth } from "../ui/format.js";
+import { count, discountOff, inWords, worth } from "../ui/format.js";
 import { Loaded } from "../ui/loaded.js";
 import { to } from "../ui/location.js";
 import { Badge, Card, Heading, Link, Notice, Tabs } from "../ui/parts.js";
@@ -81,7 +81,7 @@ function momentsOfCoupon(coupon: Coupon): Moment[] {
     detail: `${coupon.campaign_name} · ${worth(coupon.offer, coupon.min_order)}`,
   };
   if (!coupon.redeemed_at) return [got];
-  const detail = currency && `${money(coupon.discount ?? 0, currency)} off ${money(coupon.amount ?? 0, currency)}`;
+  const detail = currency && discountOff(currency, coupon.discount, coupon.amount);
   const title = (
     <>
       Spent {link}
@@ -96,7 +96,7 @@ function momentsOfCoupon(coupon: Coupon): Moment[] {
   return [got, { at: coupon.redeemed_at, tone: "info", title, detail }];
 }
 
-function momentOfHold(hold: Hold): Moment[] {
+function summaryOfHold(hold: Hold): Moment[] {
   const [taken, end] = momentsOfHold(hold);
   return taken ? [{ ...taken, detail: end?.title }] : [];
 }
@@ -118,7 +118,7 @@ function UserTimeline({ user_id }: { user_id: string }) {
                 <Timeline
                   of={[
                     ...coupons.data.flatMap(momentsOfCoupon),
-                    ...holds.data.flatMap(momentOfHold),
+                    ...holds.data.flatMap(summaryOfHold),
                     ...ofUser.reverse(),
                   ]}
                 />

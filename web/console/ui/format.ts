@@ -12,6 +12,17 @@ export const money = (amount: number, currency: string) => formatMoney(amount, c
 export const listOf = (items: string[], type: Intl.ListFormatType = "conjunction") =>
   new Intl.ListFormat(LOCALE, { type }).format(items);
 
+export const discountOff = (currency: string, discount = 0, amount = 0) =>
+  `${money(discount, currency)} off ${money(amount, currency)}`;
+export const unitsIn = (lines: { quantity: number }[]) =>
+  count(
+    lines.reduce((sum, line) => sum + line.quantity, 0),
+    "unit",
+  );
+
+const ACTORS: Record<string, string> = { admin: "the admin key", firstcome: "Firstcome" };
+export const actorName = (id: string, name?: string | null) => ACTORS[id] ?? name ?? `key ${id.slice(0, 8)}`;
+
 export function sums(byCurrency: Record<string, number>): string {
   return listOf(Object.entries(byCurrency).map(([currency, amount]) => money(amount, currency)));
 }

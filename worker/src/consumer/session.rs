@@ -82,7 +82,7 @@ impl<'a> Session<'a> {
                 }
             }
             if checked_at.elapsed() >= CHECK_EVERY {
-                self.check_while_idle()?;
+                self.check_topic_and_offsets()?;
                 checked_at = Instant::now();
             }
         }
@@ -130,7 +130,7 @@ impl<'a> Session<'a> {
         }
 
         let span = Span { topic: assignment.topic, partition, offsets: start..last + 1, records };
-        let began = std::time::Instant::now();
+        let began = Instant::now();
         let mut settlement =
             self.runtime.block_on(Server::Postgres.within(SETTLE_LIMIT, settle(&assignment.ledger, &span)))?;
         for (campaign, trace) in &mut settlement.traces {
@@ -153,18 +153,12 @@ impl<'a> Session<'a> {
         Ok(settlement.tally)
     }
 
-    /// Asked after a fetch, so that a recreated topic's records never count under the old one's offsets.
     fn require_same_topic(&self) -> Result<()> {
-        let now = self.runtime.block_on(self.stores.kafka.describe(Topic::Claims))?.id;
-        if now == self.consumer.context().topic {
-            Ok(())
-        } else {
-            Err(Error::NotReady("the claims topic was recreated".into()))
-        }
+        self.runtime.block_on(offsets::require_same_topic(&self.stores.kafka, self.consumer.context().topic))
     }
 
     /// Finds what no arriving record would reveal.
-    fn check_while_idle(&self) -> Result<()> {
+    fn check_topic_and_offsets(&self) -> Result<()> {
         for (partition, version) in &self.paused {
             tracing::error!(partition, version, "paused at a record from a newer release: upgrade the workers");
         }

@@ -8,12 +8,14 @@ use std::time::Duration;
 
 use firstcome_common::ledger::Ledger;
 use firstcome_common::webhook::Webhook;
-use firstcome_common::webhook::delivery::{self, Attempt, Delivery, Receiver};
+use firstcome_common::webhook::delivery::{self, Attempt, Delivery};
 use firstcome_common::webhook::destination::Destinations;
+use firstcome_common::webhook::receiver::{self, Receiver};
 use firstcome_common::{Result, Server, time};
 use parking_lot::Mutex;
 use reqwest::Response;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use tokio::sync::OnceCell;
 use tokio::task::JoinHandle;
 use uuid::Uuid;
 
@@ -32,7 +34,8 @@ pub struct Dispatcher {
 struct Sender {
     ledger: Ledger,
     destinations: Destinations,
-    client: reqwest::Client,
+    /// Its certificates take megabytes, which a shop without webhooks is spared.
+    client: OnceCell<reqwest::Client>,
 }
 
 /// The client connects only to what this returns, so a name cannot change between check and use.
@@ -46,16 +49,8 @@ impl Resolve for CheckedResolver {
 }
 
 impl Dispatcher {
-    pub fn new(ledger: Ledger, destinations: Destinations) -> reqwest::Result<Self> {
-        // A redirect or a proxy would lead somewhere that was not checked.
-        let client = reqwest::Client::builder()
-            .dns_resolver(CheckedResolver(destinations.clone()))
-            .redirect(reqwest::redirect::Policy::none())
-            .no_proxy()
-            .timeout(REQUEST_TIMEOUT)
-            .user_agent("Firstcome")
-            .build()?;
-        Ok(Self { sender: Arc::new(Sender { ledger, destinations, client }), tasks: Mutex::default() })
+    pub fn new(ledger: Ledger, destinations: Destinations) -> Self {
+        Self { sender: Arc::new(Sender { ledger, destinations, client: OnceCell::new() }), tasks: Mutex::default() }
     }
 
     /// Starts a task for each webhook that has work and none.
@@ -95,7 +90,7 @@ impl Sender {
             for sign in signs {
                 failures_in_a_row = if sign == Receiver::Working { 0 } else { failures_in_a_row + 1 };
                 if noted < Some(sign) && (sign != Receiver::Failing || failures_in_a_row >= FAILURES_TO_BACK_OFF) {
-                    Server::Postgres.within(LEASE, delivery::note(&self.ledger, &webhook, sign)).await?;
+                    Server::Postgres.within(LEASE, receiver::note(&self.ledger, &webhook, sign, noted)).await?;
                     noted = Some(sign);
                 }
             }
@@ -115,6 +110,20 @@ impl Sender {
         ((delivery, attempt), sign)
     }
 
+    async fn client(&self) -> reqwest::Result<&reqwest::Client> {
+        // A redirect or a proxy would lead somewhere that was not checked.
+        let build = async || {
+            reqwest::Client::builder()
+                .dns_resolver(CheckedResolver(self.destinations.clone()))
+                .redirect(reqwest::redirect::Policy::none())
+                .no_proxy()
+                .timeout(REQUEST_TIMEOUT)
+                .user_agent("Firstcome")
+                .build()
+        };
+        self.client.get_or_try_init(build).await
+    }
+
     /// The answer's body is never read.
     async fn post(
         &self,
@@ -122,7 +131,7 @@ impl Sender {
         Delivery { event_id, payload, .. }: &Delivery,
         timestamp: i64,
     ) -> anyhow::Result<Response> {
-        let request = (self.client.post(self.destinations.parse(&webhook.url)?))
+        let request = (self.client().await?.post(self.destinations.parse(&webhook.url)?))
             .header("content-type", "application/json")
             .header("webhook-id", event_id)
             .header("webhook-timestamp", timestamp)

@@ -13,7 +13,7 @@ use crate::output::{Exit, Format, say};
 use crate::transfer;
 
 /// What a campaign's answer has beside its definition.
-const PROGRESS: [&str; 12] = [
+const PROGRESS: [&str; 13] = [
     "state",
     "admitted",
     "issued",
@@ -26,6 +26,7 @@ const PROGRESS: [&str; 12] = [
     "redeemed",
     "given_away",
     "budget_used",
+    "next_rounds",
 ];
 
 type Fields = Map<String, Value>;

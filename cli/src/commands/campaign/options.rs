@@ -6,7 +6,7 @@ use firstcome_common::campaign::percent::Percent;
 use firstcome_common::time::GivenTime;
 use serde_json::{Value, json};
 
-use crate::api;
+use crate::body;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -20,13 +20,13 @@ pub struct Options {
     #[arg(long)]
     closes_at: Option<GivenTime>,
     /// A JSON object of your own
-    #[arg(long, value_parser = any_json)]
+    #[arg(long, value_parser = body::any_json)]
     metadata: Option<Value>,
     /// `users` lets users claim with their own tokens [default: server]
     #[arg(long)]
     access: Option<Access>,
     /// Coupons for one user, or `none` for no limit [default: 1, but none with rounds, --bearer or --imported]
-    #[arg(long, value_parser = api::limit)]
+    #[arg(long, value_parser = body::limit)]
     per_user_limit: Option<Value>,
     /// `leased` lets gateways admit from blocks of places; needs --per-user-limit none. `draw` needs --closes-at [default: central]
     #[arg(long)]
@@ -35,25 +35,25 @@ pub struct Options {
     #[arg(long)]
     awaits: Option<String>,
     /// The queue whose pass a user needs, or `none`
-    #[arg(long, value_parser = api::name_or_none)]
+    #[arg(long, value_parser = body::name_or_none)]
     queue: Option<Value>,
     /// JSON, such as {"at":["10:00","20:00"],"quantity":1000}; needs --time-zone
-    #[arg(long, value_parser = any_json)]
+    #[arg(long, value_parser = body::any_json)]
     rounds: Option<Value>,
     /// JSON, such as [{"id":"half","quantity":50,"discount":{"percent":50}}]
-    #[arg(long, value_parser = any_json)]
+    #[arg(long, value_parser = body::any_json)]
     tiers: Option<Value>,
     /// JSON, such as {"grade":["vip","gold"]}
-    #[arg(long, value_parser = any_json)]
+    #[arg(long, value_parser = body::any_json)]
     eligible: Option<Value>,
     /// JSON, such as {"tags":["brand:acme"],"except":["sale"]}
-    #[arg(long, value_parser = any_json)]
+    #[arg(long, value_parser = body::any_json)]
     applies_to: Option<Value>,
     /// An order takes one coupon of each [default: order]
     #[arg(long)]
     stack: Option<String>,
     /// JSON, such as {"amount":50000000,"currency":"KRW","uses":5000}
-    #[arg(long, value_parser = any_json)]
+    #[arg(long, value_parser = body::any_json)]
     budget: Option<Value>,
     /// A fixed discount, in the currency's minor unit: 999 for $9.99
     #[arg(long, value_parser = money)]
@@ -102,7 +102,7 @@ pub struct Options {
 impl Options {
     /// Those that were given, beside `more`.
     pub fn body(&self, more: Value) -> Value {
-        let part = |object| Some(api::fields([object])).filter(|part| *part != json!({}));
+        let part = |object| Some(body::fields([object])).filter(|part| *part != json!({}));
         let Self { amount, percent, max_amount, currency, shared_code, code_prefix, code_pattern, .. } = self;
         let sources = [
             (self.pool, "pool"),
@@ -111,13 +111,13 @@ impl Options {
             (self.imported, "import"),
         ];
         let source = sources.into_iter().find_map(|(is_chosen, source)| is_chosen.then_some(source));
-        let body = api::fields([
+        let body = body::fields([
             more,
             json!({
                 "name": self.name,
                 "opens_at": self.opens_at,
                 "closes_at": self.closes_at,
-                "metadata": self.metadata,
+                "metadata": self.metadata.as_ref().map(|given| if given.is_null() { json!({}) } else { given.clone() }),
                 "access": self.access,
                 "admission": self.admission,
                 "discount": part(json!({ "amount": amount, "percent": percent, "max_amount": max_amount, "currency": currency })),
@@ -139,12 +139,8 @@ impl Options {
             ("budget", &self.budget),
             ("queue", &self.queue),
         ];
-        api::with_nulls(body, may_be_null)
+        body::with_nulls(body, may_be_null)
     }
-}
-
-fn any_json(text: &str) -> serde_json::Result<Value> {
-    if text == "none" { Ok(Value::Null) } else { serde_json::from_str(text) }
 }
 
 fn money(text: &str) -> Result<i64, &'static str> {

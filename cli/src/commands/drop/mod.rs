@@ -13,10 +13,11 @@ use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
 
 use self::stand_in::StandIn;
-use super::{Signer, audit};
+use super::audit;
 use crate::api::{self, Api};
 use crate::output::{Exit, Format, progress_bar, say};
 use crate::process::stop_signal;
+use crate::signer::Signer;
 
 pub const EXAMPLES: &str =
     "It makes a campaign of its own, and cancels that at the end. Its events and webhooks are real.
@@ -59,7 +60,7 @@ pub struct Arguments {
     api: api::Settings,
 
     #[command(flatten)]
-    signing: super::token::Settings,
+    signing: crate::signer::Settings,
 }
 
 pub async fn run(

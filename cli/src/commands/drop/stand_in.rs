@@ -8,7 +8,7 @@ use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
 use crate::api::Api;
-use crate::commands::Signer;
+use crate::signer::Signer;
 use crate::transfer;
 
 /// Those that would keep it shut now, or use up what the real one needs.
@@ -58,7 +58,7 @@ impl StandIn {
     pub fn claim(&self, api: &Api, nth: u64, user: &str) -> Result<RequestBuilder> {
         let tier = (nth as usize).checked_rem(self.tiers().len()).map(|place| &self.tiers()[place]["id"]);
         let (path, body) =
-            (["campaigns", &self.id, "claims"], crate::api::fields([json!({ "user_id": user, "tier": tier })]));
+            (["campaigns", &self.id, "claims"], crate::body::fields([json!({ "user_id": user, "tier": tier })]));
         let complete = |request: RequestBuilder| request.header("idempotency-key", "first").json(&body);
         let Some(signer) = &self.signer else { return Ok(complete(api.request(Method::POST, &path))) };
         let eligible = self.campaign["eligible"].as_object().into_iter().flatten();

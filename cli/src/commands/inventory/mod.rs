@@ -9,6 +9,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::api;
+use crate::body;
 use crate::output::Exit;
 use crate::transfer::{CsvOptions, Destination};
 
@@ -100,10 +101,10 @@ pub struct Rules {
     #[arg(long)]
     access: Option<Access>,
     /// RFC 3339, as in 2030-03-01T10:00:00+09:00
-    #[arg(long, value_parser = api::name_or_none)]
+    #[arg(long, value_parser = body::name_or_none)]
     opens_at: Option<Value>,
     /// RFC 3339, or `none`
-    #[arg(long, value_parser = api::name_or_none)]
+    #[arg(long, value_parser = body::name_or_none)]
     closes_at: Option<Value>,
     /// Time to pay [default: 420]
     #[arg(long)]
@@ -112,19 +113,19 @@ pub struct Rules {
     #[arg(long)]
     max_hold_seconds: Option<i64>,
     /// [default: 4 with --access users, otherwise none]
-    #[arg(long, value_parser = api::limit)]
+    #[arg(long, value_parser = body::limit)]
     max_units_per_hold: Option<Value>,
     /// Live holds [default: 1 with --access users, otherwise none]
-    #[arg(long, value_parser = api::limit)]
+    #[arg(long, value_parser = body::limit)]
     max_holds_per_user: Option<Value>,
     /// Held plus sold [default: none]
-    #[arg(long, value_parser = api::limit)]
+    #[arg(long, value_parser = body::limit)]
     max_units_per_user: Option<Value>,
     /// Time to take an offer from the waiting list [default: a day]
     #[arg(long)]
     offer_seconds: Option<i64>,
     /// The queue whose pass a user needs, or `none`
-    #[arg(long, value_parser = api::name_or_none)]
+    #[arg(long, value_parser = body::name_or_none)]
     queue: Option<Value>,
     /// Until when its waiting list takes entries for a draw; RFC 3339
     #[arg(long)]
@@ -147,7 +148,7 @@ impl Rules {
             ("opens_at", &self.opens_at),
             ("closes_at", &self.closes_at),
         ];
-        api::with_nulls(api::fields([json!(self), json!({ "draw": draw })]), may_be_null)
+        body::with_nulls(body::fields([json!(self), json!({ "draw": draw })]), may_be_null)
     }
 }
 

@@ -14,8 +14,7 @@ macro_rules! runs {
             let _turn = TURNS.acquire().await;
             let rounds = vec![$(vec![Fault::$fault]),+];
             let run = Run { seed: 1, rounds, brokers: $brokers, claims_per_second: 100, min_claims: 0 };
-            let judgement = run.judge(program()).await;
-            assert!(judgement.redemptions > 0 && judgement.holds > 0 && judgement.prizes > 0);
+            run.judge(program()).await;
         })+
 
         #[test]

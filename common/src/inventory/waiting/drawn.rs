@@ -6,7 +6,7 @@ use sqlx::PgConnection;
 use super::{List, entries};
 use crate::Result;
 use crate::connect::postgres::sql;
-use crate::draw::{Draw, RANKS_PER_PAGE, Subject};
+use crate::draw::RANKS_PER_PAGE;
 use crate::ids::{InventoryId, UserId};
 use crate::inventory::locked::LockedInventory;
 use crate::ledger::{Fact, Ledger, relay};
@@ -51,11 +51,10 @@ pub async fn due(ledger: &Ledger) -> Result<Vec<InventoryId>> {
 
 /// Takes a draw as far as it can go now.
 pub async fn advance(ledger: &Ledger, id: &InventoryId) -> Result<()> {
-    let subject = Subject::Inventory(id.clone());
     loop {
         relay::flush(ledger).await?;
         let mut locked = LockedInventory::open(ledger, id).await?;
-        let (mut draw, now) = (Draw::of(&mut *locked.change, &subject).await?, locked.moment.now);
+        let (mut draw, now) = (locked.draw().await?, locked.moment.now);
         let terms = locked.moment.inventory.rules.draw.clone().filter(|_| locked.moment.inventory.is_undrawn());
         let goes_on = match terms.filter(|terms| now >= terms.closes_at) {
             None => false,
@@ -81,10 +80,7 @@ pub async fn advance(ledger: &Ledger, id: &InventoryId) -> Result<()> {
 pub async fn take_public_number(ledger: &Ledger, id: &InventoryId, number: &str) -> Result<()> {
     advance(ledger, id).await?;
     let mut locked = LockedInventory::open(ledger, id).await?;
-    Draw::of(&mut *locked.change, &Subject::Inventory(id.clone()))
-        .await?
-        .take_public_number(&mut locked.change, number)
-        .await?;
+    locked.draw().await?.take_public_number(&mut locked.change, number).await?;
     locked.commit().await?;
     advance(ledger, id).await
 }

@@ -4,14 +4,15 @@ pub mod drawn;
 mod entries;
 mod requests;
 mod serve;
+mod standing;
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::drawn::Placed;
 pub(crate) use self::entries::Listed;
 pub(super) use self::entries::note_offers;
-pub use self::entries::{Standing, WaitingState, list, read};
 pub use self::requests::{Outcome, Request, act};
+pub use self::standing::{Standing, WaitingState, list, read};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct List {

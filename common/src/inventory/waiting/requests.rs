@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
-use super::entries::{self, Entry, Found, Standing, WaitingState};
-use crate::draw::{Draw, DrawState, MAX_ENTRIES, Subject};
+use super::entries::Entry;
+use super::standing::{self, Found, Standing, WaitingState};
+use crate::draw::{DrawState, MAX_ENTRIES};
 use crate::ids::{InventoryId, UserId};
 use crate::inventory::InventoryState;
 use crate::inventory::book::Denial;
-use crate::inventory::hold::{self, Step, Take};
 use crate::inventory::locked::LockedInventory;
+use crate::inventory::request::{self, Step, Take};
 use crate::ledger::Ledger;
 use crate::{Error, Result};
 
@@ -36,7 +37,7 @@ pub async fn act(ledger: &Ledger, id: &InventoryId, requests: &[Request]) -> Res
     let mut joined = join(&mut locked, &joins, &users).await?.into_iter();
 
     let mut locked = locked.served(ledger).await?;
-    let found = entries::of_users(&mut locked.change, id, &users).await?;
+    let found = standing::of_users(&mut locked.change, id, &users).await?;
     locked.commit().await?;
     let outcome = |request: &Request| {
         let Request::Join(Take { user, .. }) = request else { return Ok(None) };
@@ -49,10 +50,10 @@ pub async fn act(ledger: &Ledger, id: &InventoryId, requests: &[Request]) -> Res
 
 async fn leave(locked: &mut LockedInventory, users: &[&UserId]) -> Result<()> {
     let Some(list) = locked.moment.inventory.list.filter(|_| !users.is_empty()) else { return Ok(()) };
-    let found = entries::of_users(&mut locked.change, &locked.moment.inventory.id, users).await?;
+    let found = standing::of_users(&mut locked.change, &locked.moment.inventory.id, users).await?;
     let offers =
         found.values().filter(|found| found.state() == WaitingState::Offered).filter_map(|found| found.1.as_ref());
-    let releases = Vec::from_iter(offers.map(|hold| hold::Request::Step(hold.id.clone(), Step::Release(None))));
+    let releases = Vec::from_iter(offers.map(|hold| request::Request::Step(hold.id.clone(), Step::Release(None))));
     locked.decide_each(&Vec::from_iter(&releases), |book, release| drop(book.decide(release))).await?;
     if found.is_empty() { Ok(()) } else { locked.record_list(list, found.into_keys().collect(), Vec::new()).await }
 }
@@ -60,13 +61,13 @@ async fn leave(locked: &mut LockedInventory, users: &[&UserId]) -> Result<()> {
 /// Whether each is new.
 async fn join(locked: &mut LockedInventory, takes: &[&Take], users: &[&UserId]) -> Result<Vec<Result<bool, Denial>>> {
     let (inventory, now) = (locked.moment.inventory.clone(), locked.moment.now);
-    let mut found = entries::of_users(&mut locked.change, &inventory.id, users).await?;
-    let asked = Vec::from_iter(takes.iter().map(|take| hold::Request::Take((*take).clone())));
+    let mut found = standing::of_users(&mut locked.change, &inventory.id, users).await?;
+    let asked = Vec::from_iter(takes.iter().map(|take| request::Request::Take((*take).clone())));
     let stock = locked
         .decide_each(&Vec::from_iter(&asked), |book, asked| asked.take().map(|take| book.find(&take.wish)))
         .await?;
     let draw = match inventory.is_undrawn() {
-        true => Some(Draw::of(&mut *locked.change, &Subject::Inventory(inventory.id.clone())).await?),
+        true => Some(locked.draw().await?),
         false => None,
     };
     let has_closed = inventory.rules.draw.as_ref().is_some_and(|draw| now >= draw.closes_at);
@@ -113,7 +114,7 @@ async fn join(locked: &mut LockedInventory, takes: &[&Take], users: &[&UserId]) 
         draw.enter(&mut locked.change, new).await?;
     }
     if !joined.is_empty() {
-        locked.stirred.extend(joined.iter().map(|entry| entry.user_id.clone()));
+        locked.users_to_recheck.extend(joined.iter().map(|entry| entry.user_id.clone()));
         locked.record_list(list, Vec::new(), joined).await?;
     }
     Ok(outcomes)

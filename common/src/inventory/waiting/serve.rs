@@ -8,8 +8,8 @@ use crate::Result;
 use crate::access::block;
 use crate::connect::postgres::sql;
 use crate::ids::UserId;
-use crate::inventory::hold::{Request, Take};
 use crate::inventory::locked::LockedInventory;
+use crate::inventory::request::{Request, Take};
 use crate::inventory::store::changed_items;
 use crate::inventory::{Best, InventoryState};
 
@@ -19,7 +19,7 @@ const OFFERS_PER_TRANSACTION: usize = 5000;
 impl LockedInventory {
     /// Returns `false` if it stopped short. The list is then left unserved, which the next transaction sees to first.
     pub(crate) async fn serve(&mut self) -> Result<bool> {
-        let (inventory, users) = (&self.moment.inventory, std::mem::take(&mut self.stirred));
+        let (inventory, users) = (&self.moment.inventory, std::mem::take(&mut self.users_to_recheck));
         let Some(list) = inventory.list.filter(|list| !list.is_undrawn) else { return Ok(true) };
         if !list.is_unserved && users.is_empty() && inventory.version == self.served_at {
             return Ok(true);
@@ -110,16 +110,16 @@ impl LockedInventory {
     }
 
     /// Returns how many of them it fitted.
-    async fn offer(&mut self, entries: Vec<Entry>, stirred: &[UserId]) -> Result<usize> {
+    async fn offer(&mut self, entries: Vec<Entry>, users_to_recheck: &[UserId]) -> Result<usize> {
         if entries.is_empty() {
             return Ok(0);
         }
         let blocked = block::among(&mut self.change, entries.iter().map(|entry| &entry.user_id).collect()).await?;
         let welcome = entries.into_iter().filter(|entry| !blocked.contains(&entry.user_id));
         let takes = Vec::from_iter(welcome.map(|entry| Request::Take(Take::new(entry.user_id, entry.wish))));
-        let (takes, stirred) = (Vec::from_iter(&takes), HashSet::<_>::from_iter(stirred));
+        let (takes, users_to_recheck) = (Vec::from_iter(&takes), HashSet::<_>::from_iter(users_to_recheck));
         let fitted = self.decide_each(&takes, |book, request| {
-            request.take().is_some_and(|take| book.offer(take, stirred.contains(&take.user)).is_ok())
+            request.take().is_some_and(|take| book.offer(take, users_to_recheck.contains(&take.user)).is_ok())
         });
         Ok(fitted.await?.into_iter().filter(|fits| *fits).count())
     }

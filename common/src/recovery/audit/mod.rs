@@ -19,7 +19,7 @@ pub use self::report::{CampaignReport, Finding, Findings, Verdict};
 use crate::campaign::{AdmissionMode, Campaign, store};
 use crate::claim::offsets::Offsets;
 use crate::claim::record::{ClaimRecord, Decoded};
-use crate::claim::{compensate, outcome};
+use crate::claim::{compensate, outcome, redelivery};
 use crate::connect::kafka::Topic;
 use crate::draw::Subject;
 use crate::gate::{Health, Holder, MAX_BATCH, OpenGate, Ticket};
@@ -27,7 +27,7 @@ use crate::ids::{CampaignId, InventoryId};
 use crate::rebuild::{archive, diagnose};
 use crate::text::json;
 use crate::time::{self, Time};
-use crate::{Result, Stores, coupon, page};
+use crate::{Error, Result, Stores, coupon, page};
 
 const PAGE_ROWS: i64 = 5000;
 
@@ -80,9 +80,16 @@ async fn campaigns(stores: &Stores, only: Option<&CampaignId>) -> Result<Vec<Cam
     };
     let mut audits = Vec::new();
     for campaign in campaigns {
-        // A live one is read again, because its gate is judged against it and the list may be old by now.
-        let campaign = if campaign.rules.archived { campaign } else { store::get(ledger, &campaign.id).await? };
-        audits.push(Audit::begin(stores, campaign).await?);
+        let begun = async {
+            // A live one is read again, because its gate is judged against it and the list may be old by now.
+            let campaign = if campaign.rules.archived { campaign } else { store::get(ledger, &campaign.id).await? };
+            Audit::begin(stores, campaign).await
+        };
+        match begun.await {
+            // It was deleted meanwhile.
+            Err(Error::NotFound(_)) if only.is_none() => {}
+            audit => audits.push(audit?),
+        }
     }
     let mut in_kafka = unsettled_claims(stores, only).await?;
     let mut reports = Vec::new();
@@ -130,14 +137,14 @@ impl Audit {
         if audit.campaign.rules.archived {
             if archive::is_premature(&audit.campaign) {
                 let mend = format!("run `firstcome rebuild --campaign {}`", audit.campaign.id);
-                audit.report.condemn(format!("it is archived, though it has neither ended nor sold out: {mend}"));
+                audit.report.note_problem(format!("it is archived, though it has neither ended nor sold out: {mend}"));
             }
             audit.compare_ledger(stores).await?;
             return Ok(audit);
         }
         let health = stores.gates.inspect(&audit.campaign.id).await?;
         if let Err(problem) = diagnose::at_a_glance(&audit.campaign, health) {
-            audit.report.condemn(problem);
+            audit.report.note_problem(problem);
         }
         let rows = audit.compare_ledger(stores).await?;
         if let Health::Open(gate) = health {
@@ -155,13 +162,18 @@ impl Audit {
     /// Returns how many coupons there are.
     async fn compare_ledger(&mut self, stores: &Stores) -> Result<i64> {
         let Self { campaign, report, .. } = self;
-        let mut pages =
-            pin!(page::walk(PAGE_ROWS, |paging| coupon::read::holders::<Holder>(&stores.ledger, &campaign.id, paging)));
         let mut rows = 0;
-        while let Some(holders) = pages.try_next().await? {
-            rows += holders.len() as i64;
-            if !campaign.rules.archived {
-                let held = stores.gates.holds(&campaign.id, &holders).await?;
+        if campaign.rules.archived {
+            rows = coupon::read::count(&stores.ledger, &campaign.id).await?;
+        } else {
+            let pages =
+                page::walk(PAGE_ROWS, |paging| coupon::read::holders::<Holder>(&stores.ledger, &campaign.id, paging));
+            let ask_gate =
+                async |holders: Vec<_>| Ok((stores.gates.are_holders(&campaign.id, &holders).await?, holders));
+            // Redis looks one page up while PostgreSQL reads the next.
+            let mut pages = pin!(pages.map_ok(ask_gate).try_buffered(2));
+            while let Some((held, holders)) = pages.try_next().await? {
+                rows += holders.len() as i64;
                 holders
                     .iter()
                     .zip(held)
@@ -171,7 +183,7 @@ impl Audit {
         }
         let issued_since = store::get(&stores.ledger, &campaign.id).await?.progress.issued;
         if !(report.issued..=issued_since).contains(&rows) {
-            report.condemn(format!("the campaign counts {issued_since} coupons but has {rows} rows"));
+            report.note_problem(format!("the campaign counts {issued_since} coupons but has {rows} rows"));
         }
         Ok(rows)
     }
@@ -188,7 +200,10 @@ impl Audit {
         let is_at_rest = now.is_unmoved_since(&gate) && gate.admitted == report.issued;
         for ((bucket, issued), taken) in issued.iter().zip(taken).filter(|_| now.epoch == gate.epoch) {
             if taken < *issued || (is_at_rest && taken > *issued) {
-                report.condemn(format!("the gate counts {taken} places in {}, and the ledger {issued}", json(bucket)));
+                report.note_problem(format!(
+                    "the gate counts {taken} places in {}, and the ledger {issued}",
+                    json(bucket)
+                ));
             }
         }
         Ok(())
@@ -227,10 +242,11 @@ impl Audit {
             for tickets in tickets.chunks(MAX_BATCH) {
                 // The gate first: a place that goes back has its refusal in the ledger by then.
                 let holders: Vec<_> = tickets.iter().map(|ticket| ticket.holder.clone()).collect();
-                let held = stores.gates.holds(id, &holders).await?;
+                let held = stores.gates.are_holders(id, &holders).await?;
                 let held: HashMap<_, _> = holders.iter().zip(held).collect();
                 let mut connection = stores.ledger.pool()?.acquire().await?;
-                for Ticket { holder, .. } in outcome::without_one(&mut connection, epoch, tickets.to_vec()).await? {
+                for Ticket { holder, .. } in redelivery::new_to_ledger(&mut connection, epoch, tickets.to_vec()).await?
+                {
                     let known = held[&holder] || self.campaign.rules.archived;
                     self.suspects.remove(&holder);
                     self.report.note(if known { Finding::Unsettled } else { Finding::Forgotten }, &holder);
@@ -243,7 +259,7 @@ impl Audit {
             let (holders, refused): (Vec<_>, Vec<_>) =
                 outcome::without_coupon(&stores.ledger, id, suspects.to_vec()).await?.into_iter().collect();
             let owing = compensate::debt(&stores.ledger, id).await? > 0;
-            let held = stores.gates.holds(id, &holders).await?;
+            let held = stores.gates.are_holders(id, &holders).await?;
             for ((holder, refused), _) in holders.iter().zip(refused).zip(held).filter(|(_, held)| *held) {
                 self.report.note(if refused && owing { Finding::Uncompensated } else { Finding::Stranded }, holder);
             }

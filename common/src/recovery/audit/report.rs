@@ -69,8 +69,9 @@ impl CampaignReport {
         self.verdict = if drift { Verdict::Drift } else { Verdict::Lag };
     }
 
-    pub(super) fn condemn(&mut self, problem: String) {
-        (self.verdict, self.problem) = (Verdict::Drift, Some(problem));
+    pub(super) fn note_problem(&mut self, problem: String) {
+        let all = Vec::from_iter(self.problem.take().into_iter().chain([problem]));
+        (self.verdict, self.problem) = (Verdict::Drift, Some(all.join("; ")));
     }
 }
 

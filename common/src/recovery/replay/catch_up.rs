@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use crate::claim::offsets::Offsets;
+use crate::claim::offsets::{Offsets, require_same_topic};
 use crate::claim::settle::{Span, Tally, settle};
 use crate::connect::kafka::{Extent, Topic};
-use crate::rebuild::step;
+use crate::rebuild::within_step_limit;
 use crate::{Error, Result, Stores};
 
 /// How long the workers may make no progress before the caller does their work.
@@ -16,7 +16,7 @@ const PATIENCE: Duration = Duration::from_millis(150);
 pub async fn to(stores: &Stores, extent: &Extent) -> Result<Tally> {
     let mut left_before = Vec::new();
     loop {
-        let left = step(Offsets::read(&stores.ledger, extent.id)).await?.unsettled(extent);
+        let left = within_step_limit(Offsets::read(&stores.ledger, extent.id)).await?.unsettled(extent);
         if left.is_empty() || left == left_before {
             let mut tally = Tally::default();
             for (partition, offsets) in left {
@@ -35,12 +35,10 @@ async fn settle_range(stores: &Stores, extent: &Extent, partition: i32, mut offs
     let mut tally = Tally::default();
     while !offsets.is_empty() {
         let records = reader.next().await?.unwrap_or_default();
-        if stores.kafka.describe(Topic::Claims).await?.id != extent.id {
-            return Err(Error::NotReady("the claims topic was recreated".into()));
-        }
+        require_same_topic(&stores.kafka, extent.id).await?;
         let end = records.last().map_or(offsets.end, |record| record.offset + 1);
         let span = Span { topic: extent.id, partition, offsets: offsets.start..end, records };
-        let settlement = step(settle(&stores.ledger, &span)).await?;
+        let settlement = within_step_limit(settle(&stores.ledger, &span)).await?;
         if let Some(version) = settlement.stopped_at_version {
             return Err(Error::Unreadable(format!("partition {partition} has a version {version} record: upgrade")));
         }

@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use crate::App;
 use crate::openapi::{Describe, Operation};
-use crate::reply::Rendered;
+use crate::rendered::Rendered;
 
 /// `pending` has a place that may yet be lost, and `accepted` will be issued. `issued` has its `coupon`, `refused` its
 /// `reason`, and `entered`, in a draw, its `entry_id`.

@@ -25,9 +25,9 @@ pub(super) async fn enter(app: App, campaign: &Summary, holder: Holder, bar: Opt
         Outcome::Entered(entry_id) => Status::Entered { entry_id },
         Outcome::Drawn => match app.outcomes.of(&campaign.id, &holder).await? {
             Some(outcome::Outcome::Issued(coupon)) => Status::Issued { coupon },
-            _ => return Err(Problem::refusal("not_drawn", "the draw is done, and this entry has not won")),
+            _ => return Err(Problem::conflict_with("not_drawn", "the draw is done, and this entry has not won")),
         },
-        Outcome::Barred => return Err(bar.unwrap_or_else(super::blocked)),
+        Outcome::Barred => return Err(bar.unwrap_or_else(Problem::blocked)),
         Outcome::Full => return Err(Problem::conflict(format!("a draw takes at most {MAX_ENTRIES} entries"))),
         Outcome::NotOpen(state) => return Err(Denial::of(state).into()),
     };

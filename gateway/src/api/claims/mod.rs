@@ -80,7 +80,7 @@ pub async fn decide(
             gate_time.unwrap_or_else(|| app.admissions.gate_time())
         })?;
         let is_blocked = app.view.is_blocked(&user_id).await;
-        let bar = is_blocked.then(blocked).or_else(|| bar_by_token(app, &caller, &campaign, &preferences));
+        let bar = is_blocked.then(Problem::blocked).or_else(|| bar_by_token(app, &caller, &campaign, &preferences));
         if campaign.policy.is_draw() {
             return entry::enter(app, &campaign, claim.holder, bar).boxed().await;
         }
@@ -114,10 +114,6 @@ pub async fn decide(
         }
     }
     Err(Denial::Outdated.into())
-}
-
-pub fn blocked() -> Problem {
-    Problem::blocked("this user is blocked")
 }
 
 pub fn bar_by_token(app: App, caller: &Caller, campaign: &Summary, preferences: &Preferences) -> Option<Problem> {
@@ -172,7 +168,7 @@ async fn status_of(app: App, campaign: &Summary, holder: &Holder, placed: Placed
         }
         Some(Outcome::Refused(reason)) => {
             admission::note_refused(app, &campaign.id, placed);
-            Err(Problem::refusal("refused", format!("the ledger refused the claim: {reason}")))
+            Err(Problem::conflict_with("refused", format!("the ledger refused the claim: {reason}")))
         }
         None if campaign.switch == Switch::Cancelled => Err(Denial::Cancelled.into()),
         None => Ok(status),

@@ -11,11 +11,10 @@ use serde::{Deserialize, Serialize};
 
 use super::WaitingRoom;
 use crate::App;
-use crate::api::claims::blocked;
 use crate::auth::Caller;
 use crate::durable::durably;
 use crate::extract::{Body, Path};
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
 use crate::reply::Gone;
 
 pub const ROUTE: &str = "POST /v1/queues/{id}/entries";
@@ -57,7 +56,7 @@ pub async fn enter(
     let user = caller.acting_for(user_id, Role::Server)?;
     caller.check_access(app.view.queue(&id).await?.0)?;
     if app.view.is_blocked(&user).await {
-        return Err(blocked());
+        return Err(Problem::blocked());
     }
     let place = durably(app, WaitingRoom::of(app, &id).entries.ask(Request::Enter(user.clone()))).await?;
     Ok(Json(match place.expect("one who enters has a place") {

@@ -1,21 +1,18 @@
 //! Firstcome and its peers take turns on the same servers, with the same requests. It prints the README's table.
 
-mod cpu;
 mod peers;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use firstcome_common::connect::kafka::Topic;
-use firstcome_rig::api::{Api, token};
-use firstcome_rig::deployment::peak_megabytes;
+use firstcome_rig::api::{Api, user_token};
 use firstcome_rig::load::Load;
 use firstcome_rig::wait;
-use firstcome_stack::Process;
 use serde_json::json;
 
 use self::peers::Peer;
-use super::{Bench, CONNECTIONS, Crowd, Outcome, Target, ceiling, post, user_id};
+use super::{Bench, CONNECTIONS, Crowd, Outcome, Target, ceiling, cpu, median, peak_of, post, user_id};
 
 const ROUNDS: usize = 3;
 const FLOOD: usize = 200_000;
@@ -39,20 +36,16 @@ impl Table {
     fn print(mut self) {
         println!("| | {} |\n|{}", COLUMNS.join(" | "), "---|".repeat(COLUMNS.len() + 1));
         for (row, columns) in &mut self.0 {
-            let median = |column| match columns.get_mut(&column).map(|all| median(all)) {
+            let cell = |column| match columns.get_mut(&column).map(|all| median(all)) {
                 Some(figure) if figure >= 1000.0 => {
                     format!("{},{}00", (figure / 1000.0) as u64, (figure / 100.0) as u64 % 10)
                 }
                 Some(figure) => format!("{figure:.*}", usize::from(figure < 50.0)),
                 None => String::new(),
             };
-            println!("| {row} | {} |", Vec::from_iter((0..COLUMNS.len()).map(median)).join(" | "));
+            println!("| {row} | {} |", Vec::from_iter((0..COLUMNS.len()).map(cell)).join(" | "));
         }
     }
-}
-
-fn median(figures: &mut [f64]) -> f64 {
-    *figures.select_nth_unstable_by(figures.len() / 2, f64::total_cmp).1
 }
 
 struct Race {
@@ -83,8 +76,7 @@ pub async fn run(bench: Bench) {
     }
     let firstcome = [&race.bench.deployment.gateways[0].process, &race.bench.deployment.workers[0]];
     for (column, processes) in [&firstcome[..], &[&tuned.process], &[&recipe.process]].into_iter().enumerate() {
-        let peak = |process: &&Process| process.id().and_then(peak_megabytes).unwrap_or(f64::NAN);
-        table.note("Peak memory, MB", column, processes.iter().map(peak).sum());
+        table.note("Peak memory, MB", column, processes.iter().copied().map(peak_of).sum());
     }
     for _ in 0..ROUNDS {
         race.crowds(&mut table).await;
@@ -151,8 +143,7 @@ impl Race {
 
     async fn crowds(&self, table: &mut Table) {
         let rate = async |column, crowd| self.turn(column, crowd).await.outcome.answers.per_second();
-        let own_token = |user: &str| token(&json!({ "sub": user, "exp": 4_000_000_000_u64 }));
-        let browsers = Crowd { bearer: Some(&own_token), settings: json!({ "access": "users" }), ..Crowd::rush() };
+        let browsers = Crowd { bearer: Some(&user_token), settings: json!({ "access": "users" }), ..Crowd::rush() };
         table.note("`rush` with a token for each user", FIRSTCOME, rate(FIRSTCOME, browsers).await);
         for column in [FIRSTCOME, TUNED, CEILING] {
             let many = Crowd { connections: MANY_CONNECTIONS, ..Crowd::rush() };
