@@ -63,7 +63,13 @@ impl Api {
     }
 
     pub fn at(address: std::net::SocketAddr) -> Self {
-        let client = reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(120)).build().unwrap();
+        // It would otherwise read all root certificates for each client.
+        let client = reqwest::Client::builder()
+            .tls_backend_rustls()
+            .no_proxy()
+            .timeout(Duration::from_secs(120))
+            .build()
+            .unwrap();
         Self { client, url: format!("http://{address}"), secret: Some(ADMIN_KEY.into()), headers: Vec::new() }
     }
 

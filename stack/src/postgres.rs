@@ -6,7 +6,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use firstcome_common::random_secret;
+use aws_lc_rs::hmac;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use firstcome_common::{random_secret, sha256};
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::unistd::{Uid, User};
 
@@ -39,11 +42,13 @@ impl Postgres {
         let (own, log) = (create_folder(&folder.join("postgres"))?, folder.join("postgres.log"));
         let home = Home::new(&own)?;
         if !own.join("data").exists() {
-            home.put("password", random_secret().as_bytes())?;
+            let password = random_secret();
+            home.put("password", password.as_bytes())?;
+            home.put("verifier", scram_verifier(&password).as_bytes())?;
             let _ = fs::remove_dir_all(own.join("new"));
             let mut initdb = home.command("initdb")?;
             initdb.args(["--username=postgres", "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--no-sync"]);
-            initdb.arg("--pwfile").arg(home.path.join("password")).arg(home.path.join("new"));
+            initdb.arg("--pwfile").arg(home.path.join("verifier")).arg(home.path.join("new"));
             Process::run(initdb, log.clone())?;
             fs::rename(own.join("new"), own.join("data"))?;
         }
@@ -122,4 +127,15 @@ impl Home {
         }
         Ok(())
     }
+}
+
+/// With one round of hashing, where PostgreSQL would take 4,096. More add nothing to a random password, and would
+/// take a fifth of the tests' time.
+fn scram_verifier(password: &str) -> String {
+    let sign = |key: &[u8], text: &[u8]| hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), text);
+    let salt = rand::random::<[u8; 16]>();
+    let salted = sign(password.as_bytes(), &[&salt[..], &1_u32.to_be_bytes()].concat());
+    let (stored, server) = (sha256(sign(salted.as_ref(), b"Client Key")), sign(salted.as_ref(), b"Server Key"));
+    let [salt, stored, server] = [&salt[..], &stored, server.as_ref()].map(|bytes| BASE64_STANDARD.encode(bytes));
+    format!("SCRAM-SHA-256$1:{salt}${stored}:{server}")
 }
