@@ -10,6 +10,10 @@ pub const EXAMPLES: &str = "Run two or more, so that one can fail.
 Example:
   firstcome worker --metrics-listen 127.0.0.1:9090";
 
+/// Batches come in all sizes, so the allocator's own second would double the heap. With none, a quarter of the
+/// worker's time goes to page faults.
+const KEEP_FREED_PAGES_MILLIS: std::ffi::c_long = 10;
+
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
@@ -23,8 +27,7 @@ pub struct Arguments {
 }
 
 pub async fn run(Arguments { probes, servers, webhooks }: Arguments) -> Result<Exit> {
-    // Batches come in all sizes, and keeping the freed pages of each would double the heap.
-    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, KEEP_FREED_PAGES_MILLIS);
     let _spans = crate::spans::export("firstcome-worker")?;
     let stores = servers.connect().await?;
     let mut registry = probes::registry();
