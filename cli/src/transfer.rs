@@ -64,7 +64,7 @@ pub fn with_file(request: RequestBuilder, file: std::fs::File, content_type: &st
 
 #[derive(clap::Args)]
 pub struct Destination {
-    /// The CSV file to write [default: standard output]
+    /// The CSV file to write [default: -, which is standard output]
     #[arg(long, short)]
     pub output: Option<PathBuf>,
 }
@@ -77,7 +77,8 @@ impl Destination {
     /// A file gets its name only when it is whole.
     pub async fn export_where(self, api: &Api, path: &[&str], filters: &Filters<'_>) -> Result<Exit> {
         let request = api.request(Method::GET, path).query(filters);
-        let Some(output) = self.output.filter(|output| output != Path::new("-")) else {
+        let Some(output) = self.output.filter(|output| !["-", "/dev/stdout"].map(Path::new).contains(&&**output))
+        else {
             return download(api, request, tokio::io::stdout()).await;
         };
         let cannot_write = || format!("cannot write {}", output.display());

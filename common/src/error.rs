@@ -60,6 +60,10 @@ impl Error {
         }
     }
 
+    pub(crate) fn is_lock_timeout(&self) -> bool {
+        matches!(self, Self::Postgres(sqlx::Error::Database(error)) if error.code().is_some_and(|code| code == "55P03"))
+    }
+
     /// Without what a server said, which can name hosts and accounts.
     pub fn in_public(&self) -> String {
         if let Self::Fenced(Fence::OtherWriter { namespace, .. }) = self {

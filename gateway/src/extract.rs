@@ -17,6 +17,7 @@ use crate::parse_errors::invalid;
 use crate::problem::{Problem, Result};
 
 pub const MAX_BODY_BYTES: usize = 32 << 10;
+pub const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// And as much again for each 8 MiB that it may have.
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -54,7 +55,7 @@ pub async fn read_body(body: axum::body::Body, max_bytes: usize) -> Result<Bytes
 }
 
 pub fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    let bytes = match bytes.trim_ascii() {
+    let bytes = match bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes).trim_ascii() {
         [] => b"{}",
         object @ [b'{', ..] => object,
         // Serde would fill a struct from an array, by position.

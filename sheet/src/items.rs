@@ -7,7 +7,8 @@ use firstcome_common::inventory::MAX_ITEMS;
 use firstcome_common::inventory::plan::NewItem;
 use firstcome_common::{Error, Result};
 
-use crate::{Header, Row, Sheet, count};
+use crate::cell::count;
+use crate::{Header, Row, Sheet};
 
 const SEAT_COLUMNS: [&str; 5] = ["section", "row", "number", "category", "rank"];
 

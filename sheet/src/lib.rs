@@ -16,7 +16,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use firstcome_common::{Error, Result};
 
 use self::cell::as_typed;
-pub use self::cell::{count, needs_apostrophe};
+pub use self::cell::needs_apostrophe;
 use self::layout::{Layout, width};
 pub use self::preview::Preview;
 use self::strict::Strict;
@@ -74,6 +74,11 @@ impl Sheet {
         if sample.starts_with(b"PK\x03\x04") || sample.contains(&0) {
             return Err(Error::Invalid(
                 "the file is not CSV text: save a workbook as CSV, and for UTF-16 without a byte order mark name the charset".into(),
+            ));
+        }
+        if is_json(&sample) {
+            return Err(Error::Invalid(
+                "the file is JSON, and this takes CSV: a header, and a row for each value".into(),
             ));
         }
         Ok(Self { sample, rest })
@@ -205,6 +210,16 @@ impl<'a> Row<'a> {
             .map(|column| self.cell(column))
             .transpose()?
             .filter(|cell| !cell.is_empty() && !cell::NO_VALUE.contains(cell)))
+    }
+}
+
+/// By how it starts, as a list or an object of texts, numbers or objects. A GUID in braces or a `[Title]` is not.
+pub fn is_json(start: &[u8]) -> bool {
+    let mut signs = start.iter().filter(|sign| !sign.is_ascii_whitespace());
+    match (signs.next(), signs.next()) {
+        (Some(b'{'), Some(b'"' | b'}')) | (Some(b'['), Some(b'"' | b'{')) => true,
+        (Some(b'['), Some(b'0'..=b'9')) => signs.skip_while(|sign| b"0123456789,".contains(sign)).eq(b"]"),
+        _ => false,
     }
 }
 

@@ -61,7 +61,7 @@ pub async fn run(Arguments { action, format, api }: Arguments) -> Result<Exit> {
                 "a URL cannot have the id `.` or `..`; erase that user with `curl --path-as-is`"
             );
             let first = Vec::from_iter(users.iter().take(5).map(|user| format!("`{user}`"))).join(", ");
-            if !consent.to(&format!("erase {} users for good, beginning with {first}", users.len()), format)? {
+            if !consent.to(&format!("erase users for good: {} in all, beginning with {first}", users.len()), format)? {
                 return if format.json {
                     format.print(&json!({ "would_erase": users }), &[])
                 } else {

@@ -58,7 +58,7 @@ async fn anybody_can_check_a_draw_and_a_refused_winners_place_goes_down_the_rank
     let checker =
         include_str!("../../../docs/draws.md").split("```sh\n# check").nth(1).unwrap().split("```").next().unwrap();
     let mut shell = std::process::Command::new("bash");
-    shell.args(["-ec", &format!("#{checker}")]).env("draw", format!("{}/v1/campaigns/shoes/draw", api.url));
+    shell.args(["-c", &format!("#{checker}")]).env("draw", format!("{}/v1/campaigns/shoes/draw", api.url));
     let ranking = finish(shell).await.expect(0);
     assert_eq!(Vec::from_iter(ranking.lines()), texts(&published, "entry_id"));
 

@@ -117,6 +117,18 @@ async fn json_with_a_byte_order_mark_is_still_json() {
 }
 
 #[tokio::test]
+async fn json_is_never_taken_for_one_value_of_a_csv_file() {
+    let ((shop, _), file) = (shop().await, NamedTempFile::new().unwrap());
+    for json in [r#"{"user_ids":["m1"]}"#, "\u{feff}[\n \"m1\"]", r#"[{"id":"A1"}]"#, "[101]\n"] {
+        std::fs::write(&file, json).unwrap();
+        for command in [&["user", "erase", "--yes", "--file"][..], &["inventory", "create", "hall"]] {
+            let said = shop.run(&[command, &[file.path().to_str().unwrap()]].concat()).await.expect(1);
+            assert!(said.contains("is JSON"), "{said}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn an_export_goes_through_a_link_and_to_a_dash() {
     let ((shop, _), folder) = (shop().await, tempfile::tempdir().unwrap());
     let [link, file] = ["link", "file"].map(|name| folder.path().join(name));

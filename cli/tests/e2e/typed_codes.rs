@@ -102,6 +102,7 @@ async fn a_printed_code_is_not_lost_to_a_shared_one_that_is_typed_alike() {
     assert_eq!(type_code(&api, "summer 24", "lee").await.body["campaign"], "summer");
 
     api.post("/v1/campaigns/summer/close", json!({})).await.expect("200");
+    assert_eq!(type_code(&api, "summer 24", "kim").await.body["campaign"], "flyers");
     assert_eq!(import(&api, "flyers", "code\nSUMMER24").await.expect("200")["added"], 1);
     // Twice as many would be too easy to guess.
     for added in [1000, 0] {

@@ -70,7 +70,11 @@ impl Edit {
         let edited = self.unchecked(campaign)?;
         let (before, after) = (&campaign.rules.policy, &edited.rules.policy);
         if let Some(term) = edited.redefined_term(campaign).filter(|_| campaign.has_had_claims(out)) {
-            let what = if term == "valid_until" { "only be moved later" } else { "no longer change" };
+            let what = if term == "valid_until" {
+                "only be moved later, and not added or removed"
+            } else {
+                "no longer change"
+            };
             return Err(Error::Conflict(format!("{term} can {what}, because the campaign has had claims")));
         }
         if after.is_draw() != before.is_draw() {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::{AddAssign, Range};
+use std::time::Duration;
 
 use uuid::Uuid;
 
@@ -18,6 +19,9 @@ use crate::gate::Ticket;
 use crate::ids::CampaignId;
 use crate::ledger::{Change, Ledger};
 use crate::{Error, Result};
+
+/// A worker gives up on one after this.
+pub const LONGEST_BATCH: Duration = Duration::from_secs(120);
 
 /// All the records of one partition within `offsets`.
 pub struct Span {

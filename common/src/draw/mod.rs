@@ -149,7 +149,9 @@ impl Draw {
         let problem = match (self.state, &self.public_number) {
             (_, Some(given)) if given == number => return Ok(()),
             (_, Some(given)) => format!("the draw has had its public number, `{given}`"),
-            (DrawState::Open, _) => "the draw has not closed yet".into(),
+            (DrawState::Open, _) => {
+                "the draw has not closed yet: it runs at closes_at, even if its campaign was closed sooner".into()
+            }
             (DrawState::Awaiting, _) => {
                 (self.state, self.public_number) = (DrawState::Drawing, Some(number.into()));
                 let (id, after) = (self.subject.rsplit('/').next(), serde_json::json!({ "public_number": number }));

@@ -17,18 +17,13 @@ pub struct Meaning {
     pub owner: Option<UserId>,
 }
 
-/// What each means, whatever typing has done to it. One that could be several means none.
+/// What each means, whatever typing has done to it. One that could be several bearer codes means none. A running
+/// campaign's shared code outranks a bearer code, unless that is typed exactly.
 pub async fn look_up(ledger: &Ledger, typed: &[Code]) -> Result<Vec<Option<Meaning>>> {
     let found = sqlx::query_as(sql!(
         r#"SELECT coalesce(shared.id, pooled.campaign), CASE WHEN shared.id IS NULL THEN pooled.code END,
                   (SELECT user_id FROM coupons WHERE upper(code) = upper(pooled.code) AND shared.id IS NULL)
            FROM unnest($1::text[]) WITH ORDINALITY AS asked(trimmed, place) CROSS JOIN loose_code(trimmed) loose
-           LEFT JOIN LATERAL (
-               SELECT id FROM campaigns WHERE loose_code(codes ->> 'code') = loose AND codes ? 'code' AND NOT EXISTS (
-                   SELECT FROM pool_codes WHERE upper(code) = upper(trimmed COLLATE "C")
-                       AND (SELECT codes ->> 'source' FROM campaigns WHERE id = campaign) = 'bearer')
-               ORDER BY switch IN ('running', 'paused') DESC, created_at DESC LIMIT 1
-           ) shared ON true
            LEFT JOIN LATERAL (
                SELECT campaign, code FROM pool_codes
                WHERE (SELECT codes ->> 'source' FROM campaigns WHERE id = campaign) = 'bearer' AND upper(code) = coalesce(
@@ -39,6 +34,11 @@ pub async fn look_up(ledger: &Ledger, typed: &[Code]) -> Result<Vec<Option<Meani
                     ) alike HAVING count(*) = 1))
                LIMIT 1
            ) pooled ON true
+           LEFT JOIN LATERAL (
+               SELECT id FROM campaigns WHERE loose_code(codes ->> 'code') = loose AND codes ? 'code'
+                   AND (pooled.code IS NULL OR switch IN ('running', 'paused') AND upper(pooled.code) <> upper(trimmed COLLATE "C"))
+               ORDER BY switch IN ('running', 'paused') DESC, created_at DESC LIMIT 1
+           ) shared ON true
            ORDER BY place"#
     ));
     let found: Vec<(Option<CampaignId>, _, _)> =

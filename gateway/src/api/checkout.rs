@@ -229,7 +229,7 @@ impl From<Denial> for Problem {
             Denial::Revoked => "the coupon was revoked, its campaign was cancelled, or its user was erased",
             Denial::Locked => "the coupon is locked for another order",
             Denial::Expired => "the coupon has expired",
-            Denial::WrongCurrency => "the coupon is for another currency",
+            Denial::WrongCurrency => "the coupon, or this order's lock on it, is for another currency",
             Denial::NotApplicable => "the coupon is only for lines with certain tags, and the cart has none",
             Denial::BudgetSpent => "the campaign's budget has no room for this discount",
             Denial::BelowMinimum => "the amount is below the coupon's minimum order",
@@ -242,7 +242,7 @@ impl From<Denial> for Problem {
             }
             Denial::NotLater => {
                 return Self::conflict(
-                    "expires_at must be in the future, and the coupon must now expire sooner; it can only be made later",
+                    "expires_at can only be made later: it must be in the future and after the coupon's own, and a coupon that never expires cannot be extended",
                 );
             }
             Denial::WholeOrder => {

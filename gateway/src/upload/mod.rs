@@ -24,12 +24,12 @@ use tokio::io::AsyncWriteExt;
 use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
 
 pub use self::coupon_file::{CouponColumns, CouponFile};
+use crate::extract::BYTE_ORDER_MARK;
 use crate::openapi::{Describe, Operation, input_schema};
 use crate::parse_errors::in_plain_words;
 use crate::problem::{Problem, Result};
 
 const MAX_BYTES: usize = 2 << 30;
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const SILENCE_LIMIT: Duration = Duration::from_secs(30);
 /// An import's digest depends on it, so with another a stored import's repeat would be a conflict.
 const BATCH_ROWS: usize = 10_000;
@@ -125,10 +125,8 @@ impl<S: Sync, T> FromRequest<S> for Upload<T> {
         let mut start = Vec::new();
         file.rewind().and_then(|()| (&file).take(64).read_to_end(&mut start)).map_err(no_disk)?;
         let mark = start.drain(..if start.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 }).len();
-        start.retain(|byte| !byte.is_ascii_whitespace());
         // `curl -d` calls JSON a form. As CSV it would be one strange value.
-        let is_json =
-            kind.starts_with("application/json") || matches!(start[..], [b'{' | b'[', b'"', ..] | [b'{', b'}']);
+        let is_json = kind.starts_with("application/json") || firstcome_sheet::is_json(&start);
         file.seek(SeekFrom::Start(if is_json { mark as u64 } else { 0 })).map_err(no_disk)?;
         let room = ROOM.acquire().await.map_err(|_| crate::batcher::overloaded())?;
         Ok(Self {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
 use firstcome_common::claim::offsets::{self, Offsets};
-use firstcome_common::claim::settle::{Span, Tally, settle};
+use firstcome_common::claim::settle::{LONGEST_BATCH, Span, Tally, settle};
 use firstcome_common::connect::kafka::{Record, Topic};
 use firstcome_common::{Error, Result, Server, Stores};
 use opentelemetry::KeyValue;
@@ -23,7 +23,6 @@ const POLL: Duration = Duration::from_millis(100);
 /// About 5,000 claims. More would hold the campaign's lock longer and gain nothing.
 const BATCH_BYTES: usize = 256 << 10;
 pub(super) const BATCH_RECORDS: usize = 5000;
-const SETTLE_LIMIT: Duration = Duration::from_secs(120);
 const CHECK_EVERY: Duration = Duration::from_secs(1);
 
 pub(super) struct Session<'a> {
@@ -37,7 +36,7 @@ pub(super) struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn start(stores: &'a Stores, runtime: &'a Handle) -> Result<Self> {
-        let topic = runtime.block_on(Server::Postgres.within(SETTLE_LIMIT, async {
+        let topic = runtime.block_on(Server::Postgres.within(LONGEST_BATCH, async {
             stores.ledger.check().await?;
             let topic = stores.kafka.describe(Topic::Claims).await?.id;
             let settled = Offsets::read(&stores.ledger, topic).await?;
@@ -132,7 +131,7 @@ impl<'a> Session<'a> {
         let span = Span { topic: assignment.topic, partition, offsets: start..last + 1, records };
         let began = Instant::now();
         let mut settlement =
-            self.runtime.block_on(Server::Postgres.within(SETTLE_LIMIT, settle(&assignment.ledger, &span)))?;
+            self.runtime.block_on(Server::Postgres.within(LONGEST_BATCH, settle(&assignment.ledger, &span)))?;
         for (campaign, trace) in &mut settlement.traces {
             trace.begin(began.elapsed(), || {
                 let campaign = KeyValue::new("firstcome.campaign", campaign.to_string());

@@ -177,6 +177,9 @@ async fn steer(api: &Api, id: &str, verb: &str) -> Result<Value> {
 
 async fn end(api: &Api, id: &str, verb: &str, effect: &str, consent: Consent, format: Format) -> Result<Value> {
     let campaign = api.get(&["campaigns", id]).await?;
-    let plan = format!("{verb} `{id}` for good, with {} coupons issued{effect}", campaign["issued"]);
+    let mut plan = format!("{verb} `{id}` for good, with {} coupons issued{effect}", campaign["issued"]);
+    if let (Some(time), "close", true) = (campaign["closes_at"].as_str(), verb, campaign["admission"] == "draw") {
+        plan += &format!(", which only stops entries: its draw stays at {time}");
+    }
     if consent.to(&plan, format)? { steer(api, id, verb).await } else { Ok(campaign) }
 }

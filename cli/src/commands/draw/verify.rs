@@ -33,7 +33,7 @@ pub struct Checked {
 
 pub async fn published(api: &Api, path: &[&str], noted: Option<String>, own: Option<Uuid>) -> Result<Checked> {
     let draw: Published = serde_json::from_value(api.get(path).await?)?;
-    ensure!(draw.state == "done", "the draw is not done, but {}", draw.state);
+    ensure!(draw.state == "done", "the draw is not done yet: its state is `{}`", draw.state);
     ensure!(noted.is_none_or(|noted| noted == draw.commitment), "the commitment is not the one that you noted");
     let request = api.request(Method::GET, &[path, &["entries"]].concat()).header("accept", "text/csv");
     let file = api.succeed(request).await?.bytes().await?;

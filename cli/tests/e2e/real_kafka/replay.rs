@@ -206,3 +206,23 @@ async fn holds_sales_and_grants_come_back_and_a_job_sent_again_grants_nobody_twi
     assert_eq!(grant(&api, "march", &users(0..6000)).await.expect("200")["granted"], 6000);
     shop.holders("sorry", 6000).await;
 }
+
+#[tokio::test]
+async fn a_replay_outwaits_a_long_batch() {
+    let shop = Shop::with(1, 0).await;
+    shop.api(0).campaign("spring", 1, json!({})).await;
+    shop.api(0).claim("spring", "kim").await.expect("202 accepted");
+    let mut batch = shop.database().await;
+    sqlx::raw_sql("BEGIN; SELECT FROM campaigns FOR UPDATE").execute(&mut batch).await.unwrap();
+    let waits =
+        "SELECT xact_start::text FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+    let end_during_second_wait = async {
+        let first = wait::for_some("a wait", async || shop.texts(waits).await.pop()).await;
+        wait::until("another", async || shop.texts(waits).await.iter().any(|began| *began != first)).await;
+        drop(batch);
+    };
+
+    let (replay, ()) = tokio::join!(shop.run(&["replay", "--yes"]), end_during_second_wait);
+
+    assert!(replay.expect(0).contains("1 issued"));
+}

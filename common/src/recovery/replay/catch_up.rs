@@ -1,10 +1,10 @@
 //! Settles the claims topic up to a fixed end, with or without workers.
 
 use std::ops::Range;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::claim::offsets::{Offsets, require_same_topic};
-use crate::claim::settle::{Span, Tally, settle};
+use crate::claim::settle::{LONGEST_BATCH, Span, Tally, settle};
 use crate::connect::kafka::{Extent, Topic};
 use crate::rebuild::within_step_limit;
 use crate::{Error, Result, Stores};
@@ -14,25 +14,31 @@ const PATIENCE: Duration = Duration::from_millis(150);
 
 /// Returns once the ledger has settled all of `extent`, with what this call settled itself.
 pub async fn to(stores: &Stores, extent: &Extent) -> Result<Tally> {
-    let mut left_before = Vec::new();
+    let (mut tally, mut left_before, mut moved_at) = (Tally::default(), Vec::new(), Instant::now());
     loop {
         let left = within_step_limit(Offsets::read(&stores.ledger, extent.id)).await?.unsettled(extent);
-        if left.is_empty() || left == left_before {
-            let mut tally = Tally::default();
-            for (partition, offsets) in left {
-                tally += settle_range(stores, extent, partition, offsets).await?;
-            }
-            return Ok(tally);
+        let Some((partition, offsets)) = left.first().cloned() else { return Ok(tally) };
+        if left != left_before {
+            (left_before, moved_at) = (left, Instant::now());
+            tokio::time::sleep(PATIENCE).await;
+            continue;
         }
-        left_before = left;
-        tokio::time::sleep(PATIENCE).await;
+        match settle_range(stores, extent, (partition, offsets), &mut tally).await {
+            // A worker is in the middle of a long batch.
+            Err(error) if error.is_lock_timeout() && moved_at.elapsed() < LONGEST_BATCH => {}
+            settled => settled?,
+        }
     }
 }
 
-async fn settle_range(stores: &Stores, extent: &Extent, partition: i32, mut offsets: Range<i64>) -> Result<Tally> {
+async fn settle_range(
+    stores: &Stores,
+    extent: &Extent,
+    (partition, mut offsets): (i32, Range<i64>),
+    tally: &mut Tally,
+) -> Result<()> {
     let oldest_held = extent.partitions[partition as usize].start;
     let mut reader = stores.kafka.read(Topic::Claims, partition, offsets.start.max(oldest_held)..offsets.end);
-    let mut tally = Tally::default();
     while !offsets.is_empty() {
         let records = reader.next().await?.unwrap_or_default();
         require_same_topic(&stores.kafka, extent.id).await?;
@@ -42,8 +48,8 @@ async fn settle_range(stores: &Stores, extent: &Extent, partition: i32, mut offs
         if let Some(version) = settlement.stopped_at_version {
             return Err(Error::Unreadable(format!("partition {partition} has a version {version} record: upgrade")));
         }
-        tally += settlement.tally;
+        *tally += settlement.tally;
         offsets.start = end;
     }
-    Ok(tally)
+    Ok(())
 }
