@@ -33,9 +33,10 @@ pub async fn of_campaign(ledger: &Ledger, campaign: &CampaignId, paging: &Paging
     presented(ledger, by_ticket(in_ticket_order!(row_columns!()), ledger, campaign, paging).await?).await
 }
 
+/// By a subquery, which PostgreSQL does not run in parallel: starting its workers would take 7 ms, however few the rows.
 pub(crate) async fn count(ledger: &Ledger, campaign: &CampaignId) -> Result<i64> {
     let count = sqlx::query_scalar(sql!(
-        "SELECT count(*) FROM coupons WHERE epoch = ANY(ARRAY(SELECT id FROM epochs WHERE campaign = $1))"
+        "SELECT coalesce(sum((SELECT count(*) FROM coupons WHERE epoch = epochs.id)), 0)::bigint FROM epochs WHERE campaign = $1"
     ));
     Ok(count.bind(campaign).fetch_one(ledger.pool()?).await?)
 }

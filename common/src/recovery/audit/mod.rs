@@ -12,6 +12,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::pin::pin;
 
 use futures_util::TryStreamExt;
+use futures_util::future::try_join;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -54,8 +55,9 @@ pub async fn audit(stores: &Stores, Subjects { campaign, inventory }: &Subjects)
     stores.ledger.check().await?;
     let mut findings = Findings::default();
     if campaign.is_some() || inventory.is_none() {
-        findings.campaigns = campaigns(stores, campaign.as_ref()).await?;
-        findings.checkout = checkout::audit(&stores.ledger, campaign.as_ref()).await?;
+        let only = campaign.as_ref();
+        (findings.campaigns, findings.checkout) =
+            try_join(campaigns(stores, only), checkout::audit(&stores.ledger, only)).await?;
     }
     if inventory.is_some() || campaign.is_none() {
         findings.inventories = inventory::audit(&stores.ledger, inventory.as_ref()).await?;
