@@ -61,7 +61,11 @@ pub async fn rehearse_on_dev(folder: &std::path::Path, broker: &str, signal: Sig
     assert_eq!(json!([result["accepted"], result["sold_out"], result["issued"]]), json!([20, 280, 20]));
     let campaigns = run(&["campaign", "list"]).await.as_array().unwrap().len();
 
-    assert_eq!(dev.stop(signal).unwrap().success(), signal != Signal::SIGKILL);
+    // It drains and then stops three servers in turn, which can take longer than `stop` allows one process.
+    dev.signal(signal);
+    wait::until("its end", async || !dev.is_running()).await;
+    let status = dev.stop(signal).unwrap();
+    assert_eq!(status.success(), signal != Signal::SIGKILL, "{status}: {}", dev.output());
     let ports = env.lines().filter_map(|line| line.split_once("127.0.0.1:")?.1.split('/').next()?.parse::<u16>().ok());
     for port in ports.collect::<Vec<_>>() {
         wait::until("its servers to go", async || tokio::net::TcpStream::connect(("127.0.0.1", port)).await.is_err())
