@@ -131,3 +131,12 @@ impl fmt::Display for Server {
         })
     }
 }
+
+/// Does every job, so that one which fails holds up no other, and returns the first failure.
+pub(crate) async fn despite_failures<T>(jobs: Vec<impl Future<Output = Result<T>>>) -> Result<()> {
+    let mut outcome = Ok(());
+    for job in jobs {
+        outcome = outcome.and(job.await.map(drop));
+    }
+    outcome
+}

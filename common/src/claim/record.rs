@@ -15,7 +15,7 @@ use crate::text::json;
 
 const VERSION: u64 = 1;
 
-#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ClaimRecord {
     v: u64,
     pub campaign: CampaignId,

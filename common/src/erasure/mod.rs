@@ -32,7 +32,7 @@ use crate::{Error, Result, Stores, random_secret, sha256};
 const PATIENCE: Duration = Duration::from_secs(8);
 const POLL: Duration = Duration::from_millis(100);
 /// A gateway has given up by then.
-const ABANDONED_AFTER: Duration = Duration::from_secs(13);
+const UNATTENDED_AFTER: Duration = Duration::from_secs(13);
 /// Keeps the largest fact inside a Kafka record.
 const USERS_AT_ONCE: usize = 500;
 
@@ -78,7 +78,7 @@ pub async fn erase(stores: &Stores, requests: &[(UserId, String)]) -> Result<()>
 pub async fn finish_abandoned(stores: &Stores) -> Result<()> {
     let left =
         sqlx::query_as(sql!("SELECT * FROM erasures WHERE begun_at < now() - $1::interval ORDER BY begun_at LIMIT $2"));
-    let left = left.bind(ABANDONED_AFTER).bind(USERS_AT_ONCE as i64).fetch_all(stores.ledger.pool()?).await?;
+    let left = left.bind(UNATTENDED_AFTER).bind(USERS_AT_ONCE as i64).fetch_all(stores.ledger.pool()?).await?;
     if left.is_empty() { Ok(()) } else { finish(stores, &left).await }
 }
 

@@ -12,6 +12,7 @@ use crate::Result;
 use crate::changes;
 use crate::connect::postgres::sql;
 use crate::draw::DrawState;
+use crate::error::despite_failures;
 use crate::event::{self, EventType};
 use crate::ids::InventoryId;
 use crate::ledger::Ledger;
@@ -92,10 +93,6 @@ pub async fn catch_up_everywhere(ledger: &Ledger) -> Result<()> {
          UNION SELECT id FROM inventories WHERE (list -> 'is_unserved')::boolean AND NOT paused
              AND tstzrange((rules ->> 'opens_at')::timestamptz, (rules ->> 'closes_at')::timestamptz) @> now()"
     ));
-    // One that fails must not hold up the rest.
-    let mut outcome = Ok(());
-    for id in due.fetch_all(ledger.pool()?).await? {
-        outcome = outcome.and(catch_up(ledger, &id).await);
-    }
-    outcome
+    let due = due.fetch_all(ledger.pool()?).await?;
+    despite_failures(due.iter().map(|id| catch_up(ledger, id)).collect()).await
 }

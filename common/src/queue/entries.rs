@@ -12,6 +12,7 @@ use super::store::{self, Locked};
 use super::{Cursor, Queue, QueueState};
 use crate::Result;
 use crate::connect::postgres::sql;
+use crate::error::despite_failures;
 use crate::ids::{QueueId, UserId};
 use crate::ledger::{Change, Fact, Ledger};
 use crate::time::{self, Time};
@@ -196,10 +197,6 @@ pub async fn advance_all(ledger: &Ledger) -> Result<()> {
     let waited_in =
         sqlx::query_as(sql!("SELECT * FROM queues WHERE cursor -> 'serving' < cursor -> 'joined' AND NOT paused"));
     let waited_in: Vec<Queue> = waited_in.fetch_all(ledger.pool()?).await?;
-    // One that fails must not hold up the rest.
-    let mut outcome = Ok(());
-    for queue in waited_in.iter().filter(|queue| queue.is_due(time::now())) {
-        outcome = outcome.and(decide(ledger, &queue.id, &[]).await.map(drop));
-    }
-    outcome
+    let due = waited_in.iter().filter(|queue| queue.is_due(time::now()));
+    despite_failures(due.map(|queue| decide(ledger, &queue.id, &[])).collect()).await
 }

@@ -4,7 +4,7 @@ use std::pin::pin;
 
 use futures_util::TryStreamExt;
 
-use super::{overtaken, within_step_limit};
+use super::{overtaken, step};
 use crate::campaign::{Campaign, store};
 use crate::connect::postgres::sql;
 use crate::gate::{LOAD_BATCH, Loaded};
@@ -14,15 +14,15 @@ pub(crate) async fn arm(stores: &Stores, mine: &Campaign) -> Result<Campaign> {
     let Stores { gates, ledger, .. } = stores;
     gates.reset(&mine.id, &mine.rules).await?;
 
-    let mut pages = pin!(page::walk(LOAD_BATCH, |paging| within_step_limit(coupon::read::holders::<Loaded>(
-        ledger, &mine.id, paging
-    ))));
+    let holders =
+        |paging: page::Paging| step(move || coupon::read::holders::<Loaded>(ledger, &mine.id, paging.clone()));
+    let mut pages = pin!(page::walk(LOAD_BATCH, holders));
     let (mut loaded, mut next) = (0, pages.try_next().await?);
     while let Some(holders) = next.filter(|holders| !holders.is_empty()) {
         (loaded, next) = tokio::try_join!(gates.load(&mine.id, mine.rules.epoch, loaded, &holders), pages.try_next())?;
     }
 
-    within_step_limit(open(stores, mine, loaded)).await
+    step(|| open(stores, mine, loaded)).await
 }
 
 /// Under the lock, so that an edit is either in these rules or finds the gate open.

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use uuid::Uuid;
 
-use super::within_step_limit;
+use super::step;
 use crate::claim::offsets::Offsets;
 use crate::claim::record::{ClaimRecord, Decoded};
 use crate::claim::settle;
@@ -24,7 +24,7 @@ pub(super) struct Backlog<'a> {
 impl<'a> Backlog<'a> {
     pub async fn now(stores: &'a Stores) -> Result<Self> {
         let extent = stores.kafka.extent(Topic::Claims).await?;
-        let ranges = within_step_limit(Offsets::read(&stores.ledger, extent.id)).await?.readable(&extent);
+        let ranges = step(|| Offsets::read(&stores.ledger, extent.id)).await?.readable(&extent);
         Ok(Self { stores, topic: extent.id, ranges })
     }
 
@@ -45,7 +45,7 @@ impl<'a> Backlog<'a> {
             while let Some(mut batches) = self.next(&mut reader).await? {
                 batches.retain(|batch| campaigns.contains(&batch.campaign));
                 if !batches.is_empty() {
-                    within_step_limit(settle::ahead(&self.stores.ledger, batches)).await?;
+                    step(|| settle::ahead(&self.stores.ledger, batches.clone())).await?;
                 }
             }
         }

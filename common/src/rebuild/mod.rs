@@ -16,7 +16,7 @@ pub mod diagnose;
 pub mod lost_claims;
 
 use std::collections::{HashMap, HashSet};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
 use sqlx::PgExecutor;
@@ -25,6 +25,7 @@ pub(crate) use self::amendment::Amendment;
 pub(crate) use self::arm::arm;
 use self::backlog::Backlog;
 use crate::campaign::{Campaign, store};
+use crate::claim::settle::LONGEST_BATCH;
 use crate::connect::postgres::sql;
 use crate::ids::CampaignId;
 use crate::ledger::{Change, job_lease, relay};
@@ -41,9 +42,16 @@ pub const BATCH: usize = 250;
 const STEP_LIMIT: Duration = Duration::from_secs(60);
 const GATES_AT_ONCE: usize = 4;
 
-/// A step that hangs must end the rebuild, which would otherwise keep its job lease.
-pub(crate) async fn within_step_limit<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    crate::Server::Postgres.within(STEP_LIMIT, work).await
+/// Repeats a step that met the locks of a worker's long batch. One that hangs must end the rebuild, which would
+/// otherwise keep its job lease.
+pub(crate) async fn step<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
+    let began = Instant::now();
+    loop {
+        match crate::Server::Postgres.within(STEP_LIMIT, attempt()).await {
+            Err(error) if error.is_lock_timeout() && began.elapsed() < LONGEST_BATCH => {}
+            outcome => return outcome,
+        }
+    }
 }
 
 /// Rebuilds those that have not changed since they were `seen`, as they would have if another rebuild had begun.
@@ -113,9 +121,9 @@ async fn reopen(stores: &Stores, mine: Vec<&Campaign>, amendment: Option<&Amendm
     for campaign in &mine {
         lost_claims::rescue(stores, campaign).await?;
     }
-    let closed = within_step_limit(close_old_epochs(stores, &mine, amendment)).await?;
+    let closed = step(|| close_old_epochs(stores, &mine, amendment)).await?;
     // Replay must know an epoch before it meets a claim from it.
-    within_step_limit(relay::flush(&stores.ledger)).await?;
+    step(|| relay::flush(&stores.ledger)).await?;
     let arm = |closed: Result<(Campaign, Result<()>)>| async move {
         let (campaign, edited) = closed?;
         if edited.is_ok() && amendment.is_some_and(|amendment| !amendment.leaves_campaign()) {

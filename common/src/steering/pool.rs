@@ -44,8 +44,9 @@ pub async fn import_codes(
 pub async fn generate_codes(stores: &Stores, id: &CampaignId, count: i64, key: RequestKey) -> Result<CodesAdded> {
     check_range("generate", count, 1..=MAX_GENERATED)?;
     let campaign = store::get(&stores.ledger, id).await?;
+    let answer = |added| CodesAdded { added, existing: count - added, repeated: 0 };
     if has_generated(&campaign, &key) {
-        return Ok(CodesAdded { existing: count, ..CodesAdded::default() });
+        return Ok(answer(0));
     }
     let Campaign { codes, rules, .. } = campaign;
     codes.check(rules.pooled.unwrap_or(0) + count)?;
@@ -54,8 +55,7 @@ pub async fn generate_codes(stores: &Stores, id: &CampaignId, count: i64, key: R
         (count / 100 + 10, |size| codes.generate().take(size as usize).map(|code| code.parse()).collect());
     let sizes =
         (0..count + spare).step_by(CODES_PER_FACT as usize).map(|first| CODES_PER_FACT.min(count + spare - first));
-    let CodesAdded { added, .. } = add(stores, id, stream::iter(sizes.map(batch)), count, key).await?;
-    Ok(CodesAdded { added, existing: count - added, repeated: 0 })
+    Ok(answer(add(stores, id, stream::iter(sizes.map(batch)), count, key).await?.added))
 }
 
 async fn add(

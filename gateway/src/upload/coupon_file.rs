@@ -57,16 +57,16 @@ impl Upload<CouponFile> {
             }
             let mut column = sheet.column("code", Some(code), None)?;
             let user = column.require(named.user_id.as_deref().unwrap_or("user_id"))?;
-            let mut chosen = vec![column.find(code)?, Some(user)];
-            for heading in [&named.issued_at, &named.expires_at, &named.state].into_iter().flatten() {
-                chosen.push(Some(column.require(heading)?));
-            }
-            let mut find = |named: Option<String>, (usual, hints)| match named {
-                Some(heading) => column.require(&heading).map(Some),
+            let mut require = |named: Option<String>| named.map(|heading| column.require(&heading)).transpose();
+            let (issued_at, expires_at, state) =
+                (require(named.issued_at)?, require(named.expires_at)?, require(named.state)?);
+            let chosen = [column.find(code)?, Some(user), issued_at, expires_at, state];
+            let mut or_usual = |named: Option<usize>, (usual, hints)| match named {
                 None => optional(&mut column, usual, hints, &chosen),
+                named => Ok(named),
             };
-            let (expires_at, state) = (find(named.expires_at, EXPIRES_AT)?, find(named.state, STATE)?);
-            let issued_at = find(named.issued_at, ("issued_at", ""))?;
+            let (expires_at, state) = (or_usual(expires_at, EXPIRES_AT)?, or_usual(state, STATE)?);
+            let issued_at = or_usual(issued_at, ("issued_at", ""))?;
             let wanted = [chosen[0], Some(user), issued_at, expires_at, state];
             let is_ignored =
                 |(place, heading): &(usize, &str)| !wanted.contains(&Some(*place)) && !heading.trim().is_empty();

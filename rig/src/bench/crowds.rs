@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use firstcome_rig::api::user_token;
 use firstcome_rig::proxy::{Link, Proxy};
 use futures_util::future::join_all;
 use serde_json::json;
@@ -38,17 +37,14 @@ async fn round(bench: &Bench) -> Vec<(&'static str, f64)> {
     };
     let key = bench.deployment.api(0).post("/v1/keys", json!({ "role": "server" })).await.expect("201");
     let server_key = |_: &str| key["key"].as_str().unwrap().into();
-    let browsers = Crowd { bearer: Some(&user_token), settings: json!({ "access": "users" }), ..Crowd::rush() };
     let best = serve(Crowd::rush()).await;
     let mut rates = vec![("rush with the admin key", best)];
     for (what, crowd) in [
         ("with a server key", Crowd { bearer: Some(&server_key), ..Crowd::rush() }),
-        ("with an HS256 token for each user", browsers),
         ("asking for HTTP/2, as Java's client does", Crowd { more_headers: "Upgrade: h2c\r\n", ..Crowd::rush() }),
         ("on 10 campaigns at once", Crowd { campaigns: 10, ..Crowd::rush() }),
         ("on 100 campaigns at once", Crowd { campaigns: 100, ..Crowd::rush() }),
         ("over 2,000 connections", Crowd { connections: 2000, ..Crowd::rush() }),
-        ("over 4,000 connections", Crowd { connections: 4000, ..Crowd::rush() }),
     ] {
         rates.push((what, serve(crowd).await));
     }

@@ -42,7 +42,7 @@ pub enum Suite {
     Race,
     /// rush, flood and calm, on Firstcome alone
     Claims,
-    /// Tokens, many campaigns, many connections, overload and leased admission
+    /// Many campaigns, many connections, overload and leased admission
     Crowds,
     /// rush with more threads and more gateways
     Threads,

@@ -200,13 +200,12 @@ impl Audit {
         let taken = stores.gates.taken(id, issued.keys()).await?;
         let Health::Open(now) = stores.gates.inspect(id).await? else { return Ok(()) };
         let is_at_rest = now.is_unmoved_since(&gate) && gate.admitted == report.issued;
-        for ((bucket, issued), taken) in issued.iter().zip(taken).filter(|_| now.epoch == gate.epoch) {
-            if taken < *issued || (is_at_rest && taken > *issued) {
-                report.note_problem(format!(
-                    "the gate counts {taken} places in {}, and the ledger {issued}",
-                    json(bucket)
-                ));
-            }
+        let is_wrong = |((_, issued), taken): &((_, &i64), i64)| taken < *issued || (is_at_rest && taken > *issued);
+        let mut wrong = issued.iter().zip(taken).filter(is_wrong);
+        if let Some(((bucket, issued), taken)) = wrong.next().filter(|_| now.epoch == gate.epoch) {
+            let (bucket, count) = (json(bucket), 1 + wrong.count());
+            let among = if count > 1 { format!(" (the first of {count} that differ)") } else { String::new() };
+            report.note_problem(format!("the gate counts {taken} places in {bucket}, and the ledger {issued}{among}"));
         }
         Ok(())
     }

@@ -1,12 +1,12 @@
 //! Settles the claims topic up to a fixed end, with or without workers.
 
 use std::ops::Range;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::claim::offsets::{Offsets, require_same_topic};
-use crate::claim::settle::{LONGEST_BATCH, Span, Tally, settle};
+use crate::claim::settle::{Span, Tally, settle};
 use crate::connect::kafka::{Extent, Topic};
-use crate::rebuild::within_step_limit;
+use crate::rebuild::step;
 use crate::{Error, Result, Stores};
 
 /// How long the workers may make no progress before the caller does their work.
@@ -14,20 +14,16 @@ const PATIENCE: Duration = Duration::from_millis(150);
 
 /// Returns once the ledger has settled all of `extent`, with what this call settled itself.
 pub async fn to(stores: &Stores, extent: &Extent) -> Result<Tally> {
-    let (mut tally, mut left_before, mut moved_at) = (Tally::default(), Vec::new(), Instant::now());
+    let (mut tally, mut left_before) = (Tally::default(), Vec::new());
     loop {
-        let left = within_step_limit(Offsets::read(&stores.ledger, extent.id)).await?.unsettled(extent);
+        let left = step(|| Offsets::read(&stores.ledger, extent.id)).await?.unsettled(extent);
         let Some((partition, offsets)) = left.first().cloned() else { return Ok(tally) };
         if left != left_before {
-            (left_before, moved_at) = (left, Instant::now());
+            left_before = left;
             tokio::time::sleep(PATIENCE).await;
             continue;
         }
-        match settle_range(stores, extent, (partition, offsets), &mut tally).await {
-            // A worker is in the middle of a long batch.
-            Err(error) if error.is_lock_timeout() && moved_at.elapsed() < LONGEST_BATCH => {}
-            settled => settled?,
-        }
+        settle_range(stores, extent, (partition, offsets), &mut tally).await?;
     }
 }
 
@@ -44,7 +40,7 @@ async fn settle_range(
         require_same_topic(&stores.kafka, extent.id).await?;
         let end = records.last().map_or(offsets.end, |record| record.offset + 1);
         let span = Span { topic: extent.id, partition, offsets: offsets.start..end, records };
-        let settlement = within_step_limit(settle(&stores.ledger, &span)).await?;
+        let settlement = step(|| settle(&stores.ledger, &span)).await?;
         if let Some(version) = settlement.stopped_at_version {
             return Err(Error::Unreadable(format!("partition {partition} has a version {version} record: upgrade")));
         }
